@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.20)
+project(pellucid VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Restore blurred, small, noisy or damaged images with a diffusion prior")
+
+option(PELLUCID_CLI "Build the pellucid program, which needs libvips and libcurl" ON)
+option(PELLUCID_TESTS "Build the tests and benchmarks" ON)
+option(PELLUCID_WERROR "Treat warnings as errors" OFF)
+set(PELLUCID_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_FLAGS_RELEASE "-O3") # Assertions stay: they guard shapes, outside the inner loops.
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wvla;-fno-math-errno;-fno-trapping-math>")
+if(PELLUCID_WERROR)
+    add_compile_options($<$<COMPILE_LANGUAGE:C>:-Werror>)
+endif()
+if(PELLUCID_SANITIZE)
+    add_compile_options("$<$<COMPILE_LANGUAGE:C>:-O1;-g;-fsanitize=${PELLUCID_SANITIZE};-fno-sanitize-recover=all>")
+    add_link_options(-fsanitize=${PELLUCID_SANITIZE})
+endif()
+
+find_program(CMAKE_C_COMPILER_LAUNCHER ccache)
+if(NOT CMAKE_C_COMPILER_LAUNCHER)
+    set(CMAKE_C_COMPILER_LAUNCHER "")
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET fftw3f jansson libzip)
+
+# The whole library, internals visible. The tests link to this.
+add_library(pellucid_core STATIC)
+target_include_directories(pellucid_core PUBLIC include src)
+target_compile_definitions(pellucid_core PRIVATE PEL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(pellucid_core PUBLIC PkgConfig::LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
+
+foreach(layer base kernels net models operators priors metrics samplers restore experiment)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+        add_subdirectory(src/${layer})
+    else()
+        file(GLOB sources CONFIGURE_DEPENDS src/${layer}/*.c)
+        target_sources(pellucid_core PRIVATE ${sources})
+    endif()
+endforeach()
+
+if(PELLUCID_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,141 @@
+/* What to solve, and how. Start from pel_default_options(), then set fields, or set them by name as the
+ * command line does. A number left at PEL_AUTO is estimated from the image or taken from the preset. */
+#ifndef PELLUCID_OPTIONS_H
+#define PELLUCID_OPTIONS_H
+
+#include "pellucid/types.h"
+
+#include <math.h>
+
+#define PEL_AUTO ((double)NAN)
+
+typedef enum pel_blur_kind {
+    PEL_BLUR_NONE,
+    PEL_BLUR_KERNEL,   /* Given in `kernel`. */
+    PEL_BLUR_GAUSSIAN, /* `size` is the standard deviation. */
+    PEL_BLUR_DISK,     /* `size` is the radius. */
+    PEL_BLUR_LINE,     /* `size` is the length. */
+    PEL_BLUR_SHAKE,    /* A random camera shake, drawn from the seed. Only for pel_degrade. */
+} pel_blur_kind;
+
+/* A true convolution. The centre of a kernel of side n is index n / 2, rounded down. */
+typedef struct pel_blur {
+    pel_blur_kind kind;
+    double size;      /* In pixels. PEL_AUTO fits it, and the angle, from the picture. */
+    double angle;     /* In degrees, anticlockwise from the horizontal. */
+    pel_image kernel; /* One channel, or one for each of the image's; any sum. */
+} pel_blur;
+
+/* What lies outside the frame, for blur. */
+typedef enum pel_boundary {
+    PEL_BOUNDARY_AUTO, /* Unknown for pel_restore, mirror for pel_degrade. */
+    PEL_BOUNDARY_UNKNOWN,
+    PEL_BOUNDARY_PERIODIC,
+    PEL_BOUNDARY_MIRROR, /* The edge pixel is not repeated. */
+} pel_boundary;
+
+/* Whether the blur acted on light decoded from sRGB, or on the stored values. */
+typedef enum pel_light { PEL_LIGHT_AUTO, PEL_LIGHT_LINEAR, PEL_LIGHT_STORED } pel_light;
+
+/* A linear operator of the caller's, from a height x width x channels scene to an array of the size of the
+ * measurement. Both functions overwrite their output and return 0 on success. */
+typedef struct pel_operator {
+    int (*forward)(void *context, float *y, const float *x); /* y = A x   */
+    int (*adjoint)(void *context, float *x, const float *y); /* x = A^T y */
+    void *context;
+    size_t height, width, channels;
+} pel_operator;
+
+/* Photon counting: value = offset + gain * photons + read_noise * (standard Gaussian), in the file's units.
+ */
+typedef struct pel_photons {
+    double gain, offset, read_noise;
+} pel_photons;
+
+typedef struct pel_rect {
+    size_t x, y, width, height;
+} pel_rect;
+
+/* The measurement, in the order in which its parts act: blur, scale, mask, noise. */
+typedef struct pel_problem {
+    pel_blur blur;
+    size_t scale;        /* The input is this many times smaller than the scene (bicubic). */
+    pel_image mask;      /* White marks the input's missing pixels. No data: none is missing. */
+    pel_operator custom; /* If it has a `forward`, it takes the place of blur, scale and mask. */
+    double noise;        /* Standard deviation of white noise, as a fraction of full scale. */
+    pel_photons photons;
+    pel_boundary boundary;
+    pel_light light;
+    double black, white; /* The values that mean black and full scale. */
+    pel_rect crop;       /* Restore only this part of the input. No width: all of it. */
+    bool camera;         /* pel_degrade only: blur in linear light, mosaic, sensor noise, clipping. */
+} pel_problem;
+
+typedef enum pel_preset {
+    PEL_PRESET_FAST,  /* The paper's step on a fitted schedule, started from the measurement. */
+    PEL_PRESET_PAPER, /* Algorithm 1 as published. */
+} pel_preset;
+
+typedef enum pel_method {
+    PEL_METHOD_IMEX, /* The paper's. Only this one has a fast preset. */
+    PEL_METHOD_DPS,
+    PEL_METHOD_DIFFPIR,
+    PEL_METHOD_DDRM,
+    PEL_METHOD_RED_DIFF,
+    PEL_METHOD_MGPS,
+    PEL_METHOD_DAPS,
+    PEL_METHOD_SC0, /* From here on, the paper's ablations. */
+    PEL_METHOD_SC,
+    PEL_METHOD_VM0,
+    PEL_METHOD_VM,
+    PEL_METHOD_NC,
+    PEL_METHOD_PC,
+} pel_method;
+
+/* Setting any of `correctors` to `direct`, which belong to Algorithm 1, selects the paper's preset. */
+typedef struct pel_sampling {
+    pel_preset preset;
+    pel_method method;
+    long calls;      /* Every call of the prior counts. 0: the preset's. */
+    long correctors; /* How many of the calls are corrector steps. Negative: the preset's. */
+    double zeta;     /* Exploration: 0 is the probability-flow ODE, 1 the usual reverse SDE. */
+    double tau_c;    /* Continuation. INFINITY turns it off. */
+    double eta;      /* The corrector's step size. */
+    bool direct;     /* Direct backward Euler: the noise goes inside the solve. */
+    uint64_t seed;
+} pel_sampling;
+
+typedef struct pel_calibration pel_calibration;
+
+/* What to compute beside the image. */
+typedef struct pel_extras {
+    bool bounds;
+    double level;                       /* The share of true values that the bounds hold. */
+    const pel_calibration *calibration; /* NULL: the prior's own. */
+    size_t samples;                     /* How many different plausible images. */
+    bool residual;
+} pel_extras;
+
+typedef struct pel_progress pel_progress;
+
+/* Called on the caller's thread after each call of the prior, and every few hundredths of a second in
+ * between. Returning anything but 0 cancels the job. */
+typedef int pel_progress_fn(void *context, const pel_progress *progress);
+
+struct pel_progress {
+    size_t calls, total_calls; /* The total is 0 while the picture is still being analysed. */
+    const void *estimate;      /* If not NULL, pel_progress_preview can show it. */
+};
+
+typedef struct pel_options {
+    pel_problem problem;
+    pel_sampling sampling;
+    pel_extras extras;
+    size_t threads; /* 0: pel_default_threads(). It never changes a result. */
+    pel_progress_fn *progress;
+    void *progress_context;
+} pel_options;
+
+PEL_API pel_options pel_default_options(void);
+
+#endif

@@ -1,0 +1,22 @@
+/* The parts of the CPU back end. */
+#ifndef PEL_BASE_CPU_H
+#define PEL_BASE_CPU_H
+
+#include "base/backend.h"
+
+/* Compiles a plain loop once for each vector width. Without contraction into FMA, all give the same bits.
+ * ThreadSanitizer is not yet running when the loader chooses between them. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define PEL_VECTORISED __attribute__((target_clones("default", "avx2", "avx512f")))
+#else
+#define PEL_VECTORISED
+#endif
+
+void pel_cpu_window(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge);
+void pel_cpu_fold(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge);
+void pel_cpu_decimate(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
+void pel_cpu_interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
+void pel_cpu_fft(pel_vec spectrum, pel_vec image);
+void pel_cpu_ifft(pel_vec image, pel_vec spectrum);
+
+#endif

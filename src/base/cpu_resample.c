@@ -1,0 +1,162 @@
+/* The CPU back end's windows and separable filters. Each task owns a band of the output's rows. */
+#include "base/cpu.h"
+
+#include "base/memory.h"
+#include "base/parallel.h"
+
+enum { BAND = 32 };
+
+typedef struct resample_job resample_job;
+typedef void band_fn(const resample_job *job, float *out, const float *in, size_t first, size_t end,
+                     float *line);
+
+struct resample_job {
+    band_fn *band;
+    pel_vec out, in, taps;
+    size_t stride;
+    ptrdiff_t top, left;
+    pel_edge edge;
+    float *lines; /* One of `line_length` for each worker. */
+    size_t line_length;
+};
+
+static void run_band(void *context, size_t index, size_t worker)
+{
+    const resample_job *job = context;
+    const size_t h = job->out.shape.h, bands = pel_ceil_div(h, BAND), first = index % bands * BAND;
+    job->band(job, pel_vec_plane(job->out, index / bands).data, pel_vec_plane(job->in, index / bands).data,
+              first, pel_min(first + BAND, h), job->lines + worker * job->line_length);
+}
+
+static void for_bands(resample_job job)
+{
+    pel_run *run = job.out.run;
+    const pel_mark mark = pel_run_mark(run);
+    if ((job.lines = pel_run_alloc(run, run->threads * job.line_length, sizeof(float))))
+        pel_parallel_for(run->threads, pel_vec_planes(job.out) * pel_ceil_div(job.out.shape.h, BAND),
+                         run_band, &job);
+    pel_run_release(run, mark);
+}
+
+PEL_INLINE void add_scaled(float *restrict out, float scale, const float *restrict in, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] += scale * in[i];
+}
+
+static ptrdiff_t clamp_index(ptrdiff_t i, ptrdiff_t end)
+{
+    return i < 0 ? 0 : i > end ? end : i;
+}
+
+static void window_band(const resample_job *job, float *out, const float *in, size_t first, size_t end,
+                        __attribute__((unused)) float *line)
+{
+    const ptrdiff_t w = (ptrdiff_t)job->out.shape.w, in_w = (ptrdiff_t)job->in.shape.w;
+    const ptrdiff_t inside = clamp_index(-job->left, w), outside = clamp_index(in_w - job->left, w);
+    for (size_t y = first; y < end; y++) {
+        float *row = out + y * job->out.shape.w;
+        const ptrdiff_t from = pel_edge_index(job->top + (ptrdiff_t)y, (ptrdiff_t)job->in.shape.h, job->edge);
+        if (from < 0) {
+            memset(row, 0, job->out.shape.w * sizeof *row);
+            continue;
+        }
+        for (ptrdiff_t x = 0; x < w; x++) {
+            if (x == inside && inside < outside) {
+                memcpy(row + x, in + from * in_w + job->left + x, (size_t)(outside - inside) * sizeof *row);
+                x = outside - 1;
+                continue;
+            }
+            const ptrdiff_t column = pel_edge_index(job->left + x, in_w, job->edge);
+            row[x] = column < 0 ? 0 : in[from * in_w + column];
+        }
+    }
+}
+
+PEL_VECTORISED static void fold_band(const resample_job *job, float *out, const float *in, size_t first,
+                                     size_t end, __attribute__((unused)) float *line)
+{
+    const ptrdiff_t w = (ptrdiff_t)job->in.shape.w, out_w = (ptrdiff_t)job->out.shape.w;
+    const ptrdiff_t inside = clamp_index(-job->left, w), outside = clamp_index(out_w - job->left, w);
+    for (size_t y = 0; y < job->in.shape.h; y++) {
+        const float *row = in + y * job->in.shape.w;
+        const ptrdiff_t to = pel_edge_index(job->top + (ptrdiff_t)y, (ptrdiff_t)job->out.shape.h, job->edge);
+        if (to < (ptrdiff_t)first || to >= (ptrdiff_t)end)
+            continue;
+        for (ptrdiff_t x = 0; x < w; x++) {
+            if (x == inside && inside < outside) {
+                add_scaled(out + to * out_w + job->left + x, 1, row + x, (size_t)(outside - inside));
+                x = outside - 1;
+                continue;
+            }
+            const ptrdiff_t column = pel_edge_index(job->left + x, out_w, job->edge);
+            if (column >= 0)
+                out[to * out_w + column] += row[x];
+        }
+    }
+}
+
+/* Both filters split a long row into `stride` phases, phase[k] = row[stride k + offset], so that every tap is
+ * a contiguous multiply-add. */
+PEL_VECTORISED static void decimate_band(const resample_job *job, float *out, const float *in, size_t first,
+                                         size_t end, float *line)
+{
+    const size_t w = job->out.shape.w, in_w = job->in.shape.w, count = job->taps.shape.w,
+                 stride = job->stride;
+    const float *taps = job->taps.data;
+    float *phase = line + in_w;
+    for (size_t y = first; y < end; y++) {
+        memset(line, 0, in_w * sizeof *line);
+        for (size_t i = 0; i < count; i++)
+            add_scaled(line, taps[i], in + (stride * y + i) * in_w, in_w);
+        memset(out + y * w, 0, w * sizeof *out);
+        for (size_t offset = 0; offset < stride; offset++) {
+            for (size_t k = 0; stride * k + offset < in_w; k++)
+                phase[k] = line[stride * k + offset];
+            for (size_t j = offset; j < count; j += stride)
+                add_scaled(out + y * w, taps[j], phase + j / stride, w);
+        }
+    }
+}
+
+PEL_VECTORISED static void interpolate_band(const resample_job *job, float *out, const float *in,
+                                            size_t first, size_t end, float *line)
+{
+    const size_t w = job->out.shape.w, in_w = job->in.shape.w, count = job->taps.shape.w,
+                 stride = job->stride;
+    const float *taps = job->taps.data;
+    float *phase = line + in_w;
+    for (size_t y = first; y < end; y++) {
+        memset(line, 0, in_w * sizeof *line);
+        for (size_t i = y % stride; i < count && i <= y; i += stride)
+            if ((y - i) / stride < job->in.shape.h)
+                add_scaled(line, taps[i], in + (y - i) / stride * in_w, in_w);
+        for (size_t offset = 0; offset < stride; offset++) {
+            memset(phase, 0, pel_ceil_div(w, stride) * sizeof *phase);
+            for (size_t j = offset; j < count; j += stride)
+                add_scaled(phase + j / stride, taps[j], line, in_w);
+            for (size_t k = 0; stride * k + offset < w; k++)
+                out[y * w + stride * k + offset] = phase[k];
+        }
+    }
+}
+
+void pel_cpu_window(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
+{
+    for_bands((resample_job){window_band, out, in, .top = top, .left = left, .edge = edge});
+}
+
+void pel_cpu_fold(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
+{
+    for_bands((resample_job){fold_band, out, in, .top = top, .left = left, .edge = edge});
+}
+
+void pel_cpu_decimate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
+{
+    for_bands((resample_job){decimate_band, out, in, taps, stride, .line_length = 2 * in.shape.w});
+}
+
+void pel_cpu_interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
+{
+    for_bands((resample_job){interpolate_band, out, in, taps, stride, .line_length = 2 * out.shape.w});
+}

@@ -1,0 +1,24 @@
+#include "base/error.h"
+#include "base/memory.h"
+
+pel_status pel_image_allocate(pel_image *image, pel_error *err)
+{
+    image->data = NULL;
+    if ((double)image->height * (double)image->width > PEL_MAX_PIXELS)
+        return pel_fail(err, PEL_ERR_LIMIT, "a %zux%zu image is past the limit of %d megapixels",
+                        image->width, image->height, PEL_MAX_PIXELS / 1000000);
+    if (image->channels > PEL_MAX_CHANNELS)
+        return pel_fail(err, PEL_ERR_LIMIT, "%zu channels are past the limit of %d", image->channels,
+                        PEL_MAX_CHANNELS);
+    image->data = pel_alloc(image->height * image->width, image->channels * sizeof(float));
+    if (!image->data)
+        return pel_fail(err, PEL_ERR_MEMORY, "out of memory for a %zux%zu image", image->width,
+                        image->height);
+    return PEL_OK;
+}
+
+void pel_image_free(pel_image *image)
+{
+    pel_free(image->data);
+    *image = (pel_image){0};
+}

@@ -1,0 +1,41 @@
+/* The one linear solve that samplers need, for a measurement y = A x + sigma * (standard Gaussian noise). */
+#ifndef PEL_OPERATORS_SOLVER_H
+#define PEL_OPERATORS_SOLVER_H
+
+#include "operators/linop.h"
+
+/* Belongs to the run of `y`. */
+typedef struct pel_solver {
+    const pel_linop *a;
+    pel_vec y;
+    double sigma;
+
+    /* Where A is not diagonal, conjugate gradients stop once a step moves no plane by more than `tolerance`
+     * times sqrt(c), in root mean square, or after `max_iterations`. */
+    double tolerance;
+    size_t max_iterations;
+    size_t iterations; /* Taken so far, over all solves and planes. */
+
+    pel_vec data;     /* V^T A^T y, where A is diagonal. */
+    pel_vec solution; /* Otherwise the last solution's modes, from which the next solve starts. */
+    bool warm;
+} pel_solver;
+
+/* A solver that converges to float precision. `y` is borrowed, and holds one measurement for each image. */
+pel_solver pel_solver_begin(const pel_linop *a, pel_vec y, double sigma);
+
+/* Call it after changing the values in `y`. */
+void pel_solver_reload(pel_solver *solver);
+
+/* Starts the next iterative solve from x. */
+void pel_solver_suggest(pel_solver *solver, pel_vec x);
+
+/* z = argmin |A z - y|^2 / sigma^2 + |z - r|^2 / c = r + c A^T (sigma^2 I + c A A^T)^-1 (y - A r).
+ * At sigma = 0 it is the projection onto A z = y. z may be r. */
+void pel_solve(pel_solver *solver, pel_vec z, pel_vec r, double c);
+
+/* The paper's implicit step, with its likelihood softened by s. z may be r.
+ *     z = (I + omega H)^-1 (r + omega b) = r + omega A^T (sigma^2 I + (s + omega) A A^T)^-1 (y - A r) */
+void pel_pull(pel_solver *solver, pel_vec z, pel_vec r, double omega, double s);
+
+#endif

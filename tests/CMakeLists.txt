@@ -1,0 +1,17 @@
+# Each FOLDER/test_NAME.c is a cmocka program, and the CTest test FOLDER.NAME. The folder's other C files, and
+# those in support/, are its helpers.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB helpers CONFIGURE_DEPENDS */*.c)
+list(FILTER helpers EXCLUDE REGEX "/(test|fuzz)_[^/]*$")
+add_library(test_support STATIC ${helpers})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC pellucid_core PkgConfig::CMOCKA)
+
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
+foreach(source ${programs})
+    string(REGEX REPLACE "(.*)/test_(.*)\\.c" "\\1.\\2" name ${source})
+    add_executable(test_${name} ${source})
+    target_link_libraries(test_${name} test_support)
+    add_test(NAME ${name} COMMAND test_${name})
+endforeach()
