@@ -20,6 +20,7 @@
 #include "pellucid/options.h"
 #include "pellucid/prior.h"
 #include "pellucid/restore.h"
+#include "pellucid/settings.h"
 #include "pellucid/types.h"
 
 #endif
