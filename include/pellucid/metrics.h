@@ -1,0 +1,39 @@
+/* How close an image is to the truth. */
+#ifndef PELLUCID_METRICS_H
+#define PELLUCID_METRICS_H
+
+#include "pellucid/options.h"
+
+/* LPIPS v0.1 (Zhang et al. 2018). Constant once loaded, so threads may share it. */
+typedef struct pel_lpips pel_lpips;
+
+/* A score that was not asked for, or whose window does not fit the image, is NaN. */
+typedef struct pel_scores {
+    double psnr;          /* In dB, over all channels. Infinite for equal images. */
+    double ssim;          /* Uniform 7x7 window and sample covariance: scikit-image's default. */
+    double ssim_gaussian; /* Gaussian 11x11 window of standard deviation 1.5 (Wang et al. 2004). */
+    double lpips;
+} pel_scores;
+
+typedef struct pel_comparison {
+    pel_scores whole, hole;
+    /* Boundary gradient error: the mean error, as a fraction of full scale, of the step between each pair of
+     * pixels that straddles the hole's edge. */
+    double bge;
+} pel_comparison;
+
+/* All zeros are the defaults. */
+typedef struct pel_compare_options {
+    /* The values that mean black and full scale in both images. Unless white > black, an integer image has
+     * those of its depth, floats near 0..1 have 0 and 1, and other floats have the truth's range. */
+    double black, white;
+    pel_rect hole; /* Also score this part on its own. No width: there is none. */
+    const pel_lpips *lpips;
+    size_t threads;
+} pel_compare_options;
+
+/* Values are not clipped, and opacity is left out. `options` may be NULL. */
+PEL_API pel_status pel_compare(pel_comparison *out, const pel_image *image, const pel_image *truth,
+                               const pel_compare_options *options, pel_error *err);
+
+#endif

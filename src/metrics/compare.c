@@ -1,0 +1,120 @@
+/* pel_compare: puts two images on one scale and scores them. */
+#include "metrics/fidelity.h"
+
+static pel_view view_of(const pel_image *image, double black, double white)
+{
+    return (pel_view){image->data,
+                      image->height,
+                      image->width,
+                      image->channels - image->alpha,
+                      .row_step = image->width * image->channels,
+                      .pixel_step = image->channels,
+                      .black = (float)black,
+                      .span = (float)(white - black)};
+}
+
+/* The image on its own scale: that of its depth, 0..1 for floats near it, and otherwise its whole range. */
+static pel_view own_scale(const pel_image *image, bool *nominal)
+{
+    *nominal = true;
+    if (image->depth != PEL_DEPTH_FLOAT)
+        return view_of(image, 0, image->depth == PEL_DEPTH_8 ? 255 : 65535);
+    const pel_view unit = view_of(image, 0, 1);
+    float low = 0, high = 0;
+    for (size_t i = 0; i < unit.height * unit.width; i++) {
+        for (size_t c = 0; c < unit.channels; c++) {
+            const float value = unit.data[i * unit.pixel_step + c];
+            low = value < low ? value : low;
+            high = value > high ? value : high;
+        }
+    }
+    *nominal = low > -4 && high < 4; /* Noise and ringing overshoot, but not that far. */
+    return *nominal ? unit : view_of(image, low, high);
+}
+
+static void common_scale(pel_view *a, pel_view *b, const pel_image *image, const pel_image *truth,
+                         const pel_compare_options *options)
+{
+    bool nominal;
+    const bool given = options->white > options->black;
+    *b = given ? view_of(truth, options->black, options->white) : own_scale(truth, &nominal);
+    *a = view_of(image, b->black, b->black + b->span);
+    if (given || image->depth == truth->depth)
+        return;
+    const pel_view own = own_scale(image, &nominal);
+    *a = nominal ? own : *a;
+}
+
+static void check(pel_run *run, const pel_image *image, const pel_image *truth, pel_rect hole)
+{
+    const size_t colours = image->channels - image->alpha, true_colours = truth->channels - truth->alpha;
+    if (!image->data || !truth->data || !truth->height || !truth->width || truth->channels <= truth->alpha)
+        pel_run_fail(run, PEL_ERR_ARGUMENT, "an image to compare is empty");
+    if (image->height != truth->height || image->width != truth->width)
+        pel_run_fail(run, PEL_ERR_SHAPE, "the image is %zux%zu, but the truth is %zux%zu", image->width,
+                     image->height, truth->width, truth->height);
+    if (colours != true_colours)
+        pel_run_fail(run, PEL_ERR_SHAPE, "the image has %zu channels, but the truth has %zu", colours,
+                     true_colours);
+    if (hole.width && (!hole.height || hole.width > truth->width || hole.x > truth->width - hole.width ||
+                       hole.height > truth->height || hole.y > truth->height - hole.height))
+        pel_run_fail(run, PEL_ERR_SHAPE, "the %zux%zu hole at %zu,%zu does not fit a %zux%zu image",
+                     hole.width, hole.height, hole.x, hole.y, truth->width, truth->height);
+}
+
+/* Over the pairs (x, y), (x + 1, y) if `across`, and (x, y), (x, y + 1) if not, for every pixel of `first`.
+ */
+static double step_errors(pel_view a, pel_view b, pel_rect first, bool across)
+{
+    double sum = 0;
+    for (size_t y = first.y; y < first.y + first.height; y++)
+        for (size_t x = first.x; x < first.x + first.width; x++)
+            for (size_t c = 0; c < a.channels; c++)
+                sum += fabsf(pel_view_at(a, y + !across, x + across, c) - pel_view_at(a, y, x, c) -
+                             (pel_view_at(b, y + !across, x + across, c) - pel_view_at(b, y, x, c)));
+    return sum;
+}
+
+/* A side of the hole that lies on the image's edge has no pairs. */
+static double boundary_gradient_error(pel_view a, pel_view b, pel_rect hole)
+{
+    const size_t right = hole.x + hole.width, bottom = hole.y + hole.height;
+    const pel_rect sides[] = {{hole.x - 1, hole.y, hole.x > 0, hole.height},
+                              {right - 1, hole.y, right < a.width, hole.height},
+                              {hole.x, hole.y - 1, hole.width, hole.y > 0},
+                              {hole.x, bottom - 1, hole.width, bottom < a.height}};
+    double sum = 0, pairs = 0;
+    for (size_t i = 0; i < PEL_COUNT(sides); i++) {
+        sum += step_errors(a, b, sides[i], i < 2);
+        pairs += (double)(sides[i].width * sides[i].height * a.channels);
+    }
+    return pairs > 0 ? sum / pairs : NAN;
+}
+
+static pel_scores score(pel_run *run, pel_view a, pel_view b)
+{
+    const pel_scores scores = pel_fidelity(run, a, b);
+    if (!(scores.psnr > -INFINITY))
+        pel_run_fail(run, PEL_ERR_NUMERIC, "an image to compare holds values that are not finite");
+    return scores;
+}
+
+pel_status pel_compare(pel_comparison *out, const pel_image *image, const pel_image *truth,
+                       const pel_compare_options *options, pel_error *err)
+{
+    const pel_compare_options o = options ? *options : (pel_compare_options){0};
+    const pel_scores none = {NAN, NAN, NAN, NAN};
+    *out = (pel_comparison){none, none, NAN};
+    pel_run run = pel_run_begin(o.threads);
+    check(&run, image, truth, o.hole);
+    if (pel_run_ok(&run)) {
+        pel_view a, b;
+        common_scale(&a, &b, image, truth, &o);
+        out->whole = score(&run, a, b);
+        if (o.hole.width) {
+            out->hole = score(&run, pel_view_crop(a, o.hole), pel_view_crop(b, o.hole));
+            out->bge = boundary_gradient_error(a, b, o.hole);
+        }
+    }
+    return pel_run_end(&run, err);
+}
