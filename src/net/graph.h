@@ -22,6 +22,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "kernels/act.h"
 
 /* An image with any number of channels, named by the index of the node that makes it. */
 typedef int pel_value;
@@ -32,8 +33,6 @@ enum { PEL_NO_VALUE = 0, PEL_INPUT = 1 };
 typedef struct pel_span {
     size_t offset, count;
 } pel_span;
-
-typedef enum pel_act { PEL_LINEAR, PEL_RELU, PEL_SILU } pel_act;
 
 typedef enum pel_resample {
     PEL_SAME_SIZE,

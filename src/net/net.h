@@ -24,8 +24,8 @@ typedef struct pel_plan_spec {
 typedef struct pel_net_ops {
     /* Allocates all that the two calls below need. The caller owns *out, which is NULL on failure. */
     pel_status (*plan)(pel_plan **out, const pel_net *net, pel_plan_spec spec, pel_run *run);
-    /* One buffer for each of the graph's outputs; pel_graph_extents gives their sizes. Outputs may overlap
-     * the input. */
+    /* One buffer for each of the graph's outputs; pel_graph_extents gives their sizes. An output as large as
+     * the input may be the input's own buffer. */
     pel_status (*forward)(pel_plan *plan, float *const *outputs, const float *input,
                           const float *conditioning, pel_run *run);
     /* dx = J^T dy, where J is the Jacobian of the first output at the plan's last `forward`. May be called

@@ -1,0 +1,21 @@
+# The kernels are compiled once for each instruction set, and dispatch.c picks among them at run time.
+set(kernels backward.c direct.c map.c multiply.c pack.c softmax.c table.c winograd.c)
+
+function(add_kernels isa)
+    add_library(kernels_${isa} OBJECT ${kernels})
+    target_include_directories(kernels_${isa} PRIVATE ..)
+    target_compile_definitions(kernels_${isa} PRIVATE PEL_ISA=${isa} PEL_ISA_${isa})
+    target_compile_options(kernels_${isa} PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
+    target_sources(pellucid_core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endfunction()
+
+target_sources(pellucid_core PRIVATE dispatch.c)
+add_kernels(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    add_kernels(avx2 -mavx2 -mfma)
+    add_kernels(avxvnni -mavx2 -mfma -mavxvnni)
+    add_kernels(avx512 -mavx512f -mavx512bw -mfma -mprefer-vector-width=512)
+    add_kernels(avx512vnni -mavx512f -mavx512bw -mavx512vnni -mfma -mprefer-vector-width=512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+    add_kernels(neon)
+endif()

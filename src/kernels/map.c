@@ -1,0 +1,116 @@
+/* map.c: layers without weights, and the sums that GroupNorm needs. */
+#include "kernels/isa.h"
+#include "kernels/pixel.h"
+
+INLINE void read_whole(float *out, const pel_source *s, int y, int x)
+{
+    read_pixel(out, LANES, s, y, x, 0, s->width[0] + s->width[1], s->act);
+}
+
+INLINE void pool(float *out, const pel_source *s, pel_window window, int y, int x, bool mean, float *pixel)
+{
+    const int width = s->width[0] + s->width[1];
+    const float weight = mean ? 1.0f / (float)(window.size * window.size) : 1;
+    for (int i = 0; i < window.size; i++) {
+        for (int j = 0; j < window.size; j++) {
+            read_whole(pixel, s, y * window.stride + i, x * window.stride + j);
+            for (int c = 0; c < width; c += LANES) {
+                const vec v = weight * load(pixel + c), so_far = i + j ? load(out + c) : v;
+                /* NaN is the one value unequal to itself, and must not be dropped. */
+                store(out + c, !mean ? choose(v == v, at_least(so_far, v), v) : i + j ? so_far + v : v);
+            }
+        }
+    }
+}
+
+/* out[4c + i] = corners[i][c], for the `count` channels that fill a pixel of the sink. */
+INLINE void interleave(float *restrict out, const float *restrict corners, size_t width, size_t count)
+{
+    for (size_t c = 0; c < count; c++)
+        UNROLL
+    for (size_t i = 0; i < 4; i++)
+        out[4 * c + i] = corners[i * width + c];
+}
+
+/* corners[i][c] = pixel[4c + i], then zeros. */
+INLINE void deinterleave(float *corners, size_t width, const float *pixel, size_t count)
+{
+    const vec *in = (const vec *)pixel;
+    for (size_t c = 0; c < width; c += LANES) {
+        vec v[4];
+        UNROLL
+        for (size_t i = 0; i < 4; i++)
+            v[i] = 4 * c + i * LANES < count ? in[4 * c / LANES + i] : splat(0);
+        const vec even[2] = {__builtin_shufflevector(v[0], v[1], EVEN_LANES),
+                             __builtin_shufflevector(v[2], v[3], EVEN_LANES)};
+        const vec odd[2] = {__builtin_shufflevector(v[0], v[1], ODD_LANES),
+                            __builtin_shufflevector(v[2], v[3], ODD_LANES)};
+        store(corners + c, __builtin_shufflevector(even[0], even[1], EVEN_LANES));
+        store(corners + width + c, __builtin_shufflevector(odd[0], odd[1], EVEN_LANES));
+        store(corners + 2 * width + c, __builtin_shufflevector(even[0], even[1], ODD_LANES));
+        store(corners + 3 * width + c, __builtin_shufflevector(odd[0], odd[1], ODD_LANES));
+    }
+}
+
+static void shuffle_line(const pel_sink *sink, const pel_source *s, int y, float *scratch)
+{
+    const size_t width = (size_t)s->width[0] + s->width[1];
+    float *corners = scratch + width;
+    for (int x = 0; x < s->w; x++) {
+        read_whole(scratch, s, y, x);
+        deinterleave(corners, sink->width, scratch, width);
+        for (int i = 0; i < 4; i++)
+            write_pixel(sink, corners + (size_t)i * sink->width, 2 * y + i / 2, 2 * x + i % 2, 0,
+                        sink->width);
+    }
+}
+
+void ISA(pel_map)(const pel_sink *sink, const pel_source *source, pel_mapping mapping, pel_window window,
+                  int y, float *scratch)
+{
+    const pel_source s = *source;
+    const pel_sink to = *sink;
+    if (mapping == PEL_MAP_SHUFFLE) {
+        if (y % 2 == 0)
+            shuffle_line(&to, &s, y / 2, scratch);
+        return;
+    }
+    const size_t width = (size_t)s.width[0] + s.width[1];
+    float *out = scratch + 4 * width;
+    for (int x = 0; x < to.w; x++) {
+        if (mapping == PEL_MAP_SAME) {
+            read_whole(out, &s, y, x);
+        } else if (mapping == PEL_MAP_SPREAD) {
+            const int i = y - window.pad, j = x - window.pad;
+            const bool hit = i % window.stride == 0 && j % window.stride == 0;
+            read_whole(out, &s, hit ? i / window.stride : -1, j / window.stride);
+        } else if (mapping == PEL_MAP_UNSHUFFLE) {
+            for (int i = 0; i < 4; i++)
+                read_whole(scratch + i * width, &s, 2 * y + i / 2, 2 * x + i % 2);
+            interleave(out, scratch, width, to.width / 4);
+        } else if (mapping == PEL_MAP_MEAN) {
+            pool(out, &s, window, y, x, true, scratch);
+        } else {
+            pool(out, &s, window, y, x, false, scratch);
+        }
+        write_pixel(&to, out, y, x, 0, to.width);
+    }
+}
+
+void ISA(pel_sum_pixels)(float *sums, const float *x, int width, size_t count)
+{
+    const size_t stride = width;
+    for (size_t c = 0; c < stride; c += LANES) {
+        const vec pivot = load(x + c);
+        vec first = {0}, second = {0};
+        for (size_t i = 0; i < count; i++) {
+            const vec v = load(x + i * stride + c) - pivot;
+            first += v;
+            second += v * v;
+        }
+        store(sums + PEL_SUM_PIVOT * stride + c, pivot);
+        store(sums + PEL_SUM_FIRST * stride + c, first);
+        store(sums + PEL_SUM_SECOND * stride + c, second);
+        store(sums + PEL_SUM_COUNT * stride + c, splat((float)count));
+    }
+}
