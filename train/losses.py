@@ -1,0 +1,50 @@
+"""What training minimises: the logarithm of each picture's squared error, which is its PSNR with a sign.
+
+A floor under the error keeps flat, easy crops from deciding the result.
+"""
+
+import torch
+from torch import Tensor
+
+from chance import chance, log_uniform
+from network import TAU_MAX, TAU_MIN, Weights, denoise, output_scale
+from pictures import Pictures, noise_like
+from problems import Instruments
+from schedule import SCHEDULES, sample
+
+
+def squared_error(x: Tensor, truth: Tensor) -> Tensor:
+    return ((x - truth) ** 2).mean((1, 2, 3), keepdim=True)
+
+
+def denoising_loss(weights: Weights, pictures: Pictures, n: int) -> Tensor:
+    truth, grey = pictures.batch(n)
+    one = (n, 1, 1, 1)
+    usual = (torch.randn(one) - 1.8).exp().clamp(TAU_MIN, TAU_MAX)
+    tau = torch.where(chance(0.15, *one), log_uniform(TAU_MIN, TAU_MAX, *one), usual)
+    x = denoise(weights, truth + tau * noise_like(truth, grey), tau.flatten())
+    return (squared_error(x, truth) / output_scale(tau) ** 2 + 0.03).log().mean()
+
+
+class RestorationLoss:
+    """The error at the end of the fitted sampler, over a batch that exercises every schedule."""
+
+    def __init__(self, pictures: Pictures, instruments: Instruments) -> None:
+        self.pictures, self.instruments = pictures, instruments
+        rows = [(i, kind, calls) for i, ((kind, calls), n) in enumerate(SCHEDULES.items()) for _ in range(n)]
+        order = sorted(range(len(rows)), key=lambda row: -rows[row][2])
+        self.blurs = sum(kind == "blur" for _, kind, _ in rows)
+        self.order = torch.tensor(order)
+        self.schedules = torch.tensor([rows[row][0] for row in order])
+        self.calls = [rows[row][2] for row in order]
+        # The short schedules are a convenience: they should not bend the network much.
+        self.importance = torch.tensor(self.calls).clamp(max=6).view(-1, 1, 1, 1) / 6
+
+    def __call__(self, weights: Weights, table: Tensor) -> Tensor:
+        (truth, grey), b = self.pictures.batch(len(self.calls)), self.blurs
+        problems = self.instruments.blur(truth[:b], grey[:b]) + self.instruments.mask(truth[b:], grey[b:])
+        problems = problems[self.order]
+        x = sample(weights, table.index_select(0, self.schedules), self.calls, problems)
+        x = torch.where((problems.sigma == 0) & (problems.kept > 0), problems.y, x)  # Known pixels stay.
+        floor = 2e-4 + 0.1 * problems.sigma**2
+        return (self.importance * (squared_error(x, problems.truth) + floor).log()).sum() / self.importance.sum()
