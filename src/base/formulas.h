@@ -5,6 +5,20 @@
 
 #include "base/scalar.h"
 
+enum { PEL_DAPS_STEPS = 100 };
+
+/* The sum of (1 - u)^j for j < PEL_DAPS_STEPS. Doubling the number of terms, g <- g (2 - u g), keeps its
+ * digits where u is far below the precision of 1 - u. */
+PEL_INLINE float pel_daps_series(float u)
+{
+    float g = 1;
+    for (int bit = 5; bit >= 0; bit--) {
+        g *= 2 - u * g;
+        g = PEL_DAPS_STEPS >> bit & 1 ? 1 + (1 - u) * g : g;
+    }
+    return g;
+}
+
 /* clang-format off */
 #define PEL_FORMULAS(X) \
     X(FILL, p) \
@@ -23,6 +37,17 @@
     /* Between stored sRGB values on [-1, 1] and light on [0, 1]. */ \
     X(DECODE, pel_srgb_decode(0.5F * a + 0.5F)) \
     X(ENCODE, 2 * pel_srgb_encode(a) - 1) \
+    /* For the baselines (samplers/baseline.h). */ \
+    X(TIMES_EXP, a * pel_expf(p * b + q)) \
+    X(CLAMP_GRADIENT, fabsf(b) <= p ? a : 0.F) \
+    X(ADAM_SQUARES, p * a + q * b * b) \
+    X(ADAM_STEP, a - p * b / (sqrtf(q * c) + 1e-8F)) \
+    X(LOG_SD_GRADIENT, a * b - 1 + p * pel_expf(2 * c)) \
+    /* One mode, from a = V^T A^T y, the estimate b, the squared singular value c and a Gaussian draw d. */ \
+    X(DDRM_MODE, c * p * p > q * q ? a / c + sqrtf(fabsf(p * p - q * q / c)) * d \
+                                   : b + sqrtf(1 - r * r) * p * (a - c * b) / (sqrtf(c) * q) + r * p * d) \
+    X(DAPS_MODE, p * pel_daps_series(p * c + q) * (a - c * b) + \
+                 (sqrtf(r * pel_daps_series((p * c + q) * (2 - p * c - q))) - s) * d) \
     /* The end of the list. */
 /* clang-format on */
 
