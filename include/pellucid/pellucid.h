@@ -17,6 +17,7 @@
 #ifndef PELLUCID_H
 #define PELLUCID_H
 
+#include "pellucid/experiment.h"
 #include "pellucid/metrics.h"
 #include "pellucid/options.h"
 #include "pellucid/prior.h"

@@ -1,48 +1,17 @@
 /* pel_compare: puts two images on one scale and scores them. */
 #include "metrics/fidelity.h"
 
-static pel_view view_of(const pel_image *image, double black, double white)
-{
-    return (pel_view){image->data,
-                      image->height,
-                      image->width,
-                      image->channels - image->alpha,
-                      .row_step = image->width * image->channels,
-                      .pixel_step = image->channels,
-                      .black = (float)black,
-                      .span = (float)(white - black)};
-}
-
-/* The image on its own scale: that of its depth, 0..1 for floats near it, and otherwise its whole range. */
-static pel_view own_scale(const pel_image *image, bool *nominal)
-{
-    *nominal = true;
-    if (image->depth != PEL_DEPTH_FLOAT)
-        return view_of(image, 0, image->depth == PEL_DEPTH_8 ? 255 : 65535);
-    const pel_view unit = view_of(image, 0, 1);
-    float low = 0, high = 0;
-    for (size_t i = 0; i < unit.height * unit.width; i++) {
-        for (size_t c = 0; c < unit.channels; c++) {
-            const float value = unit.data[i * unit.pixel_step + c];
-            low = value < low ? value : low;
-            high = value > high ? value : high;
-        }
-    }
-    *nominal = low > -4 && high < 4; /* Noise and ringing overshoot, but not that far. */
-    return *nominal ? unit : view_of(image, low, high);
-}
-
 static void common_scale(pel_view *a, pel_view *b, const pel_image *image, const pel_image *truth,
                          const pel_compare_options *options)
 {
-    bool nominal;
     const bool given = options->white > options->black;
-    *b = given ? view_of(truth, options->black, options->white) : own_scale(truth, &nominal);
-    *a = view_of(image, b->black, b->black + b->span);
+    *b = given ? pel_view_of(truth, options->black, options->white) : pel_view_on_own_scale(truth);
+    *a = pel_view_of(image, b->black, b->black + b->span);
     if (given || image->depth == truth->depth)
         return;
-    const pel_view own = own_scale(image, &nominal);
-    *a = nominal ? own : *a;
+    const pel_view own = pel_view_on_own_scale(image);
+    if (image->depth != PEL_DEPTH_FLOAT || own.span == 1) /* Other floats are in the truth's units. */
+        *a = own;
 }
 
 static void check(pel_run *run, const pel_image *image, const pel_image *truth, pel_rect hole)
@@ -56,8 +25,7 @@ static void check(pel_run *run, const pel_image *image, const pel_image *truth, 
     if (colours != true_colours)
         pel_run_fail(run, PEL_ERR_SHAPE, "the image has %zu channels, but the truth has %zu", colours,
                      true_colours);
-    if (hole.width && (!hole.height || hole.width > truth->width || hole.x > truth->width - hole.width ||
-                       hole.height > truth->height || hole.y > truth->height - hole.height))
+    if (hole.width && !pel_rect_fits(hole, truth))
         pel_run_fail(run, PEL_ERR_SHAPE, "the %zux%zu hole at %zu,%zu does not fit a %zux%zu image",
                      hole.width, hole.height, hole.x, hole.y, truth->width, truth->height);
 }
