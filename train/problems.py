@@ -100,6 +100,7 @@ class Problems:
 
     truth: Tensor
     grey: Tensor
+    masked: Tensor  # Whether A is only a mask.
     transfer: Tensor  # Of the convolution.
     kept: Tensor  # 1 at the pixels that are measured.
     gram: Tensor  # The spectrum of A A^T.
@@ -125,7 +126,7 @@ class Problems:
 
 def blurred(truth: Tensor, grey: Tensor, transfer: Tensor, kept: Tensor, sigma: Tensor, y: Tensor) -> Problems:
     gram = rfft2(kept * irfft2(transfer.abs() ** 2)).real.clamp(min=0)  # Subsampling folds the spectrum.
-    problems = Problems(truth, grey, transfer, kept, gram, sigma, y, torch.zeros_like(truth))
+    problems = Problems(truth, grey, torch.zeros_like(grey), transfer, kept, gram, sigma, y, torch.zeros_like(truth))
     problems.start = problems.pull(problems.start, 0.3)
     return problems
 
@@ -164,4 +165,4 @@ class Instruments:
         sigma = chance(0.4, *one) * log_uniform(SIGMA_MIN, SIGMA_MAX, *one)
         y = kept * (truth + sigma * noise_like(truth, grey))
         flat = torch.ones(len(truth), 1, CROP, CROP // 2 + 1)
-        return Problems(truth, grey, flat + 0j, kept, flat, sigma, y, smooth_fill(y, kept))
+        return Problems(truth, grey, torch.ones_like(grey), flat + 0j, kept, flat, sigma, y, smooth_fill(y, kept))

@@ -2,8 +2,8 @@
 
 From x = x_previous = z = start, each step computes
 
-    r = x + keep (z - x) + momentum (x - x_previous) + before tau xi
-    z = pull(r, omega) + after tau xi
+    r = x + keep (z - x) + momentum (x - x_previous) + noise tau xi
+    z = pull(r, omega)
     x = D(z, tau)
 
 Each coefficient (the logarithm, for tau and omega) is linear in the features of the problem.
@@ -19,14 +19,15 @@ from network import TAU_MAX, TAU_MIN, Weights, denoise
 from pictures import noise_like
 from problems import SIGMA_MAX, SIGMA_MIN, Problems
 
-COEFFICIENTS = ("log_tau", "log_omega", "keep", "momentum", "before", "after")
+COEFFICIENTS = ("log_tau", "log_omega", "keep", "momentum", "noise")
 STRENGTH_MIN = 1e-4
 LONGEST = 10
 
 # One schedule for each kind of problem and number of calls, and how many problems of a batch train it.
+# The first of each kind is the default.
 SCHEDULES = {
-    ("blur", 10): 6,
     ("blur", 6): 5,
+    ("blur", 10): 6,
     ("blur", 4): 2,
     ("blur", 3): 1,
     ("blur", 2): 1,
@@ -53,15 +54,14 @@ def initial_table() -> Tensor:
         steps[:calls, 0, 1] = 0.6 * progress
         steps[:calls, 1] = 2 * steps[:calls, 0]
         steps[:calls, 1, 0] += math.log(6)
-        steps[:calls, 4, 0] = 0.3 if kind == "blur" else 0.6
-        steps[:calls, 5, 0] = 0.3 * (1 - progress)
+        steps[:calls, 4, 0] = 0.5 * (kind == "mask")
     return table
 
 
 def to_text(table: Tensor) -> str:
     schedules: dict[str, list[object]] = {"blur": [], "mask": []}
-    for steps, (kind, calls) in zip(table.detach(), SCHEDULES, strict=True):
-        schedules[kind].append([[round(v, 4) for v in step] for step in steps[:calls].flatten(1).tolist()])
+    for steps, (kind, calls) in zip(table.detach().double().round(decimals=4), SCHEDULES, strict=True):
+        schedules[kind].append([dict(zip(COEFFICIENTS, step, strict=True)) for step in steps[:calls].tolist()])
     return json.dumps(schedules, separators=(",", ":"), allow_nan=False)
 
 
@@ -70,7 +70,7 @@ def from_text(text: str) -> Tensor:
     table = initial_table()
     for steps, key in zip(table, SCHEDULES, strict=True):
         if key in stored:
-            steps[: key[1]] = torch.tensor(stored[key]).view(key[1], len(COEFFICIENTS), -1)
+            steps[: key[1]] = torch.tensor([[step[name] for name in COEFFICIENTS] for step in stored[key]])
     return table
 
 
@@ -87,10 +87,10 @@ def sample(weights: Weights, tables: Tensor, calls: list[int], problems: Problem
         if n < len(x):
             finished.insert(0, x[n:])
             x, previous, z, problems = x[:n], previous[:n], z[:n], problems[:n]
-        log_tau, log_omega, keep, momentum, before, after = coefficients[step, :, :n]
+        log_tau, log_omega, keep, momentum, noise = coefficients[step, :, :n]
         tau = log_tau.exp().clamp(TAU_MIN, TAU_MAX)
-        noise = tau * noise_like(x, problems.grey)
-        r = x + keep * (z - x) + momentum * (x - previous) + before * noise
-        z = problems.pull(r, log_omega.exp()) + after * noise
+        xi = problems.masked * noise_like(x, problems.grey)  # For blur, the fit takes the noise to nothing.
+        r = x + keep * (z - x) + momentum * (x - previous) + noise * tau * xi
+        z = problems.pull(r, log_omega.exp())
         previous, x = x, denoise(weights, z, tau.flatten())
     return torch.cat([x, *finished])
