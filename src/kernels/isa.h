@@ -7,7 +7,8 @@
 void ISA(pel_load_tiles)(const pel_block *block, const pel_source *source, pel_rows rows, float *scratch);
 void ISA(pel_load_pixels)(const pel_block *block, const pel_source *source, pel_window window, pel_rows rows,
                           float *scratch);
-void ISA(pel_multiply)(pel_result result, const pel_block *block, const float *b, int rows);
+void ISA(pel_multiply)(pel_result result, const pel_block *block, const float *b, int rows,
+                       pel_errands *errands);
 void ISA(pel_store_tiles)(const pel_sink *sink, float *sums, pel_result result, pel_rows rows, int channel);
 void ISA(pel_store_pixels)(const pel_sink *sink, pel_result result, pel_rows rows, int channel);
 void ISA(pel_pack)(float *b, size_t position, const float *taps, int depth, bool winograd, bool int16,

@@ -76,6 +76,19 @@ typedef struct pel_result {
     size_t row, vector;
 } pel_result;
 
+/* Memory that the next load and store will touch. Products leave the memory bus idle, so they fetch it as
+ * they go. */
+enum { PEL_MAX_ERRANDS = 64, PEL_CACHE_LINE = 64 };
+typedef struct pel_range {
+    const char *from, *to;
+} pel_range;
+
+typedef struct pel_errands {
+    pel_range ranges[PEL_MAX_ERRANDS];
+    int done, count;
+    int pace; /* Cache lines for each turn: one vector of A in one piece of rows. */
+} pel_errands;
+
 /* Rows [first, first + count) of a layer, which are rows [at, at + count) of their block. */
 typedef struct pel_rows {
     int first, count, at;
@@ -117,14 +130,16 @@ typedef struct pel_scores {
 typedef struct pel_kernels {
     const char *name;
     int lanes, panel;
-    bool int16; /* Whether int16 products are faster than float32 ones. */
+    int piece_rows; /* The most rows that a product works on at once. */
+    bool int16;     /* Whether int16 products are faster than float32 ones. */
 
     void (*load_tiles)(const pel_block *block, const pel_source *source, pel_rows rows, float *scratch);
     void (*load_pixels)(const pel_block *block, const pel_source *source, pel_window window, pel_rows rows,
                         float *scratch);
     /* `b` is one panel of weights: for each position, for each chunk, what `pack` wrote. For float32 that is
      * simply [depth][panel]. */
-    void (*multiply)(pel_result result, const pel_block *block, const float *b, int rows);
+    void (*multiply)(pel_result result, const pel_block *block, const float *b, int rows,
+                     pel_errands *errands);
     /* Both store the panel that starts at `channel`. `sums` is NULL or [PEL_SUMS][width]. */
     void (*store_tiles)(const pel_sink *sink, float *sums, pel_result result, pel_rows rows, int channel);
     void (*store_pixels)(const pel_sink *sink, pel_result result, pel_rows rows, int channel);

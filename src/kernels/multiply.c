@@ -1,147 +1,151 @@
 /* multiply.c: the matrix product, where nearly all of a network's time goes. */
 #include "kernels/isa.h"
 
-/* One chunk of a few rows. A step is one lane of A: a float, or a pair of int16. */
+/* One chunk of a few rows, whose sums stay in registers. */
 typedef struct piece {
     pel_result result;
     const float *a, *b;
     size_t a_vector;
     int vectors;         /* Of A, in each row. */
     bool add;            /* To what the chunks before left in the result. */
-    const float *scales; /* Of the rows. The columns' scales lie before b. */
+    const float *scales; /* Of the rows, for int16. The columns' scales lie before b. */
     size_t scale_row;
-    const char *ahead; /* Weights to fetch for later, and how far to move on at each step. */
-    size_t ahead_step;
+
+    /* The hardware's prefetchers start late and stop at each page, so a piece fetches for those that follow
+     * it. */
+    const char *next_b, *errand;
+    size_t next_b_step;
+    int pace;
 } piece;
+
+#define UNROLL_STEPS _Pragma("GCC unroll 4")
 
 typedef int32_t __attribute__((may_alias)) pair_of_int16;
 
-INLINE void multiply_floats(const piece *p, int rows)
+/* sums += a b, for one lane of A: a float, or a pair of int16. Integer sums are kept as the bits of a vec. */
+INLINE void add_step(vec sums[][2], const float *a, const float *b, int rows, bool int16)
+{
+    const vec columns[2] = {load(b), load(b + LANES)};
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        UNROLL
+        for (int v = 0; v < 2; v++) {
+            if (int16)
+                sums[r][v] = add_pair_products(sums[r][v], ((const pair_of_int16 *)a)[r * LANES], columns[v]);
+            else
+                sums[r][v] += a[r * LANES] * columns[v];
+        }
+    }
+}
+
+INLINE void store_sums(const piece *p, vec sums[][2], int rows, bool int16, bool add)
+{
+    const size_t row = p->result.row, vector = p->result.vector, scale_row = p->scale_row;
+    const vec column_scales[2] = {int16 ? load(p->b - PANEL) : splat(1),
+                                  int16 ? load(p->b - LANES) : splat(1)};
+    const float *scales = p->scales;
+    float *c = p->result.c;
+    UNROLL
+    for (int r = 0; r < rows; r++, c += row) {
+        const float scale = int16 ? scales[r * scale_row] : 1;
+        UNROLL
+        for (int v = 0; v < 2; v++) {
+            const vec sum =
+                int16 ? __builtin_convertvector((ints)sums[r][v], vec) * column_scales[v] : sums[r][v];
+            store(c + v * vector, add ? load(c + v * vector) + scale * sum : scale * sum);
+        }
+    }
+}
+
+INLINE void multiply_piece(const piece *p, int rows, bool int16)
 {
     vec sums[MAX_ROWS][2] = {0};
     const float *a = p->a, *b = p->b;
-    const char *ahead = p->ahead;
+    const char *next_b = p->next_b, *errand = p->errand;
+    const size_t a_chunk = p->vectors * p->a_vector;
     for (int k = 0; k < p->vectors; k++, a += p->a_vector - LANES) {
-        _Pragma("GCC unroll 2") for (int step = 0; step < LANES;
-                                     step++, a++, b += PANEL, ahead += p->ahead_step)
-        {
-            const vec b0 = load(b), b1 = load(b + LANES);
-            __builtin_prefetch(ahead);
-            UNROLL
-            for (int r = 0; r < rows; r++) {
-                sums[r][0] += a[r * LANES] * b0;
-                sums[r][1] += a[r * LANES] * b1;
-            }
+        for (int i = 0; i < p->pace; i++, errand += PEL_CACHE_LINE)
+            __builtin_prefetch(errand);
+        UNROLL
+        for (size_t i = 0; i < (size_t)rows * LANES; i += PEL_CACHE_LINE / sizeof *a)
+            __builtin_prefetch(a + a_chunk + i);
+        UNROLL_STEPS
+        for (int step = 0; step < LANES; step++, a++, b += PANEL, next_b += p->next_b_step) {
+            __builtin_prefetch(next_b);
+            add_step(sums, a, b, rows, int16);
         }
     }
-    const pel_result out = p->result;
-    const bool add = p->add;
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        float *c = out.c + r * out.row;
-        store(c, add ? load(c) + sums[r][0] : sums[r][0]);
-        store(c + out.vector, add ? load(c + out.vector) + sums[r][1] : sums[r][1]);
-    }
+    if (p->add)
+        store_sums(p, sums, rows, int16, true);
+    else
+        store_sums(p, sums, rows, int16, false);
 }
 
-INLINE void multiply_int16(const piece *p, int rows)
-{
-    ints sums[MAX_ROWS][2] = {0};
-    const pair_of_int16 *a = (const pair_of_int16 *)p->a;
-    const float *b = p->b;
-    const char *ahead = p->ahead;
-    for (int k = 0; k < p->vectors; k++, a += p->a_vector - LANES) {
-        _Pragma("GCC unroll 2") for (int step = 0; step < LANES;
-                                     step++, a++, b += PANEL, ahead += p->ahead_step)
-        {
-            const ints b0 = (ints)load(b), b1 = (ints)load(b + LANES);
-            __builtin_prefetch(ahead);
-            UNROLL
-            for (int r = 0; r < rows; r++) {
-                const ints pair = a[r * LANES] + (ints){0};
-                sums[r][0] = add_pair_products(sums[r][0], pair, b0);
-                sums[r][1] = add_pair_products(sums[r][1], pair, b1);
-            }
-        }
-    }
-    const pel_result out = p->result;
-    const vec column0 = load(p->b - PANEL), column1 = load(p->b - LANES);
-    const float *scales = p->scales;
-    const size_t scale_row = p->scale_row;
-    const bool add = p->add;
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        float *c = out.c + r * out.row;
-        const float scale = scales[r * scale_row];
-        const vec c0 = __builtin_convertvector(sums[r][0], vec) * column0;
-        const vec c1 = __builtin_convertvector(sums[r][1], vec) * column1;
-        store(c, add ? load(c) + scale * c0 : scale * c0);
-        store(c + out.vector, add ? load(c + out.vector) + scale * c1 : scale * c1);
-    }
-}
-
-INLINE void multiply_piece(const piece *p, int rows)
+INLINE void multiply_either(const piece *p, int rows)
 {
     if (HAS_INT16 && p->scales)
-        multiply_int16(p, rows);
+        multiply_piece(p, rows, true);
     else
-        multiply_floats(p, rows);
+        multiply_piece(p, rows, false);
 }
 
-/* Blocks have room for an even number of rows, so an odd piece takes the spare row along. */
 static __attribute__((noinline)) void multiply_rows(const piece *p, int rows)
 {
-    switch ((rows + 1) / 2) {
-    case 1:
-        multiply_piece(p, 2);
-        break;
-    case 2:
-        multiply_piece(p, 4);
-        break;
-#if MAX_ROWS > 6
-    case 3:
-        multiply_piece(p, 6);
-        break;
-    case 4:
-        multiply_piece(p, 8);
-        break;
-    case 5:
-        multiply_piece(p, 10);
-        break;
-#endif
-    default:
-        multiply_piece(p, MAX_ROWS);
-    }
+    if (rows == MAX_ROWS)
+        multiply_either(p, MAX_ROWS);
+    else if (MAX_ROWS > 10 && rows == 10)
+        multiply_either(p, least(MAX_ROWS, 10));
+    else if (MAX_ROWS > 8 && rows == 8)
+        multiply_either(p, least(MAX_ROWS, 8));
+    else if (MAX_ROWS > 6 && rows == 6)
+        multiply_either(p, 6);
+    else if (rows == 4)
+        multiply_either(p, 4);
+    else
+        multiply_either(p, 2);
 }
 
-void ISA(pel_multiply)(pel_result result, const pel_block *block, const float *b, int rows)
+INLINE void take_errand(piece *p, pel_errands *errands)
 {
-    const int per_vector = block->scales ? PANEL : LANES;
-    const int pieces = (rows + MAX_ROWS - 1) / MAX_ROWS;
-    /* Pieces of nearly equal height, since a short one cannot hide the latency of its sums. */
-    const int pairs = (rows + 1) / 2, short_height = 2 * (pairs / pieces), tall_pieces = pairs % pieces;
+    p->pace = errands && errands->done < errands->count ? errands->pace : 0;
+    if (!p->pace)
+        return;
+    pel_range *range = &errands->ranges[errands->done];
+    p->errand = range->from;
+    range->from += p->pace * p->vectors * PEL_CACHE_LINE;
+    errands->done += range->from >= range->to;
+}
+
+void ISA(pel_multiply)(pel_result result, const pel_block *block, const float *b, int rows,
+                       pel_errands *errands)
+{
+    /* Pieces are of nearly equal height, since a short one cannot hide the latency of its sums. Heights are
+     * even, and so are blocks: an odd count takes a spare row along, whose result nobody reads. */
+    const int pieces = (rows + MAX_ROWS - 1) / MAX_ROWS, pairs = (rows + 1) / 2;
+    const int short_height = 2 * (pairs / pieces), tall_pieces = pairs % pieces;
+    const int chunk_vectors = block->scales ? CHUNK_VECTORS / 2 : CHUNK_VECTORS;
+    const int vectors = block->scales ? block->depth / PANEL : block->depth / LANES;
     piece p = {.result = result, .a_vector = block->vector, .scale_row = block->scale_row};
-    p.ahead_step = PANEL * sizeof(float) / pieces;
+    p.next_b_step = sizeof(vec) * 2 / pieces; /* Each piece fetches its share of the next chunk. */
 
     for (size_t position = 0; position < (size_t)block->positions; position++) {
-        for (int from = 0; from < block->depth; from += PEL_CHUNK) {
-            const float *a = block->a + position * block->position + from / per_vector * block->vector;
-            p.vectors = least(PEL_CHUNK, block->depth - from) / per_vector;
-            p.add = from > 0;
+        for (int k = 0, chunk = 0; k < vectors; k += chunk_vectors, chunk++) {
+            p.vectors = least(chunk_vectors, vectors - k);
+            p.add = chunk > 0;
+            p.a = block->a + position * block->position + k * block->vector;
             p.b = block->scales ? b + PANEL : b;
-            const size_t steps = (size_t)p.vectors * LANES;
-            b = p.b + steps * PANEL;
-            /* Each piece fetches its share of the next chunk, so that the weights arrive at an even pace. */
-            p.ahead = (const char *)(p.b + (size_t)(PEL_CHUNK / per_vector * LANES + 2) * PANEL);
-            for (size_t i = 0, row = 0; i < (size_t)pieces; i++, p.ahead += steps * p.ahead_step) {
-                const int height = short_height + (i < (size_t)tall_pieces ? 2 : 0);
-                p.a = a + row * LANES;
-                p.result.c = result.c + row * result.row + position * PANEL;
-                if (block->scales)
-                    p.scales =
-                        block->scales + from / PEL_CHUNK * block->scale_chunk + row * p.scale_row + position;
+            p.scales = block->scales ? block->scales + chunk * block->scale_chunk + position : NULL;
+            p.result.c = result.c + position * PANEL;
+            p.next_b = (const char *)(p.b + (chunk_vectors * LANES + 2) * PANEL);
+            b = p.b + p.vectors * LANES * PANEL;
+            for (int i = 0; i < pieces; i++) {
+                const int height = short_height + (i < tall_pieces ? 2 : 0);
+                take_errand(&p, errands);
                 multiply_rows(&p, height);
-                row += height;
+                p.a += height * LANES;
+                p.scales = p.scales ? p.scales + height * p.scale_row : NULL;
+                p.result.c += height * result.row;
+                p.next_b += p.vectors * LANES * p.next_b_step;
             }
         }
     }

@@ -7,6 +7,7 @@ const pel_kernels ISA(pel_kernels) = {
     .name = NAME(PEL_ISA),
     .lanes = LANES,
     .panel = PANEL,
+    .piece_rows = MAX_ROWS,
     .int16 = HAS_INT16,
     .load_tiles = ISA(pel_load_tiles),
     .load_pixels = ISA(pel_load_pixels),

@@ -44,7 +44,7 @@ enum { PANEL = 2 * LANES, CHUNK_VECTORS = PEL_CHUNK / LANES };
 
 /* For functions that constant arguments specialise, and loops whose arrays must become registers. */
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 18")
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
@@ -124,19 +124,21 @@ INLINE float sum_lanes(vec x)
     return x[0];
 }
 
-/* sum + a.low * b.low + a.high * b.high in each lane, for lanes that hold two int16. The instructions are
- * spelled out because GCC copies the accumulator around their intrinsics. */
-INLINE ints add_pair_products(ints sum, ints a, ints b)
+/* sum + a.low * b.low + a.high * b.high in each lane, where a and the lanes of b hold two int16 and those of
+ * the sum an int32. The instructions are spelled out because GCC copies the sum around their intrinsics. */
+INLINE vec add_pair_products(vec sum, int32_t a, vec b)
 {
+    const ints each = a + (ints){0};
 #if defined(PEL_ISA_avx512vnni)
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(each), "v"(b));
 #elif defined(PEL_ISA_avxvnni)
-    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(each), "x"(b));
 #elif HAS_INT16
-    ints products;
-    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
+    vec products;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(each), "v"(b));
 #else
-    sum += (a >> 16) * (b >> 16) + ((ints)((bits)a << 16) >> 16) * ((ints)((bits)b << 16) >> 16);
+    (void)each, (void)b;
+    __builtin_trap();
 #endif
     return sum;
 }

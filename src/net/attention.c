@@ -142,7 +142,7 @@ static void score(float *scores, const band *b, matrix left, matrix right)
                              .depth = (int)pel_round_up(a->d, lanes)};
     for (size_t t = 0; t < a->wide_tokens; t += a->panel)
         a->e->kernels->multiply((pel_result){scores + t / lanes * vector, lanes, vector}, &block,
-                                packed(a, b->head, right, true) + t * a->wide_d, b->scores.rows);
+                                packed(a, b->head, right, true) + t * a->wide_d, b->scores.rows, NULL);
 }
 
 /* The band's rows of matrix `out` of the step's result = scores right */
@@ -153,7 +153,7 @@ static void mix(size_t out, const band *b, float *scores, matrix right)
                              .depth = (int)a->wide_tokens};
     for (size_t c = 0; c < a->wide_d; c += a->panel)
         a->e->kernels->multiply((pel_result){b->narrow + c, a->wide_d, a->panel / 2}, &block,
-                                packed(a, b->head, right, false) + c * a->wide_tokens, b->scores.rows);
+                                packed(a, b->head, right, false) + c * a->wide_tokens, b->scores.rows, NULL);
     const pel_tensor *y = pel_shape_of(a->e, a->step->y[0]);
     for (int r = 0; r < b->scores.rows; r++) {
         float *row = row_in(a, a->step->y[0], out, b->head, b->first + r);

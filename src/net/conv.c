@@ -1,30 +1,30 @@
 /* conv.c: cuts a convolution into blocks of rows and panels of output channels, and shares them among
  * threads. */
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "net/executor.h"
 
 enum {
-    /* With fewer tiles the time goes into reading weights, which Winograd's transform makes four times
-       larger. */
-    LEAST_WINOGRAD_TILES = 9,
-    LINE = 16, /* Floats. Strides get one more cache line, so that they are no multiple of a cache's way. */
+    LINE = PEL_CACHE_LINE / sizeof(float), /* Strides get one more, so that they do not share cache sets. */
+    SMALL_FILTER = 256 * 128,              /* Channels in times channels out. */
+    LONE_BLOCK = 64,                       /* Up to this many rows, the weights are best read only once. */
 };
-static int tune(const char *name, int value)
+
+/* Winograd's weights are four times as large. With few tiles, reading them costs what the products save. */
+static bool winograd_pays(size_t tiles, size_t filter, bool int16)
 {
-    return getenv(name) ? atoi(getenv(name)) : value;
+    return tiles >= (int16 && filter <= 4 * SMALL_FILTER ? 4 : 9);
 }
 
-/* A block and its products should stay in a core's own cache, while every block streams all the weights past
- * them. */
-static size_t best_block_rows(const pel_layout *l, size_t columns)
+/* A block and its products should stay in a core's own cache, while all the weights stream past each block.
+ */
+static size_t best_block_rows(const pel_layout *l, size_t filter)
 {
+    if (l->rows <= LONE_BLOCK)
+        return LONE_BLOCK;
     if (!l->winograd)
-        return l->rows <= 64 ? 64 : tune("TD", 48);
-    if (l->rows <= 64)
-        return 64;
-    return (size_t)l->depth * columns <= 256 * 128 ? tune("TS", 24) : tune("TL", 48);
+        return l->rows <= 4 * LONE_BLOCK ? 32 : 48;
+    return filter <= SMALL_FILTER ? 24 : 48;
 }
 
 pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16, size_t threads)
@@ -32,19 +32,19 @@ pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16, 
     const pel_tensor source = pel_source_shape(p, s), *y = &p->tensors[s->y[0]];
     const pel_window w = s->window;
     const size_t tiles = pel_ceil_div(y->h, PEL_TILE) * pel_ceil_div(y->w, PEL_TILE);
-    const size_t corners = s->shuffled ? 4 : 1, columns = corners * y->width;
+    const size_t corners = s->shuffled ? 4 : 1, columns = corners * y->width, filter = columns * source.width;
 
     pel_layout l = {.int16 = int16, .panels = (int)columns / p->panel};
     l.winograd = w.size == 3 && w.stride == 1 && w.pad == 1 && source.h == y->h && source.w == y->w &&
-                 tiles >= (size_t)tune("TW", LEAST_WINOGRAD_TILES);
+                 winograd_pays(tiles, filter, int16);
     l.positions = l.winograd ? PEL_POSITIONS : 1;
     l.depth = l.winograd ? source.width : w.size * w.size * source.width;
     l.rows = (int)(l.winograd ? tiles : pel_tensor_pixels(y) / corners);
 
-    const size_t even_share = pel_ceil_div(l.rows, pel_ceil_div(l.rows, best_block_rows(&l, columns)));
+    const size_t even_share = pel_ceil_div(l.rows, pel_ceil_div(l.rows, best_block_rows(&l, filter)));
     l.block_rows = (int)pel_round_up(even_share, l.winograd ? 2 : PEL_ROW_GROUP);
     l.blocks = (int)pel_ceil_div(l.rows, l.block_rows);
-    l.staged = (size_t)l.blocks < tune("TB", 4) * threads;
+    l.staged = (size_t)l.blocks < 3 * threads;
     return l;
 }
 
@@ -89,8 +89,10 @@ typedef struct conv_job {
     const pel_kernels *k;
     pel_block shape;
     size_t block_floats;
+    int side;         /* Of the square of outputs that a row stands for. */
     size_t load_rows; /* For one task of a staged load. */
     float *sums;
+    atomic_size_t next_block;
 } conv_job;
 
 static pel_rows rows_of(const conv_job *c, size_t block)
@@ -115,12 +117,14 @@ static void load(const conv_job *c, const pel_block *b, pel_rows rows, float *sc
         c->k->load_pixels(b, &c->job.source, c->job.step->window, rows, scratch);
 }
 
-static void finish_panel(const conv_job *c, const pel_block *b, size_t block, size_t panel, float *scratch)
+static void finish_panel(const conv_job *c, const pel_block *b, size_t block, size_t panel,
+                         pel_errands *errands, float *scratch)
 {
     const pel_kernels *k = c->k;
     const pel_rows rows = rows_of(c, block);
     const pel_result result = {scratch + PEL_LOAD_SCRATCH, result_row(c->l, k), k->lanes};
-    k->multiply(result, b, c->l->weights + panel * pel_conv_panel_floats(c->l, k->panel), rows.count);
+    k->multiply(result, b, c->l->weights + panel * pel_conv_panel_floats(c->l, k->panel), rows.count,
+                errands);
     float *sums = c->sums ? c->sums + block * PEL_SUMS * c->job.sink.width : NULL;
     if (c->l->winograd)
         k->store_tiles(&c->job.sink, sums, result, rows, (int)panel * k->panel);
@@ -128,14 +132,76 @@ static void finish_panel(const conv_job *c, const pel_block *b, size_t block, si
         k->store_pixels(&c->job.sink, result, rows, (int)panel * k->panel);
 }
 
-static void whole_block(void *context, size_t block, size_t worker)
+/* Pixels [left, right) of lines [top, bottom). */
+typedef struct box {
+    int top, bottom, left, right;
+} box;
+
+/* Adds what lies inside an h x w image, which is stored at half that size if `up` is 1. */
+static void add_errands(pel_errands *errands, const float *image, int h, int w, size_t width, int up, box b)
 {
-    const conv_job *c = context;
+    const int top = b.top > 0 ? b.top >> up : 0, bottom = ((b.bottom < h ? b.bottom : h) + up) >> up;
+    const int left = b.left > 0 ? b.left >> up : 0, right = ((b.right < w ? b.right : w) + up) >> up;
+    for (int y = top; image && left < right && y < bottom && errands->count < PEL_MAX_ERRANDS; y++) {
+        const float *line = image + (size_t)y * (w >> up) * width;
+        errands->ranges[errands->count++] =
+            (pel_range){(const char *)(line + left * width), (const char *)(line + right * width)};
+    }
+}
+
+/* Adds what `count` rows side by side will write and read. The first is number x of line y. */
+static void add_strip(pel_errands *errands, const conv_job *c, int y, int x, int count)
+{
+    const pel_source *in = &c->job.source;
+    const pel_sink *out = &c->job.sink;
+    const int side = out->scatter ? 2 : c->side;
+    const box written = {y * side, (y + 1) * side, x * side, (x + count) * side};
+    add_errands(errands, out->y, out->h, out->w, out->width, 0, written);
+    if (out->residual != out->y)
+        add_errands(errands, out->residual, out->h, out->w, out->width, out->residual_up, written);
+
+    const pel_window w = c->job.step->window;
+    const int step = c->side * w.stride, reach = w.size - w.stride - w.pad;
+    const box read = {y * step - w.pad, (y + 1) * step + reach, x * step - w.pad, (x + count) * step + reach};
+    for (int i = 0; i < 2; i++)
+        add_errands(errands, in->x[i], in->h, in->w, in->width[i], in->up, read);
+}
+
+/* Lists the memory that a block will touch, paced to be spread over the products of the block before it. */
+static void list_errands(pel_errands *errands, const conv_job *c, size_t block)
+{
+    const pel_layout *l = c->l;
+    const pel_rows rows = rows_of(c, block);
+    const int across = (int)pel_ceil_div(c->job.step->window.w, c->side), end = rows.first + rows.count;
+    for (int row = rows.first, count; row < end; row += count) {
+        count = (int)pel_min(across - row % across, end - row);
+        add_strip(errands, c, row / across, row % across, count);
+    }
+    size_t bytes = 0;
+    for (int i = 0; i < errands->count; i++)
+        bytes += errands->ranges[i].to - errands->ranges[i].from;
+    const size_t vectors = l->depth / (l->int16 ? c->k->panel : c->k->lanes);
+    const size_t turns = vectors * l->positions * l->panels * pel_ceil_div(l->block_rows, c->k->piece_rows);
+    errands->pace = (int)pel_ceil_div(bytes / PEL_CACHE_LINE, turns);
+}
+
+/* One thread's share of the blocks. It claims each a turn early, so that it knows what to fetch meanwhile. */
+static void whole_blocks(void *context, size_t index, size_t worker)
+{
+    (void)index;
+    conv_job *c = context;
     float *scratch = pel_worker_scratch(c->job.e, worker);
     const pel_block b = block_at(c, scratch + PEL_LOAD_SCRATCH + result_row(c->l, c->k) * c->l->block_rows);
-    load(c, &b, rows_of(c, block), scratch);
-    for (int panel = 0; panel < c->l->panels; panel++)
-        finish_panel(c, &b, block, panel, scratch);
+    const size_t blocks = c->l->blocks;
+    for (size_t block = atomic_fetch_add(&c->next_block, 1), next; block < blocks; block = next) {
+        load(c, &b, rows_of(c, block), scratch);
+        pel_errands errands;
+        errands.done = errands.count = 0;
+        if ((next = atomic_fetch_add(&c->next_block, 1)) < blocks)
+            list_errands(&errands, c, next);
+        for (int panel = 0; panel < c->l->panels; panel++)
+            finish_panel(c, &b, block, panel, &errands, scratch);
+    }
 }
 
 static void staged_load(void *context, size_t index, size_t worker)
@@ -154,7 +220,7 @@ static void staged_panel(void *context, size_t index, size_t worker)
     const conv_job *c = context;
     const size_t block = index % c->l->blocks;
     const pel_block b = block_at(c, c->job.e->shared + block * c->block_floats);
-    finish_panel(c, &b, block, index / c->l->blocks, pel_worker_scratch(c->job.e, worker));
+    finish_panel(c, &b, block, index / c->l->blocks, NULL, pel_worker_scratch(c->job.e, worker));
 }
 
 size_t pel_conv_run(const pel_job *job)
@@ -162,14 +228,15 @@ size_t pel_conv_run(const pel_job *job)
     const pel_executor *e = job->e;
     const pel_layout *l = &job->step->layout;
     const size_t blocks = l->blocks;
-    conv_job c = {*job, l, e->kernels, .load_rows = l->winograd ? 4 : PEL_ROW_GROUP};
+    conv_job c = {*job, l, e->kernels, .side = l->winograd ? PEL_TILE : 1,
+                  .load_rows = l->winograd ? 4 : PEL_ROW_GROUP};
     c.shape = block_shape(l, c.k, &c.block_floats);
     c.sums = l->winograd && pel_shape_of(e, job->step->y[0])->moments ? e->sums : NULL;
     if (l->staged) {
         pel_parallel_for(e->threads, blocks * pel_ceil_div(l->block_rows, c.load_rows), staged_load, &c);
         pel_parallel_for(e->threads, blocks * l->panels, staged_panel, &c);
     } else {
-        pel_parallel_for(e->threads, blocks, whole_block, &c);
+        pel_parallel_for(e->threads, e->threads, whole_blocks, &c);
     }
     return c.sums ? blocks : 0;
 }
