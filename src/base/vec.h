@@ -52,6 +52,11 @@ pel_vec pel_vec_wrap(pel_run *run, const float *host_data, pel_shape shape);
 pel_vec pel_vec_item(pel_vec v, size_t index);  /* One image of the batch. */
 pel_vec pel_vec_plane(pel_vec v, size_t index); /* One of the n * c planes. */
 
+/* Between a host vector of one image and an array whose pixels hold their channels side by side, `stride`
+ * floats apart. */
+void pel_vec_from_pixels(pel_vec out, const float *pixels, size_t stride);
+void pel_vec_to_pixels(float *pixels, size_t stride, pel_vec in);
+
 /* The only operation whose vectors may be on different back ends. */
 void pel_vec_copy(pel_vec out, pel_vec in);
 
@@ -118,6 +123,13 @@ void pel_vec_interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
 /* The 2-D Fourier transform of each plane, as h rows of w / 2 + 1 (real, imaginary) pairs. It is scaled to
  * keep dot products: by 1 / sqrt(h w), and by sqrt(2) in the columns that also stand for their conjugates. */
 pel_shape pel_spectrum_shape(pel_shape image);
+
+/* The squared scale of column x of the pairs, for images w wide, times h w. */
+PEL_INLINE float pel_spectrum_multiplicity(size_t x, size_t w)
+{
+    return x == 0 || 2 * x == w ? 1 : 2;
+}
+
 void pel_vec_fft(pel_vec spectrum, pel_vec image);
 void pel_vec_ifft(pel_vec image, pel_vec spectrum); /* Destroys the spectrum. */
 

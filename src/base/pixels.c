@@ -1,0 +1,47 @@
+/* Between planes and interleaved pixels. */
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "base/vec.h"
+
+enum { PIXELS_PER_TASK = 1 << 13 };
+
+typedef struct pixel_job {
+    pel_vec planes;
+    float *pixels;
+    size_t stride;
+    bool to_pixels;
+} pixel_job;
+
+static void move_some(void *context, size_t index, __attribute__((unused)) size_t worker)
+{
+    const pixel_job job = *(const pixel_job *)context;
+    const size_t area = job.planes.shape.h * job.planes.shape.w;
+    const size_t first = index * PIXELS_PER_TASK, end = pel_min(first + PIXELS_PER_TASK, area);
+    for (size_t c = 0; c < pel_vec_planes(job.planes); c++) {
+        float *plane = job.planes.data + c * area;
+        for (size_t i = first; i < end; i++) {
+            if (job.to_pixels)
+                job.pixels[i * job.stride + c] = plane[i];
+            else
+                plane[i] = job.pixels[i * job.stride + c];
+        }
+    }
+}
+
+static void move(pixel_job job)
+{
+    const pel_shape shape = job.planes.shape;
+    if (pel_run_poll(job.planes.run))
+        pel_parallel_for(job.planes.run->threads, pel_ceil_div(shape.h * shape.w, PIXELS_PER_TASK), move_some,
+                         &job);
+}
+
+void pel_vec_from_pixels(pel_vec out, const float *pixels, size_t stride)
+{
+    move((pixel_job){out, (float *)pixels, stride, false});
+}
+
+void pel_vec_to_pixels(float *pixels, size_t stride, pel_vec in)
+{
+    move((pixel_job){in, pixels, stride, true});
+}
