@@ -43,6 +43,7 @@ typedef struct pel_operator {
     int (*forward)(void *context, float *y, const float *x); /* y = A x   */
     int (*adjoint)(void *context, float *x, const float *y); /* x = A^T y */
     void *context;
+    const float *matrix; /* Or, in place of the functions, A itself: one row for each measured value. */
     size_t height, width, channels;
 } pel_operator;
 
@@ -61,7 +62,7 @@ typedef struct pel_problem {
     pel_blur blur;
     size_t scale;        /* The input is this many times smaller than the scene (bicubic). */
     pel_image mask;      /* White marks the input's missing pixels. No data: none is missing. */
-    pel_operator custom; /* If it has a `forward`, it takes the place of blur, scale and mask. */
+    pel_operator custom; /* If it has a size, it takes the place of blur, scale and mask. */
     double noise;        /* Standard deviation of white noise, as a fraction of full scale. */
     pel_photons photons;
     pel_boundary boundary;

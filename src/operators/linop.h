@@ -32,7 +32,8 @@ struct pel_linop {
     /* The diagonal of V^T A^T A V, which may repeat over planes: the squared singular values if `diagonal`,
      * and otherwise an approximation that speeds up the solve. No data where none is known. */
     pel_vec gain;
-    bool diagonal;  /* A^T A = V diag(gain) V^T exactly. V may then leave out modes that A does not see. */
+    bool diagonal; /* A^T A = V diag(gain) V^T exactly. V may then leave out modes that A does not see. */
+    bool complete; /* The modes span the whole domain, and have a gain: later operators can take them over. */
     bool planewise; /* It acts alike on each plane, and so takes any number of them. */
 };
 
@@ -45,5 +46,9 @@ void pel_linop_adjoint_modes(const pel_linop *a, pel_vec m, pel_vec y);
 
 /* A new vector in `space` (a->domain, a->range or a->modes), for as many images or planes as `batch` has. */
 pel_vec pel_linop_vec(const pel_linop *a, pel_shape space, pel_vec batch);
+
+/* out = second(a, first(b, in)), by way of a vector in the space `between`. */
+void pel_linop_compose(pel_vec out, pel_linop_fn *second, const pel_linop *a, pel_shape between,
+                       pel_linop_fn *first, const pel_linop *b, pel_vec in);
 
 #endif

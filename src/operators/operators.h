@@ -23,14 +23,31 @@ const pel_linop *pel_downsampling(pel_run *run, pel_shape small, size_t factor);
 const pel_linop *pel_framing(pel_run *run, pel_shape domain, pel_shape range, ptrdiff_t top, ptrdiff_t left,
                              pel_edge edge);
 
-/* An h x w matrix, from the w values of an image to a row of h. */
+/* An h x w matrix, from the w values of an image, channels interleaved, to a row of h. */
 const pel_linop *pel_matrix(pel_run *run, pel_shape image, pel_vec matrix);
 
-/* The caller's functions, which see one image at a time, with interleaved channels. Fails the run unless they
- * are each other's adjoint. */
-const pel_linop *pel_callback_operator(pel_run *run, const pel_operator *functions, pel_shape range);
+/* The caller's functions or matrix, onto a row of `count` values. Fails the run unless the functions are each
+ * other's adjoint. */
+const pel_linop *pel_custom_operator(pel_run *run, const pel_operator *functions, size_t count);
 
-/* y = outer(inner(x)). */
-const pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inner);
+/* y = outer(inner(x)). Given a `gain` with data, the chain has the modes of `inner`, which must be complete,
+ * and that approximate gain in them. */
+const pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inner, pel_vec gain);
+
+/* y = weights A x. */
+const pel_linop *pel_weighted(pel_run *run, const pel_linop *a, pel_vec weights);
+
+/* Blur, then scale, then weights, onto images of shape `measured`. A vector without data leaves its part out.
+ */
+const pel_linop *pel_measurement(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,
+                                 size_t scale, pel_vec weights);
+
+/* On the host, in the layout of pel_vec_fft but not scaled: the transfer function H of a kernel on an h x w
+ * grid, and |H|^2 in both halves of each pair. */
+pel_vec pel_transfer_function(pel_vec kernel, size_t h, size_t w);
+void pel_squared_magnitude(pel_vec out, pel_vec spectrum);
+
+/* The row of taps with which pel_downsampling filters, on the host. */
+pel_vec pel_bicubic_taps(pel_run *run, size_t factor);
 
 #endif

@@ -10,14 +10,14 @@ typedef struct pel_solver {
     pel_vec y;
     double sigma;
 
-    /* Where A is not diagonal, conjugate gradients stop once a step moves no plane by more than `tolerance`
-     * times sqrt(c), in root mean square, or after `max_iterations`. */
+    /* Where A is not diagonal, conjugate gradients stop once the residual has shrunk by the factor
+     * `tolerance`, or after `max_iterations`. */
     double tolerance;
     size_t max_iterations;
     size_t iterations; /* Taken so far, over all solves and planes. */
 
-    pel_vec data;     /* V^T A^T y, where A is diagonal. */
-    pel_vec solution; /* Otherwise the last solution's modes, from which the next solve starts. */
+    pel_vec data;  /* V^T A^T y, where A is diagonal. */
+    pel_vec start; /* Otherwise what the last solve left for the next to start from. */
     bool warm;
 } pel_solver;
 

@@ -1,0 +1,177 @@
+/* Blur. The periodic kind is diagonal in Fourier space, and the other boundaries are built on it. */
+#include "operators/operators.h"
+
+typedef struct periodic {
+    pel_linop base;
+    pel_vec transfer;
+} periodic;
+
+pel_vec pel_transfer_function(pel_vec kernel, size_t h, size_t w)
+{
+    const pel_shape grid = {1, pel_vec_planes(kernel), h, w};
+    const pel_vec transfer = pel_vec_host(kernel.run, pel_spectrum_shape(grid));
+    const pel_mark mark = pel_run_mark(kernel.run);
+    const pel_vec wrapped = pel_vec_host(kernel.run, grid);
+    pel_vec_fill(wrapped, 0);
+    pel_vec_fold(wrapped, kernel, -(ptrdiff_t)(kernel.shape.h / 2), -(ptrdiff_t)(kernel.shape.w / 2),
+                 PEL_EDGE_PERIODIC);
+    pel_vec_fft(transfer, wrapped);
+    for (size_t row = 0; row < grid.c * h && pel_run_ok(kernel.run); row++)
+        for (size_t i = 0; i < transfer.shape.w; i++)
+            transfer.data[row * transfer.shape.w + i] *=
+                sqrtf((float)(h * w) / pel_spectrum_multiplicity(i / 2, w));
+    pel_run_release(kernel.run, mark);
+    return transfer;
+}
+
+void pel_squared_magnitude(pel_vec out, pel_vec spectrum)
+{
+    const size_t size = pel_run_ok(out.run) ? pel_vec_size(out) : 0;
+    for (size_t i = 0; i < size; i += 2) {
+        const float re = spectrum.data[i], im = spectrum.data[i + 1];
+        out.data[i] = out.data[i + 1] = re * re + im * im;
+    }
+}
+
+static void fourier_analyse(__attribute__((unused)) const pel_linop *a, pel_vec m, pel_vec x)
+{
+    pel_vec_fft(m, x);
+}
+
+static void fourier_synthesise(__attribute__((unused)) const pel_linop *a, pel_vec x, pel_vec m)
+{
+    const pel_mark mark = pel_run_mark(x.run);
+    const pel_vec copy = pel_vec_shaped(x, m.shape);
+    pel_vec_copy(copy, m);
+    pel_vec_ifft(x, copy);
+    pel_run_release(x.run, mark);
+}
+
+static void filter(const pel_linop *a, pel_vec out, pel_vec in, bool conjugate)
+{
+    const pel_mark mark = pel_run_mark(out.run);
+    const pel_vec m = pel_linop_vec(a, a->modes, out);
+    pel_vec_fft(m, in);
+    pel_vec_complex_multiply(m, m, ((const periodic *)a)->transfer, conjugate);
+    pel_vec_ifft(out, m);
+    pel_run_release(out.run, mark);
+}
+
+static void periodic_forward(const pel_linop *a, pel_vec y, pel_vec x)
+{
+    filter(a, y, x, false);
+}
+
+static void periodic_adjoint(const pel_linop *a, pel_vec x, pel_vec y)
+{
+    filter(a, x, y, true);
+}
+
+static void periodic_forward_modes(const pel_linop *a, pel_vec y, pel_vec m)
+{
+    const pel_mark mark = pel_run_mark(y.run);
+    const pel_vec blurred = pel_vec_shaped(y, m.shape);
+    pel_vec_complex_multiply(blurred, m, ((const periodic *)a)->transfer, false);
+    pel_vec_ifft(y, blurred);
+    pel_run_release(y.run, mark);
+}
+
+static void periodic_adjoint_modes(const pel_linop *a, pel_vec m, pel_vec y)
+{
+    pel_vec_fft(m, y);
+    pel_vec_complex_multiply(m, m, ((const periodic *)a)->transfer, true);
+}
+
+static const pel_linop_ops periodic_ops = {periodic_forward,       periodic_adjoint,
+                                           fourier_analyse,        fourier_synthesise,
+                                           periodic_forward_modes, periodic_adjoint_modes};
+
+static const pel_linop *periodic_blur(pel_run *run, pel_shape image, pel_vec kernel)
+{
+    periodic *op = pel_run_alloc(run, 1, sizeof *op);
+    if (!op)
+        return NULL;
+    const pel_vec transfer = pel_transfer_function(kernel, image.h, image.w), gain = pel_vec_like(transfer);
+    pel_squared_magnitude(gain, transfer);
+    op->transfer = pel_vec_on_device(transfer);
+    op->base = (pel_linop){&periodic_ops,
+                           image,
+                           image,
+                           pel_spectrum_shape(image),
+                           pel_vec_on_device(gain),
+                           .diagonal = true,
+                           .complete = true,
+                           .planewise = pel_vec_planes(kernel) == 1};
+    return pel_run_ok(run) ? &op->base : NULL;
+}
+
+size_t pel_blur_margin(size_t kernel_side)
+{
+    return (kernel_side - 1) / 2;
+}
+
+/* The frame, cut from the periodic blur of a scene so large that nothing wraps around into it. */
+static const pel_linop *framed_blur(pel_run *run, pel_shape frame, pel_vec kernel)
+{
+    const pel_shape scene = {1, frame.c, pel_fft_good_size(frame.h + kernel.shape.h - 1),
+                             pel_fft_good_size(frame.w + kernel.shape.w - 1)};
+    const pel_linop *blur = periodic_blur(run, scene, kernel);
+    const pel_linop *crop = pel_framing(run, scene, frame, (ptrdiff_t)pel_blur_margin(kernel.shape.h),
+                                        (ptrdiff_t)pel_blur_margin(kernel.shape.w), PEL_EDGE_ZERO);
+    return crop ? pel_chain(run, crop, blur, blur->gain) : NULL;
+}
+
+/* Mirror blur is a framed blur of the frame's reflections. Away from the edges it is the periodic blur, whose
+ * modes and gain it borrows. */
+typedef struct mirrored {
+    pel_linop base;
+    const pel_linop *framed, *reflect;
+} mirrored;
+
+static void mirrored_forward(const pel_linop *a, pel_vec y, pel_vec x)
+{
+    const mirrored *op = (const mirrored *)a;
+    pel_linop_compose(y, pel_linop_forward, op->framed, op->framed->domain, pel_linop_forward, op->reflect,
+                      x);
+}
+
+static void mirrored_adjoint(const pel_linop *a, pel_vec x, pel_vec y)
+{
+    const mirrored *op = (const mirrored *)a;
+    pel_linop_compose(x, pel_linop_adjoint, op->reflect, op->framed->domain, pel_linop_adjoint, op->framed,
+                      y);
+}
+
+static const pel_linop_ops mirrored_ops = {.forward = mirrored_forward,
+                                           .adjoint = mirrored_adjoint,
+                                           .analyse = fourier_analyse,
+                                           .synthesise = fourier_synthesise};
+
+static const pel_linop *mirrored_blur(pel_run *run, pel_shape frame, pel_vec kernel)
+{
+    const pel_linop *framed = framed_blur(run, frame, kernel);
+    mirrored *op = pel_run_alloc(run, 1, sizeof *op);
+    if (!op)
+        return NULL;
+    op->framed = framed;
+    op->reflect = pel_framing(run, frame, framed->domain, -(ptrdiff_t)pel_blur_margin(kernel.shape.h),
+                              -(ptrdiff_t)pel_blur_margin(kernel.shape.w), PEL_EDGE_MIRROR);
+    const pel_vec gain = pel_transfer_function(kernel, frame.h, frame.w);
+    pel_squared_magnitude(gain, gain);
+    op->base = (pel_linop){&mirrored_ops,
+                           frame,
+                           frame,
+                           pel_spectrum_shape(frame),
+                           pel_vec_on_device(gain),
+                           .complete = true,
+                           .planewise = framed->planewise};
+    return pel_run_ok(run) ? &op->base : NULL;
+}
+
+const pel_linop *pel_convolution(pel_run *run, pel_shape frame, pel_vec kernel, pel_boundary boundary)
+{
+    if (boundary == PEL_BOUNDARY_PERIODIC)
+        return periodic_blur(run, frame, kernel);
+    return boundary == PEL_BOUNDARY_MIRROR ? mirrored_blur(run, frame, kernel)
+                                           : framed_blur(run, frame, kernel);
+}
