@@ -20,8 +20,8 @@ typedef struct pel_imex {
 /* `count` levels, uniform in log-SNR with both ends included, with no correctors. NULL if the run fails. */
 pel_imex_level *pel_imex_levels(pel_run *run, size_t count, double tau_first, double tau_last);
 
-/* Shares out `total` corrector steps of size eta among the levels. */
-void pel_imex_allocate(pel_imex *imex, size_t total, double eta, double sigma);
+/* Shares out `total` corrector steps of size eta among the levels. False if none is stable under them. */
+bool pel_imex_allocate(pel_imex *imex, size_t total, double eta, double sigma);
 
 /* The continuation s(tau) = tau^4 / (tau^2 + tau_c^2), by which the likelihood is softened. */
 double pel_imex_softening(double tau, double tau_c);
@@ -32,7 +32,7 @@ void pel_imex_predict(pel_vec z, pel_posterior *p, const pel_imex *imex, double 
 /* One Langevin step of size eta at level tau. */
 void pel_imex_correct(pel_vec z, pel_posterior *p, const pel_imex *imex, double tau, double eta);
 
-/* From the state z at the first level, which it leaves at the last, to the result x. */
+/* From the state z at the first level, which it leaves at the last, to the result x. It plans its calls. */
 void pel_imex_descend(pel_vec x, pel_vec z, pel_posterior *p, const pel_imex *imex);
 
 /* The published settings for this task, overridden by `settings`. */
