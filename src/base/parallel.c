@@ -11,8 +11,18 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-/* A network's layers follow each other within microseconds, much less than it takes to wake a thread. */
-enum { SPINS_BEFORE_SLEEP = 200 };
+/* A network's layers follow each other within microseconds. Waking a thread takes longer, and yielding can
+ * cost a whole time slice, so a waiting thread first spins for about a tenth of a millisecond. */
+enum { SPINS = 5000 };
+
+static void spin_once(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
 
 typedef struct team {
     pthread_mutex_t lock;
@@ -54,10 +64,10 @@ static size_t take_seat(team *t)
 static size_t await_seat(team *t)
 {
     size_t seat;
-    for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
+    for (int spin = 0; spin < SPINS; spin++) {
         if ((seat = take_seat(t)))
             return seat;
-        sched_yield();
+        spin_once();
     }
     pthread_mutex_lock(&t->lock);
     while (!(seat = take_seat(t)) && !t->stopping)
@@ -145,8 +155,12 @@ void pel_parallel_for(size_t threads, size_t count, pel_task *task, void *contex
 
     run_tasks(t, 0);
     const size_t seated = threads - 1 - atomic_exchange(&t->seats, 0);
-    while (atomic_load(&t->seated_done) < seated)
-        sched_yield();
+    for (size_t spin = 0; atomic_load(&t->seated_done) < seated; spin++) {
+        if (spin < SPINS)
+            spin_once();
+        else
+            sched_yield();
+    }
 }
 
 size_t pel_default_threads(void)
