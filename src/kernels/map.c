@@ -27,9 +27,8 @@ INLINE void pool(float *out, const pel_source *s, pel_window window, int y, int 
 INLINE void interleave(float *restrict out, const float *restrict corners, size_t width, size_t count)
 {
     for (size_t c = 0; c < count; c++)
-        UNROLL
-    for (size_t i = 0; i < 4; i++)
-        out[4 * c + i] = corners[i * width + c];
+        for (size_t i = 0; i < 4; i++)
+            out[4 * c + i] = corners[i * width + c];
 }
 
 /* corners[i][c] = pixel[4c + i], then zeros. */

@@ -18,27 +18,34 @@ typedef struct piece {
     int pace;
 } piece;
 
-#define UNROLL_STEPS _Pragma("GCC unroll 4")
+#define UNROLL_STEPS _Pragma("GCC unroll 1")
 
 typedef int32_t __attribute__((may_alias)) pair_of_int16;
 
-/* sums += a b, for one lane of A: a float, or a pair of int16. Integer sums are kept as the bits of a vec. */
-INLINE void add_step(vec sums[][2], const float *a, const float *b, int rows, bool int16)
+/* Only one of the two is in use, and the compiler drops the other. */
+typedef struct sums {
+    vec floats[MAX_ROWS][2];
+    ints integers[MAX_ROWS][2];
+} sums;
+
+/* s += a b, for one lane of A: a float, or a pair of int16. */
+INLINE void add_step(sums *s, const float *a, const float *b, int rows, bool int16)
 {
+    const pair_of_int16 *pairs = (const pair_of_int16 *)a;
     const vec columns[2] = {load(b), load(b + LANES)};
     UNROLL
     for (int r = 0; r < rows; r++) {
         UNROLL
         for (int v = 0; v < 2; v++) {
             if (int16)
-                sums[r][v] = add_pair_products(sums[r][v], ((const pair_of_int16 *)a)[r * LANES], columns[v]);
+                s->integers[r][v] = add_pair_products(s->integers[r][v], pairs[r * LANES], (ints)columns[v]);
             else
-                sums[r][v] += a[r * LANES] * columns[v];
+                s->floats[r][v] += a[r * LANES] * columns[v];
         }
     }
 }
 
-INLINE void store_sums(const piece *p, vec sums[][2], int rows, bool int16, bool add)
+INLINE void store_sums(const piece *p, sums *s, int rows, bool int16, bool add)
 {
     const size_t row = p->result.row, vector = p->result.vector, scale_row = p->scale_row;
     const vec column_scales[2] = {int16 ? load(p->b - PANEL) : splat(1),
@@ -51,7 +58,7 @@ INLINE void store_sums(const piece *p, vec sums[][2], int rows, bool int16, bool
         UNROLL
         for (int v = 0; v < 2; v++) {
             const vec sum =
-                int16 ? __builtin_convertvector((ints)sums[r][v], vec) * column_scales[v] : sums[r][v];
+                int16 ? __builtin_convertvector(s->integers[r][v], vec) * column_scales[v] : s->floats[r][v];
             store(c + v * vector, add ? load(c + v * vector) + scale * sum : scale * sum);
         }
     }
@@ -59,7 +66,7 @@ INLINE void store_sums(const piece *p, vec sums[][2], int rows, bool int16, bool
 
 INLINE void multiply_piece(const piece *p, int rows, bool int16)
 {
-    vec sums[MAX_ROWS][2] = {0};
+    sums s = {0};
     const float *a = p->a, *b = p->b;
     const char *next_b = p->next_b, *errand = p->errand;
     const size_t a_chunk = p->vectors * p->a_vector;
@@ -72,13 +79,13 @@ INLINE void multiply_piece(const piece *p, int rows, bool int16)
         UNROLL_STEPS
         for (int step = 0; step < LANES; step++, a++, b += PANEL, next_b += p->next_b_step) {
             __builtin_prefetch(next_b);
-            add_step(sums, a, b, rows, int16);
+            add_step(&s, a, b, rows, int16);
         }
     }
     if (p->add)
-        store_sums(p, sums, rows, int16, true);
+        store_sums(p, &s, rows, int16, true);
     else
-        store_sums(p, sums, rows, int16, false);
+        store_sums(p, &s, rows, int16, false);
 }
 
 INLINE void multiply_either(const piece *p, int rows)

@@ -40,10 +40,11 @@ INLINE const float *measure(vec *squares, vec *const *runs, int count, int vecto
 {
     int n = count;
     UNROLL
-    for (int span = 1; span < LANES; span *= 2, n = (n + 1) / 2)
+    for (int span = 1; span < LANES; span *= 2, n = (n + 1) / 2) {
         UNROLL
-    for (int i = 0; i < n; i += 2)
-        squares[i / 2] = fold(squares[i], squares[least(i + 1, n - 1)]);
+        for (int i = 0; i < n; i += 2)
+            squares[i / 2] = fold(squares[i], squares[least(i + 1, n - 1)]);
+    }
 
     vec unusual = {0};
     UNROLL

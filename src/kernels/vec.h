@@ -126,7 +126,7 @@ INLINE float sum_lanes(vec x)
 
 /* sum + a.low * b.low + a.high * b.high in each lane, where a and the lanes of b hold two int16 and those of
  * the sum an int32. The instructions are spelled out because GCC copies the sum around their intrinsics. */
-INLINE vec add_pair_products(vec sum, int32_t a, vec b)
+INLINE ints add_pair_products(ints sum, int32_t a, ints b)
 {
     const ints each = a + (ints){0};
 #if defined(PEL_ISA_avx512vnni)
@@ -134,7 +134,7 @@ INLINE vec add_pair_products(vec sum, int32_t a, vec b)
 #elif defined(PEL_ISA_avxvnni)
     __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(each), "x"(b));
 #elif HAS_INT16
-    vec products;
+    ints products;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(each), "v"(b));
 #else
     (void)each, (void)b;
