@@ -23,13 +23,13 @@ typedef struct piece {
 typedef int32_t __attribute__((may_alias)) pair_of_int16;
 
 /* Only one of the two is in use, and the compiler drops the other. */
-typedef struct sums {
+typedef struct accumulators {
     vec floats[MAX_ROWS][2];
     ints integers[MAX_ROWS][2];
-} sums;
+} accumulators;
 
 /* s += a b, for one lane of A: a float, or a pair of int16. */
-INLINE void add_step(sums *s, const float *a, const float *b, int rows, bool int16)
+INLINE void add_step(accumulators *s, const float *a, const float *b, int rows, bool int16)
 {
     const pair_of_int16 *pairs = (const pair_of_int16 *)a;
     const vec columns[2] = {load(b), load(b + LANES)};
@@ -45,7 +45,7 @@ INLINE void add_step(sums *s, const float *a, const float *b, int rows, bool int
     }
 }
 
-INLINE void store_sums(const piece *p, sums *s, int rows, bool int16, bool add)
+INLINE void store_sums(const piece *p, accumulators *s, int rows, bool int16, bool add)
 {
     const size_t row = p->result.row, vector = p->result.vector, scale_row = p->scale_row;
     const vec column_scales[2] = {int16 ? load(p->b - PANEL) : splat(1),
@@ -66,7 +66,7 @@ INLINE void store_sums(const piece *p, sums *s, int rows, bool int16, bool add)
 
 INLINE void multiply_piece(const piece *p, int rows, bool int16)
 {
-    sums s = {0};
+    accumulators s = {0};
     const float *a = p->a, *b = p->b;
     const char *next_b = p->next_b, *errand = p->errand;
     const size_t a_chunk = p->vectors * p->a_vector;
