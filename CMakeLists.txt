@@ -51,6 +51,10 @@ foreach(layer base kernels net models operators priors metrics samplers restore 
     endif()
 endforeach()
 
+if(PELLUCID_CLI)
+    add_subdirectory(cli)
+endif()
+
 if(PELLUCID_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -115,6 +115,7 @@ typedef struct pel_extras {
     const pel_calibration *calibration; /* NULL: the prior's own. */
     size_t samples;                     /* How many different plausible images. */
     bool residual;
+    bool unrounded; /* Images come back as floats in the input's units, whatever its depth. */
 } pel_extras;
 
 typedef struct pel_progress pel_progress;

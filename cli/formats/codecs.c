@@ -1,0 +1,235 @@
+#include "formats/codecs.h"
+
+#include "messages.h"
+
+#include <vips/vips.h>
+
+/* Only these see a user's bytes. libvips would also try PDF, SVG and all of ImageMagick, which are a large
+ * surface for a hostile file and no use here. */
+static const char *const loaders[] = {
+    "pngload_source", "jpegload_source", "tiffload_source", "webpload_source", "heifload_source",
+    "gifload_source", "ppmload_source",  "jp2kload_source", "jxlload_source",  "radload_source",
+};
+
+static const char bmp_loader[] = "magickload_buffer";
+
+static void release(void *pointer_to_object)
+{
+    g_clear_object((GObject **)pointer_to_object);
+}
+
+#define SCOPED __attribute__((cleanup(release)))
+
+/* libjpeg fills in for damaged data and only warns, as it does of harmless oddities. */
+static int jpeg_is_damaged;
+
+static void hear_warning(const char *domain, GLogLevelFlags level, const char *message, void *context)
+{
+    (void)domain, (void)level, (void)context;
+    if (strstr(message, "Corrupt JPEG data") && !strstr(message, "extraneous bytes"))
+        g_atomic_int_set(&jpeg_is_damaged, true);
+}
+
+/* Put off until a file needs it, since it takes 10 ms. */
+static void start(void)
+{
+    static bool started;
+    if (started)
+        return;
+    started = true;
+    g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, hear_warning, NULL);
+    if (VIPS_INIT("pellucid"))
+        vips_error_exit(NULL);
+    vips_cache_set_max(0);   /* It would hold on to buffers that are ours to free. */
+    vips_concurrency_set(1); /* The codecs are serial. */
+}
+
+const char *cli_codec_version(void)
+{
+    return vips_version_string();
+}
+
+static pel_status fail(pel_error *err, pel_status status, const char *what)
+{
+    g_autofree char *log = vips_error_buffer_copy();
+    log[strcspn(log, "\n")] = '\0';
+    const char *after_domain = strstr(log, ": ");
+    if (strstr(log, "out of memory"))
+        return cli_fail(err, PEL_ERR_MEMORY, "the image does not fit in memory");
+    return cli_fail(err, status, "%s%s%s", what, *log ? ": " : "", after_domain ? after_domain + 2 : log);
+}
+
+static VipsSource *source_of(GBytes *file)
+{
+    return vips_source_new_from_memory(g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+}
+
+static const char *loader_of(GBytes *file)
+{
+    start();
+    size_t size;
+    const char *bytes = g_bytes_get_data(file, &size);
+    if (size > 26 && memcmp(bytes, "BM", 2) == 0 && bytes[17] == 0)
+        return bmp_loader;
+    SCOPED VipsSource *source = source_of(file);
+    for (size_t i = 0; i < G_N_ELEMENTS(loaders); i++)
+        if (vips_type_find("VipsOperation", loaders[i]) && vips_foreign_is_a_source(loaders[i], source))
+            return loaders[i];
+    vips_error_clear();
+    return NULL;
+}
+
+bool cli_codec_recognise(GBytes *file)
+{
+    return loader_of(file) != NULL;
+}
+
+/* Reads the header alone. Without `fail_on`, a file that is cut short would load as a success. */
+static int load(VipsImage **out, const char *loader, GBytes *file, size_t page)
+{
+    if (loader == bmp_loader)
+        return vips_magickload_buffer((void *)g_bytes_get_data(file, NULL), g_bytes_get_size(file), out,
+                                      NULL);
+    SCOPED VipsSource *source = source_of(file);
+    return vips_call(loader, source, out, "fail_on", VIPS_FAIL_ON_ERROR, "memory", TRUE, page ? "page" : NULL,
+                     (int)page, NULL);
+}
+
+/* Without a profile, as browsers do it: red = (1 - cyan) (1 - black), and so on. */
+static int plain_inks_to_rgb(VipsImage *in, VipsImage **out, VipsObject *scope)
+{
+    VipsImage **t = (VipsImage **)vips_object_local_array(scope, 6);
+    return vips_invert(in, &t[0], NULL) || vips_extract_band(t[0], &t[1], 0, "n", 3, NULL) ||
+           vips_extract_band(t[0], &t[2], 3, NULL) || vips_multiply(t[1], t[2], &t[3], NULL) ||
+           vips_linear1(t[3], &t[4], 1 / vips_image_get_format_max(in->BandFmt), 0.5, NULL) ||
+           vips_cast(t[4], &t[5], in->BandFmt, NULL) ||
+           vips_copy(t[5], out, "interpretation", VIPS_INTERPRETATION_sRGB, NULL);
+}
+
+static bool is_foreign_colour(const VipsImage *in)
+{
+    return in->Type == VIPS_INTERPRETATION_CMYK || in->Type == VIPS_INTERPRETATION_LABQ ||
+           in->Type == VIPS_INTERPRETATION_LABS || in->Type == VIPS_INTERPRETATION_LAB;
+}
+
+/* Only inks and Lab are converted. libvips would take float RGB for linear light, and change its values. */
+static int to_rgb_or_grey(VipsImage *in, VipsImage **out, VipsObject *scope)
+{
+    if (!is_foreign_colour(in))
+        return vips_image_decode(in, out);
+    if (in->Type != VIPS_INTERPRETATION_CMYK)
+        return vips_colourspace(in, out, VIPS_INTERPRETATION_sRGB, NULL);
+    if (vips_image_get_typeof(in, VIPS_META_ICC_NAME))
+        return vips_icc_transform(in, out, "srgb", "embedded", TRUE, "depth",
+                                  in->BandFmt == VIPS_FORMAT_USHORT ? 16 : 8, NULL);
+    return plain_inks_to_rgb(in, out, scope);
+}
+
+static const VipsBandFormat band_formats[] = {
+    [CLI_F32] = VIPS_FORMAT_FLOAT,  [CLI_F64] = VIPS_FORMAT_DOUBLE, [CLI_U8] = VIPS_FORMAT_UCHAR,
+    [CLI_U16] = VIPS_FORMAT_USHORT, [CLI_U32] = VIPS_FORMAT_UINT,   [CLI_I8] = VIPS_FORMAT_CHAR,
+    [CLI_I16] = VIPS_FORMAT_SHORT,  [CLI_I32] = VIPS_FORMAT_INT,
+};
+
+static pel_status describe(cli_metadata *metadata, VipsImage *in, const char *loader, bool converted,
+                           pel_error *err)
+{
+    while (band_formats[metadata->type] != in->BandFmt)
+        if (++metadata->type == G_N_ELEMENTS(band_formats))
+            return cli_fail(err, PEL_ERR_UNSUPPORTED, "holds complex numbers");
+
+    const void *profile;
+    size_t size;
+    if (converted)
+        metadata->note = "converted from CMYK or Lab to sRGB";
+    else if (vips_image_get_typeof(in, VIPS_META_ICC_NAME) &&
+             !vips_image_get_blob(in, VIPS_META_ICC_NAME, &profile, &size))
+        metadata->profile = g_bytes_new(profile, size);
+
+    metadata->pages = vips_image_get_n_pages(in);
+    if (metadata->pages > 1 && !g_str_has_prefix(loader, "tiff")) {
+        metadata->pages = 1;
+        metadata->note = "holds several images, of which only the main one is read";
+    }
+    metadata->pixels_per_mm[0] = in->Xres;
+    metadata->pixels_per_mm[1] = in->Yres;
+    return PEL_OK;
+}
+
+pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *file, size_t page,
+                            pel_error *err)
+{
+    static const char damaged[] = "is damaged or cut short";
+    const char *loader = loader_of(file);
+    SCOPED VipsImage *scope = vips_image_new();
+    VipsImage **t = (VipsImage **)vips_object_local_array(VIPS_OBJECT(scope), 5);
+    jpeg_is_damaged = false;
+    if (load(&t[0], loader, file, page) || to_rgb_or_grey(t[0], &t[1], VIPS_OBJECT(scope)))
+        return fail(err, PEL_ERR_FORMAT, damaged);
+    if (describe(metadata, t[1], loader, is_foreign_colour(t[0]), err))
+        return err->status;
+
+    /* The limits are checked here, before anything is decoded. */
+    const bool turned = vips_image_get_orientation_swap(t[1]);
+    const int width = turned ? t[1]->Ysize : t[1]->Xsize, height = turned ? t[1]->Xsize : t[1]->Ysize;
+    const int bands = t[1]->Bands;
+    *image =
+        (pel_image){NULL, height, width, bands, cli_types[metadata->type].depth, bands == 2 || bands == 4};
+    if (pel_image_allocate(image, err))
+        return err->status;
+
+    t[4] = vips_image_new_from_memory(image->data, image->height * width * bands * sizeof(float), width,
+                                      height, bands, VIPS_FORMAT_FLOAT);
+    if (!t[4] || vips_autorot(t[1], &t[2], NULL) || vips_cast_float(t[2], &t[3], NULL) ||
+        vips_image_write(t[3], t[4]) || g_atomic_int_get(&jpeg_is_damaged))
+        return fail(err, PEL_ERR_FORMAT, damaged);
+    return PEL_OK;
+}
+
+static void set_record(VipsImage *image, const char *format, const char *record)
+{
+    if (g_str_has_prefix(format, ".png")) {
+        vips_image_set_string(image, "png-comment-0-Comment", record);
+        return;
+    }
+    g_autofree char *xmp = g_markup_printf_escaped(
+        "<x:xmpmeta xmlns:x='adobe:ns:meta/'><rdf:RDF "
+        "xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#'>"
+        "<rdf:Description rdf:about='' xmlns:dc='http://purl.org/dc/elements/1.1/'><dc:description><rdf:Alt>"
+        "<rdf:li xml:lang='x-default'>%s</rdf:li></rdf:Alt></dc:description></rdf:Description></rdf:RDF>"
+        "</x:xmpmeta>",
+        record);
+    vips_image_set_blob_copy(image, VIPS_META_XMP_NAME, xmp, strlen(xmp));
+}
+
+pel_status cli_codec_encode(GBytes **file, const cli_raster *raster, const char *format,
+                            const cli_metadata *metadata, const char *record, pel_error *err)
+{
+    start();
+    SCOPED VipsImage *image =
+        vips_image_new_from_memory(raster->bytes, raster->size, (int)raster->width, (int)raster->height,
+                                   (int)raster->channels, band_formats[raster->type]);
+    if (!image)
+        return fail(err, PEL_ERR_FILE, "cannot be encoded");
+    const bool deep = raster->type == CLI_U16;
+    if (raster->channels < 3)
+        image->Type = deep ? VIPS_INTERPRETATION_GREY16 : VIPS_INTERPRETATION_B_W;
+    else
+        image->Type = deep ? VIPS_INTERPRETATION_RGB16 : VIPS_INTERPRETATION_sRGB;
+    if (metadata->pixels_per_mm[0] > 0 && metadata->pixels_per_mm[1] > 0) {
+        image->Xres = metadata->pixels_per_mm[0];
+        image->Yres = metadata->pixels_per_mm[1];
+    }
+    if (metadata->profile)
+        vips_image_set_blob_copy(image, VIPS_META_ICC_NAME, g_bytes_get_data(metadata->profile, NULL),
+                                 g_bytes_get_size(metadata->profile));
+    if (record)
+        set_record(image, format, record);
+
+    void *bytes;
+    size_t size;
+    if (vips_image_write_to_buffer(image, format, &bytes, &size, NULL))
+        return fail(err, PEL_ERR_FILE, "cannot be encoded");
+    *file = g_bytes_new_take(bytes, size);
+    return PEL_OK;
+}

@@ -1,0 +1,172 @@
+/* The format: "\x93NUMPY", two bytes of version, the header's length, the header, which is a Python literal
+ * such as {'descr': '<f4', 'fortran_order': False, 'shape': (480, 640, 3), }, and the values. */
+#include "formats/npy.h"
+
+#include "messages.h"
+
+static const char magic[] = "\x93NUMPY";
+enum { MAGIC_SIZE = sizeof magic - 1, MAX_HEADER_SIZE = 65535, HEADER_ALIGNMENT = 64, MAX_DIMENSIONS = 3 };
+static const char native_order = G_BYTE_ORDER == G_LITTLE_ENDIAN ? '<' : '>';
+
+typedef struct header {
+    cli_npy_layout layout;
+    bool swapped, fortran_order;
+    size_t shape[MAX_DIMENSIONS];
+} header;
+
+bool cli_npy_recognise(const void *bytes, size_t size)
+{
+    return size >= MAGIC_SIZE && memcmp(bytes, magic, MAGIC_SIZE) == 0;
+}
+
+static pel_status damaged(pel_error *err)
+{
+    return cli_fail(err, PEL_ERR_FORMAT, "the header of this .npy file is damaged");
+}
+
+/* Where the value of `key` begins, or "". */
+static const char *value_of(const char *text, const char *key)
+{
+    const char *found = strstr(text, key);
+    return found ? found + strlen(key) + strspn(found + strlen(key), "'\": ") : "";
+}
+
+static pel_status parse_type(header *h, const char *descr, pel_error *err)
+{
+    if (!*descr)
+        return damaged(err);
+    const int length = (int)strcspn(descr, "'\"");
+    for (cli_type type = 0; length == 3 && strchr("<>|=", descr[0]) && type < CLI_TYPE_COUNT; type++) {
+        if (descr[1] == cli_types[type].kind && descr[2] == '0' + (int)cli_types[type].size) {
+            h->layout.type = type;
+            h->swapped = strchr("<>", descr[0]) && descr[0] != native_order;
+            return PEL_OK;
+        }
+    }
+    if (*descr == '[')
+        return cli_fail(err, PEL_ERR_UNSUPPORTED, "the array holds records, not real numbers");
+    return cli_fail(err, PEL_ERR_UNSUPPORTED, "the array's type is '%.*s'; it must hold real numbers",
+                    MIN(length, 16), descr);
+}
+
+static pel_status parse_shape(header *h, const char *text, pel_error *err)
+{
+    if (*text++ != '(')
+        return damaged(err);
+    size_t n = 0;
+    for (text += strspn(text, " "); g_ascii_isdigit(*text); text += strspn(text, "L, ")) {
+        char *end;
+        const guint64 side = g_ascii_strtoull(text, &end, 10);
+        if (side == 0)
+            return cli_fail(err, PEL_ERR_SHAPE, "the array is empty");
+        if (n < MAX_DIMENSIONS)
+            h->shape[n] = side;
+        n++;
+        text = end;
+    }
+    if (*text != ')')
+        return damaged(err);
+    if (n == 0 || n > MAX_DIMENSIONS)
+        return cli_fail(
+            err, PEL_ERR_SHAPE,
+            "the array has %zu dimensions; it must be height x width, or height x width x channels", n);
+    h->layout.dimensions = n;
+    return PEL_OK;
+}
+
+/* Also advances *bytes to the values, and takes what it passed from *size. */
+static pel_status parse_header(header *h, const uint8_t **bytes, size_t *size, pel_error *err)
+{
+    const uint8_t *b = *bytes;
+    if (!cli_npy_recognise(b, *size) || *size < 12)
+        return damaged(err);
+    const int version = b[MAGIC_SIZE];
+    if (version < 1 || version > 3)
+        return cli_fail(err, PEL_ERR_UNSUPPORTED, "version %d of the .npy format is not known", version);
+    const size_t start = version == 1 ? 10 : 12;
+    const size_t length = b[8] | b[9] << 8 | (version == 1 ? 0 : (size_t)b[10] << 16 | (size_t)b[11] << 24);
+    if (length > MAX_HEADER_SIZE || length > *size - start)
+        return damaged(err);
+    *bytes += start + length;
+    *size -= start + length;
+
+    g_autofree char *text = g_strndup((const char *)b + start, length);
+    const char *order = value_of(text, "fortran_order");
+    h->fortran_order = g_str_has_prefix(order, "True");
+    if (!h->fortran_order && !g_str_has_prefix(order, "False"))
+        return damaged(err);
+    if (parse_type(h, value_of(text, "descr"), err))
+        return err->status;
+    return parse_shape(h, value_of(text, "shape"), err);
+}
+
+static void copy_values(pel_image *image, const header *h, const uint8_t *values)
+{
+    const size_t height = image->height, width = image->width, channels = image->channels;
+    const size_t size = cli_types[h->layout.type].size;
+    float *out = image->data;
+    if (!h->fortran_order && !h->swapped && h->layout.type == CLI_F32) {
+        memcpy(out, values, height * width * channels * size);
+        return;
+    }
+    for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; x < width; x++) {
+            for (size_t c = 0; c < channels; c++) {
+                const size_t i =
+                    h->fortran_order ? (c * width + x) * height + y : (y * width + x) * channels + c;
+                *out++ = cli_unpack(values + i * size, h->layout.type, h->swapped);
+            }
+        }
+    }
+}
+
+pel_status cli_npy_decode(pel_image *image, cli_npy_layout *layout, const void *bytes, size_t size,
+                          pel_error *err)
+{
+    *image = (pel_image){0};
+    header h = {.shape = {1, 1, 1}};
+    const uint8_t *values = bytes;
+    if (parse_header(&h, &values, &size, err))
+        return err->status;
+    *layout = h.layout;
+
+    const bool row = h.layout.dimensions == 1;
+    const size_t height = h.shape[row], width = h.shape[!row], channels = h.shape[2];
+    if (channels > PEL_MAX_CHANNELS)
+        return cli_fail(
+            err, PEL_ERR_LIMIT,
+            "the array's shape is (%zu, %zu, %zu), but the last axis must be the channels, at most %d",
+            height, width, channels, PEL_MAX_CHANNELS);
+    const double needed = (double)height * (double)width * (double)(channels * cli_types[h.layout.type].size);
+    if (needed > (double)size && (double)height * (double)width <= PEL_MAX_PIXELS)
+        return cli_fail(err, PEL_ERR_FORMAT, "the file is cut short: it has %zu of its %.0f bytes of values",
+                        size, needed);
+
+    *image = (pel_image){NULL, height, width, channels, cli_types[h.layout.type].depth, false};
+    if (pel_image_allocate(image, err))
+        return err->status;
+    copy_values(image, &h, values);
+    return PEL_OK;
+}
+
+GString *cli_npy_header(const cli_raster *raster, bool channel_axis, const char *comment)
+{
+    const cli_type_info *type = &cli_types[raster->type];
+    GString *text = g_string_new(magic);
+    g_string_append_len(text, "\1\0\0\0", 4);
+    const size_t start = text->len;
+    g_string_append_printf(text, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%zu, %zu",
+                           type->size == 1 ? '|' : native_order, type->kind, type->size, raster->height,
+                           raster->width);
+    if (raster->channels > 1 || channel_axis)
+        g_string_append_printf(text, ", %zu", raster->channels);
+    g_string_append(text, "), }");
+    if (comment) /* NumPy allows no other keys, but reads the header as Python, which has comments. */
+        g_string_append_printf(text, " # %s", comment);
+    while ((text->len + 1) % HEADER_ALIGNMENT)
+        g_string_append_c(text, ' ');
+    g_string_append_c(text, '\n');
+    text->str[start - 2] = (char)((text->len - start) & 0xff);
+    text->str[start - 1] = (char)((text->len - start) >> 8);
+    return text;
+}

@@ -1,0 +1,24 @@
+/* NumPy's .npy arrays, of shape (H, W) or (H, W, C). One of shape (W,) is read as a single row. */
+#ifndef CLI_FORMATS_NPY_H
+#define CLI_FORMATS_NPY_H
+
+#include "formats/numbers.h"
+
+#include <glib.h>
+
+bool cli_npy_recognise(const void *bytes, size_t size);
+
+/* How the array was stored, beyond what the image tells. */
+typedef struct cli_npy_layout {
+    cli_type type;
+    size_t dimensions;
+} cli_npy_layout;
+
+pel_status cli_npy_decode(pel_image *image, cli_npy_layout *layout, const void *bytes, size_t size,
+                          pel_error *err);
+
+/* What comes before the raster's bytes. `comment` is printable ASCII. A single channel gets an axis only with
+ * `channel_axis`. */
+GString *cli_npy_header(const cli_raster *raster, bool channel_axis, const char *comment);
+
+#endif

@@ -1,0 +1,57 @@
+/* The types in which files store their values, to and from float. */
+#ifndef CLI_FORMATS_NUMBERS_H
+#define CLI_FORMATS_NUMBERS_H
+
+#include "pellucid/types.h"
+
+typedef enum cli_type {
+    CLI_F32,
+    CLI_F64,
+    CLI_U8,
+    CLI_U16,
+    CLI_U32,
+    CLI_I8,
+    CLI_I16,
+    CLI_I32,
+    CLI_BOOL, /* From here on, only read. True becomes 255. */
+    CLI_F16,
+    CLI_U64,
+    CLI_I64,
+    CLI_TYPE_COUNT,
+} cli_type;
+
+typedef struct cli_type_info {
+    char kind; /* As NumPy has it: 'f', 'u', 'i' or 'b'. */
+    size_t size;
+    pel_depth depth;     /* What the library is told. */
+    cli_type written_as; /* The nearest type that can be written. */
+    double least, most;  /* Of an integer type that can be written. */
+} cli_type_info;
+
+extern const cli_type_info cli_types[CLI_TYPE_COUNT];
+
+/* One value, which need not be aligned. `swapped`: its bytes are in the opposite order to this machine's. */
+float cli_unpack(const void *bytes, cli_type type, bool swapped);
+
+/* An image as a file will store it: interleaved, in this machine's byte order. */
+typedef struct cli_raster {
+    void *bytes;
+    size_t size;
+    size_t height, width, channels;
+    bool alpha;
+    cli_type type;
+} cli_raster;
+
+/* The affine map from an image's values to a file's. Opacity has its own. */
+typedef struct cli_mapping {
+    double gain, offset, alpha_gain;
+} cli_mapping;
+
+/* Integers are rounded and clipped. Release raster->bytes with g_free. */
+pel_status cli_pack(cli_raster *raster, const pel_image *image, cli_type type, cli_mapping mapping,
+                    pel_error *err);
+
+/* 255, 65535, or 1 for floats. */
+double cli_full_scale(pel_depth depth);
+
+#endif

@@ -1,0 +1,289 @@
+#include "formats/table.h"
+
+#include "messages.h"
+
+#include <math.h>
+
+enum { MAX_COLUMNS = 16384, MAX_LINES = 65536 };
+
+typedef struct table {
+    GArray *values; /* float, row after row */
+    size_t rows, columns;
+    size_t indent;         /* Empty cells before the numbers of each row. */
+    size_t first_line;     /* The one that holds the first row. */
+    bool headed;           /* A line of text or of column numbers stands above it, */
+    size_t heading_indent; /* after so many empty cells. */
+    size_t end_line;       /* The first line of text below the rows. */
+    /* "1,250" may be 1.25 or 1250, unless the table also has a comma that can only be decimal, as in "0,25".
+     */
+    size_t doubtful_line;
+    bool decimal_commas;
+} table;
+
+static bool is_utf16(const void *bytes, size_t size)
+{
+    return size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
+}
+
+bool cli_table_recognise(const void *bytes, size_t size)
+{
+    return is_utf16(bytes, size) || !memchr(bytes, '\0', MIN(size, 4096));
+}
+
+static void replace(GString *text, const char *old, const char *new)
+{
+    /* In place and in one pass, so `new` may not be the longer. */
+    const size_t old_length = strlen(old), new_length = strlen(new);
+    size_t kept = 0;
+    for (size_t i = 0; i < text->len;) {
+        if (text->str[i] == old[0] && strncmp(text->str + i, old, old_length) == 0) {
+            memcpy(text->str + kept, new, new_length);
+            kept += new_length;
+            i += old_length;
+        } else {
+            text->str[kept++] = text->str[i++];
+        }
+    }
+    g_string_truncate(text, kept);
+}
+
+/* In a typed matrix, [1 2; 3 4] or [[1, 2], [3, 4]], the brackets and semicolons end the rows; in the second
+ * form nothing else does, since NumPy wraps long rows. */
+static void unwrap_brackets(GString *text)
+{
+    const char *open = text->str + strspn(text->str, " \t\n");
+    if (*open != '[')
+        return;
+    const bool nested = open[1 + strspn(open + 1, " \t\n")] == '[';
+    g_strdelimit(text->str, nested ? "[,\n\t" : "[,\t", ' ');
+    g_strdelimit(text->str, "];", '\n');
+}
+
+/* The file with plain line ends, spaces and minus signs; NULL if it is no text. */
+static GString *plain_text(const char *bytes, size_t size)
+{
+    g_autofree char *converted = NULL;
+    if (is_utf16(bytes, size))
+        bytes = converted = g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
+    if (!bytes || memchr(bytes, '\0', size))
+        return NULL;
+    static const char *const plainer[][2] = {
+        {"\ufeff", ""},  {"\r\r\n", "\n"}, {"\r\n", "\n"}, {"\r", "\n"},
+        {"\u00a0", " "}, {"\u2212", "-"},  {"\x1a", ""},
+    };
+    GString *text = g_string_new_len(bytes, (gssize)size);
+    for (size_t i = 0; i < G_N_ELEMENTS(plainer); i++)
+        replace(text, plainer[i][0], plainer[i][1]);
+    unwrap_brackets(text);
+    return text;
+}
+
+/* A comma separates cells unless it stands inside a number whose neighbours are set apart by other means, as
+ * in 0,25 0,5 or "0,25","0,5". */
+static char delimiter_of(const char *line)
+{
+    for (const char *strong = ";\t|"; *strong; strong++)
+        if (strchr(line, *strong))
+            return *strong;
+    size_t commas_in_word = 0;
+    for (const char *c = line; *c; c++) {
+        if (*c == ' ')
+            commas_in_word = 0;
+        if (*c == ',' && (c == line || !g_ascii_isdigit(c[-1]) || !g_ascii_isdigit(c[1]) || commas_in_word++))
+            return ',';
+    }
+    return strchr(line, ' ') ? ' ' : ',';
+}
+
+/* Cuts `line` into cells, without their quotes and padding, and without the empty ones at its end. */
+static void split(GPtrArray *cells, char *line)
+{
+    static const char padding[] = " \"',";
+    const char delimiter = delimiter_of(line);
+    g_ptr_array_set_size(cells, 0);
+    for (bool more = true; more && cells->len <= MAX_COLUMNS;) {
+        char *end = line;
+        for (bool quoted = false; *end && (quoted || *end != delimiter); end++)
+            quoted ^= *end == '"';
+        more = *end != '\0';
+        char *next = end + 1;
+        while (end > line && strchr(padding, end[-1]))
+            end--;
+        *end = '\0';
+        line += strspn(line, padding);
+        if (*line || delimiter != ' ')
+            g_ptr_array_add(cells, line);
+        line = next;
+    }
+    while (cells->len && cells->len <= MAX_COLUMNS && !*(char *)cells->pdata[cells->len - 1])
+        g_ptr_array_set_size(cells, (int)cells->len - 1);
+}
+
+/* Also reads 0,25 and 1/16. */
+static bool parse_number(double *number, const char *cell)
+{
+    char text[64], *end;
+    if (g_strlcpy(text, cell, sizeof text) >= sizeof text)
+        return false;
+    *number = g_ascii_strtod(g_strdelimit(text, ",", '.'), &end);
+    if (end > text && *end == '/')
+        *number /= g_ascii_strtod(end + 1, &end);
+    return end > text && !*end;
+}
+
+static void note_comma(table *t, const char *cell, size_t line)
+{
+    cell += strspn(cell, "+-");
+    const char *comma = strchr(cell, ',');
+    if (!comma)
+        return;
+    if (*cell == '0' || comma - cell > 3 || strlen(comma + 1) != 3)
+        t->decimal_commas = true;
+    else if (!t->doubtful_line)
+        t->doubtful_line = line;
+}
+
+static size_t count_numbers(char **cells, size_t count)
+{
+    size_t numbers = 0;
+    double number;
+    for (size_t i = 0; i < count; i++)
+        numbers += parse_number(&number, cells[i]);
+    return numbers;
+}
+
+static pel_status add_row(table *t, char **cells, size_t count, size_t indent, size_t line, pel_error *err)
+{
+    if (t->end_line)
+        return cli_fail(err, PEL_ERR_FORMAT, "line %zu is not a row of numbers, but more rows follow",
+                        t->end_line);
+    for (size_t i = indent; i < count; i++) {
+        double number;
+        if (!*cells[i])
+            return cli_fail(err, PEL_ERR_FORMAT, "line %zu: cell %zu is empty; write 0 if it is zero", line,
+                            i + 1);
+        if (!parse_number(&number, cells[i]))
+            return cli_fail(err, PEL_ERR_FORMAT, "line %zu: '%.40s' is not a number", line, cells[i]);
+        note_comma(t, cells[i], line);
+        g_array_append_vals(t->values, &(float){(float)number}, 1);
+    }
+    if (t->rows++ == 0) {
+        t->first_line = line;
+        t->indent = indent;
+        t->columns = count - indent;
+    }
+    if (count - indent != t->columns)
+        return cli_fail(err, PEL_ERR_FORMAT, "line %zu has %zu numbers, but line %zu has %zu", line,
+                        count - indent, t->first_line, t->columns);
+    if (indent != t->indent)
+        return cli_fail(err, PEL_ERR_FORMAT, "line %zu does not begin in the same column as line %zu", line,
+                        t->first_line);
+    return PEL_OK;
+}
+
+/* Whether the values go 0, 1, 2, ... or 1, 2, 3, ... */
+static bool counts_up(const float *values, size_t count, size_t stride)
+{
+    for (size_t i = 0; i < count; i++)
+        if (values[i * stride] != (float)i + (values[0] == 1))
+            return false;
+    return count >= 2;
+}
+
+/* pandas and ImageJ put column numbers above a table, after an empty cell where the row numbers are. */
+static bool first_row_is_heading(const table *t, size_t indent)
+{
+    return t->rows == 1 && t->indent == indent + 1 && counts_up((float *)t->values->data, t->columns, 1);
+}
+
+static pel_status read_line(table *t, GPtrArray *parts, char *text, size_t line, pel_error *err)
+{
+    text[strcspn(text, "#")] = '\0';
+    text += strspn(text, " ");
+    if (*text == '%')
+        return PEL_OK;
+    for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]);)
+        text[--length] = '\0';
+    split(parts, text);
+    if (parts->len > MAX_COLUMNS)
+        return cli_fail(err, PEL_ERR_LIMIT, "line %zu is past the limit of %d columns", line, MAX_COLUMNS);
+    char **cells = (char **)parts->pdata;
+    size_t count = parts->len, indent = 0;
+    if (count == 0)
+        return PEL_OK;
+    while (!*cells[indent])
+        indent++;
+
+    if (first_row_is_heading(t, indent)) {
+        t->headed = true;
+        t->heading_indent = t->indent;
+        t->rows = 0;
+        g_array_set_size(t->values, 0);
+    }
+    /* A line that is mostly numbers is a row, so that a slip of the finger is reported and not skipped. */
+    if (2 * count_numbers(cells, count) > count - indent || g_ascii_isdigit(*cells[indent]))
+        return add_row(t, cells, count, indent, line, err);
+    if (t->rows == 0) {
+        t->headed = true;
+        t->heading_indent = indent;
+    } else if (!t->end_line) {
+        t->end_line = line;
+    }
+    return PEL_OK;
+}
+
+static pel_status read_lines(table *t, char *text, pel_error *err)
+{
+    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+    for (size_t line = 1; text; line++) {
+        if (line > MAX_LINES)
+            return cli_fail(err, PEL_ERR_LIMIT, "the table is past the limit of %d lines", MAX_LINES);
+        if (read_line(t, cells, strsep(&text, "\n"), line, err))
+            return err->status;
+    }
+    if (t->rows == 0)
+        return cli_fail(err, PEL_ERR_FORMAT, "is not an image, a .npy array or a table of numbers");
+    if (t->doubtful_line && !t->decimal_commas)
+        return cli_fail(err, PEL_ERR_FORMAT,
+                        "line %zu: the comma may mark decimals or thousands; write 1.25 or 1250, not 1,250",
+                        t->doubtful_line);
+    return PEL_OK;
+}
+
+/* Numbers that label the rows or the columns must not end up in a kernel. Under headings they are plain to
+ * see. Without, they show when the table would be square but for them. */
+static pel_status copy_without_labels(pel_image *image, const table *t, pel_error *err)
+{
+    const float *values = (float *)t->values->data;
+    const bool row_numbers = t->columns > 1 && counts_up(values, t->rows, t->columns);
+    if (t->rows == t->columns + 1 && t->columns > 2 && counts_up(values, t->columns, 1))
+        return cli_fail(err, PEL_ERR_FORMAT,
+                        "line %zu may be column numbers; remove it, or if it is not, save the table as .npy",
+                        t->first_line);
+    if (row_numbers && t->columns == t->rows + 1 && t->rows > 2 && !t->headed)
+        return cli_fail(
+            err, PEL_ERR_FORMAT,
+            "the first column may be row numbers; remove it, or if it is not, save the table as .npy");
+
+    const bool blank_corner = t->heading_indent == t->indent + 1;
+    const size_t skip = row_numbers && t->headed && (blank_corner || t->columns == t->rows + 1);
+    *image = (pel_image){.height = t->rows, .width = t->columns - skip, .channels = 1};
+    if (pel_image_allocate(image, err))
+        return err->status;
+    for (size_t y = 0; y < t->rows; y++)
+        memcpy(image->data + y * image->width, values + y * t->columns + skip, image->width * sizeof(float));
+    return PEL_OK;
+}
+
+pel_status cli_table_decode(pel_image *image, const void *bytes, size_t size, pel_error *err)
+{
+    *image = (pel_image){0};
+    if (size > CLI_MAX_TABLE_BYTES)
+        return cli_fail(err, PEL_ERR_LIMIT, "a text table may have at most %d MB", CLI_MAX_TABLE_BYTES >> 20);
+    g_autoptr(GString) text = plain_text(bytes, size);
+    if (!text)
+        return cli_fail(err, PEL_ERR_FORMAT, "is not an image, a .npy array or a table of numbers");
+    g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(float));
+    table t = {.values = values};
+    return read_lines(&t, text->str, err) ? err->status : copy_without_labels(image, &t, err);
+}

@@ -1,0 +1,22 @@
+/* The parts of TIFF that libvips leaves out: it takes every second or fourth channel for opacity, and writes
+ * pages only if they are of one size and all in memory. */
+#ifndef CLI_FORMATS_TIFF_H
+#define CLI_FORMATS_TIFF_H
+
+#include "formats/metadata.h"
+
+typedef struct tiff cli_tiff;
+
+bool cli_tiff_recognise(const void *bytes, size_t size);
+
+/* Whether the file says that the page's last channel is opacity. */
+bool cli_tiff_has_alpha(const char *path, size_t page);
+
+/* Appends a page to the file at `fd`. *tiff is NULL before the first; release it with cli_tiff_free. */
+pel_status cli_tiff_add(cli_tiff **tiff, int fd, const cli_raster *raster, const cli_metadata *metadata,
+                        const char *record, pel_error *err);
+
+/* Leaves the descriptor open. */
+void cli_tiff_free(cli_tiff *tiff);
+
+#endif

@@ -1,0 +1,275 @@
+#include "job.h"
+
+#include "formats/fits.h"
+#include "progress.h"
+#include "record.h"
+#include "report.h"
+
+typedef struct job {
+    cli_batch *batch;
+    const char *input;
+    const GPtrArray *paths;
+    cli_writer *writers; /* By kind, like the paths. */
+    cli_output report;
+    GPtrArray *lines; /* The JSON of each page, held back until the files exist. */
+
+    size_t page;
+    cli_picture picture;
+    pel_result result;
+} job;
+
+static const char *path_of(const job *j, size_t kind)
+{
+    return j->paths->pdata[kind];
+}
+
+/* Kernels and residuals are floats of their own, whatever the input was. */
+static cli_picture origin_of(const job *j, size_t kind)
+{
+    if (kind != CLI_KERNEL && kind != CLI_RESIDUAL)
+        return j->picture;
+    const size_t channels = kind == CLI_KERNEL ? 1 : j->picture.image.channels - j->picture.image.alpha;
+    return (cli_picture){{.channels = channels}, {.type = CLI_F32, .pages = j->picture.metadata.pages}};
+}
+
+static pel_status open_files(job *j, pel_error *err)
+{
+    for (size_t kind = 0; kind < j->paths->len; kind++) {
+        const char *path = path_of(j, kind);
+        const cli_picture like = origin_of(j, kind);
+        if (path && kind == CLI_REPORT && cli_output_open(&j->report, path, err))
+            return cli_blame(err, err->status, path);
+        if (path && kind != CLI_REPORT && cli_writer_open(&j->writers[kind], path, &like, err))
+            return err->status;
+    }
+    j->writers[CLI_IMAGE].camera = j->batch->args.options.problem.camera;
+    return PEL_OK;
+}
+
+/* Left until an input has been read, so that a mistyped name is reported before a long download. */
+static pel_status load_models(cli_batch *batch, pel_error *err)
+{
+    if (!batch->restoring || batch->args.prior)
+        return PEL_OK;
+    batch->broken = cli_load_prior(&batch->args, err);
+    return batch->broken ? err->status : PEL_OK;
+}
+
+static pel_options options_for(const job *j)
+{
+    pel_options options = j->batch->args.options;
+    options.extras.bounds = path_of(j, CLI_LOWER) || path_of(j, CLI_UPPER) || path_of(j, CLI_REPORT);
+    options.extras.residual = path_of(j, CLI_RESIDUAL) || path_of(j, CLI_REPORT);
+    for (size_t kind = CLI_IMAGE; kind <= CLI_UPPER; kind++)
+        if (path_of(j, kind) && cli_writer_wants_unrounded(path_of(j, kind), &j->picture.metadata))
+            options.extras.unrounded = true;
+    return options;
+}
+
+/* Microscopes save channels as grey pages. Given as many kernels as pages, each page has its own, which this
+ * copies into `own`. */
+static pel_status pick_kernel(pel_image *own, pel_blur *blur, const job *j, pel_error *err)
+{
+    const pel_image all = blur->kernel;
+    const size_t pages = j->picture.metadata.pages;
+    if (pages == 1 || j->picture.image.channels != 1 || all.channels != pages || all.alpha)
+        return PEL_OK;
+    *own = (pel_image){NULL, all.height, all.width, 1, all.depth, false};
+    if (pel_image_allocate(own, err))
+        return err->status;
+    for (size_t i = 0; i < all.height * all.width; i++)
+        own->data[i] = all.data[i * pages + j->page];
+    blur->kernel = *own;
+    return PEL_OK;
+}
+
+static pel_status restore(job *j, pel_options *options, pel_error *err)
+{
+    cli_progress bar = cli_progress_start(j->page, j->picture.metadata.pages);
+    options->progress = j->batch->quiet ? NULL : cli_progress_update;
+    options->progress_context = &bar;
+    pel_status status = pel_restore(&j->result, &j->picture.image, j->batch->args.prior, options, err);
+    if (status == PEL_ERR_UNSUPPORTED && options->extras.bounds && !path_of(j, CLI_LOWER) &&
+        !path_of(j, CLI_UPPER)) {
+        options->extras.bounds = false; /* A report can do without, and will say so. */
+        status = pel_restore(&j->result, &j->picture.image, j->batch->args.prior, options, err);
+    }
+    cli_progress_end(&bar);
+    return status;
+}
+
+static pel_status compute(job *j, pel_error *err)
+{
+    pel_options options = options_for(j);
+    pel_image kernel = {0};
+    pel_status status = pick_kernel(&kernel, &options.problem.blur, j, err);
+    if (status == PEL_OK && j->batch->restoring) {
+        status = restore(j, &options, err);
+    } else if (status == PEL_OK) {
+        options.sampling.seed += j->page; /* Pages must not share their noise. */
+        status = pel_degrade(&j->result, &j->picture.image, &options, err);
+    }
+    pel_image_free(&kernel);
+    return status;
+}
+
+static float largest_magnitude(const pel_image *image)
+{
+    float most = FLT_MIN;
+    for (size_t i = 0; i < image->height * image->width * image->channels; i++)
+        most = fmaxf(most, fabsf(image->data[i]));
+    return most;
+}
+
+static pel_status save_image(job *j, size_t kind, const char *record, pel_error *err)
+{
+    const pel_result *r = &j->result;
+    const pel_image *const images[] = {&r->image, &r->lower, &r->upper, &r->residual, &r->kernel};
+    const cli_picture origin = origin_of(j, kind);
+    cli_page page = {kind < CLI_SAMPLE ? images[kind] : &r->samples[kind - CLI_SAMPLE],
+                     &origin.metadata,
+                     r->problem.black,
+                     r->problem.white,
+                     record,
+                     kind == CLI_KERNEL || kind > CLI_SAMPLE};
+    if (kind == CLI_KERNEL || kind == CLI_RESIDUAL) {
+        page.white = largest_magnitude(page.image);
+        page.black = kind == CLI_KERNEL ? 0 : -page.white;
+    }
+    return cli_writer_add(&j->writers[kind], &page, err);
+}
+
+static pel_status save_report(job *j, pel_error *err)
+{
+    g_autofree char *command = cli_record_command(j->batch, j->input, j->paths);
+    const cli_report report = {j->input, &j->picture, &j->result, j->batch->args.options.extras.level,
+                               command};
+    return cli_blame(err, cli_report_write(&j->report, &report, err), path_of(j, CLI_REPORT));
+}
+
+/* A pixel of the result may be smaller than the input's, or larger, or elsewhere. */
+static void move_pixels(cli_metadata *metadata, const cli_batch *batch)
+{
+    const pel_problem *problem = &batch->args.options.problem;
+    const double scale = (double)problem->scale;
+    for (size_t axis = 0; axis < 2; axis++)
+        metadata->pixels_per_mm[axis] *= batch->restoring ? scale : 1 / scale;
+    if (scale > 1 || problem->crop.width)
+        cli_fits_forget_coordinates(metadata);
+}
+
+static pel_status save(job *j, pel_error *err)
+{
+    g_autofree char *record = cli_record(j->batch, &j->result);
+    for (size_t kind = 0; kind < j->paths->len; kind++)
+        if (path_of(j, kind) && kind != CLI_REPORT && save_image(j, kind, record, err))
+            return err->status;
+    return path_of(j, CLI_REPORT) && j->page == 0 ? save_report(j, err) : PEL_OK;
+}
+
+static json_t *to_json(const job *j)
+{
+    const pel_result *r = &j->result;
+    const pel_options solved = {.problem = r->problem};
+    const pel_setting_text blur = pel_options_get(&solved, "blur");
+    json_t *line = json_object();
+    json_object_set_new(line, "input", cli_json_text(j->input));
+    json_object_set_new(line, "output", cli_json_text(path_of(j, CLI_IMAGE)));
+    if (j->picture.metadata.pages > 1)
+        json_object_set_new(line, "page", json_integer((json_int_t)j->page + 1));
+    json_object_set_new(line, "width", json_integer((json_int_t)r->image.width));
+    json_object_set_new(line, "height", json_integer((json_int_t)r->image.height));
+    json_object_set_new(line, "blur", cli_json_text(*blur.text ? blur.text : j->batch->args.kernel_path));
+    json_object_set_new(line, "boundary", json_string(pel_options_get(&solved, "boundary").text));
+    json_object_set_new(line, "light", json_string(pel_options_get(&solved, "light").text));
+    json_object_set_new(
+        line, "range",
+        json_pack("[oo]", cli_json_number(r->problem.black), cli_json_number(r->problem.white)));
+    json_object_set_new(line, "noise", cli_json_number(r->problem.noise));
+    if (!isnan(r->problem.photons.gain)) {
+        json_object_set_new(line, "gain", cli_json_number(r->problem.photons.gain));
+        json_object_set_new(line, "offset", cli_json_number(r->problem.photons.offset));
+        json_object_set_new(line, "read_noise", cli_json_number(r->problem.photons.read_noise));
+    }
+    if (j->batch->restoring) {
+        json_object_set_new(line, "calls", json_integer((json_int_t)r->calls));
+        json_object_set_new(line, "seconds", cli_json_number(r->seconds));
+        json_object_set_new(line, "verdict", json_string(pel_verdict_name(r->verdict)));
+        json_object_set_new(line, "advice", cli_json_text(r->advice));
+    }
+    return line;
+}
+
+static void tell(const job *j, const char *subject)
+{
+    const bool several = j->batch->args.file_count > 1 || j->picture.metadata.pages > 1;
+    if (j->picture.metadata.note)
+        cli_say("%s: %s", subject, j->picture.metadata.note);
+    if (!j->batch->quiet)
+        cli_say_lines(several ? subject : NULL, j->result.notes);
+    if (!j->batch->quiet || j->result.verdict != PEL_VERDICT_OK)
+        cli_say_lines(several ? subject : NULL, j->result.advice);
+    if (j->batch->json)
+        g_ptr_array_add(j->lines, to_json(j));
+}
+
+static pel_status do_page(job *j, pel_error *err)
+{
+    if (cli_picture_read(&j->picture, j->input, j->page, err) ||
+        (j->page == 0 && (open_files(j, err) || load_models(j->batch, err))))
+        return err->status;
+    move_pixels(&j->picture.metadata, j->batch);
+    g_autofree char *subject = j->picture.metadata.pages > 1
+                                   ? g_strdup_printf("%s, page %zu", j->input, j->page + 1)
+                                   : g_strdup(j->input);
+    if (compute(j, err))
+        return cli_blame(err, err->status, subject);
+    if (save(j, err))
+        return err->status;
+    tell(j, subject);
+    return PEL_OK;
+}
+
+static pel_status do_pages(job *j, pel_error *err)
+{
+    pel_status status = PEL_OK;
+    for (size_t pages = 1; status == PEL_OK && j->page < pages; j->page++) {
+        status = do_page(j, err);
+        pages = j->picture.metadata.pages;
+        pel_result_free(&j->result);
+        cli_picture_free(&j->picture);
+    }
+    return status;
+}
+
+/* The image itself comes last: whoever finds it finds the rest. */
+static pel_status commit(job *j, pel_error *err)
+{
+    for (size_t kind = j->paths->len; kind-- > 0;) {
+        const char *path = path_of(j, kind);
+        if (path && kind == CLI_REPORT && cli_output_commit(&j->report, err))
+            return cli_blame(err, err->status, path);
+        if (path && kind != CLI_REPORT && cli_writer_commit(&j->writers[kind], err))
+            return err->status;
+    }
+    for (size_t i = 0; i < j->lines->len; i++)
+        cli_json_print(json_incref(j->lines->pdata[i]));
+    return PEL_OK;
+}
+
+static void release_json(void *json)
+{
+    json_decref(json);
+}
+
+pel_status cli_job_run(cli_batch *batch, const char *input, const GPtrArray *paths, pel_error *err)
+{
+    g_autofree cli_writer *writers = g_new0(cli_writer, paths->len);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(release_json);
+    job j = {batch, input, paths, writers, .lines = lines};
+    const bool failed = do_pages(&j, err) || commit(&j, err);
+    for (size_t kind = 0; kind < paths->len; kind++)
+        cli_writer_close(&writers[kind]);
+    cli_output_close(&j.report);
+    return failed ? err->status : PEL_OK;
+}

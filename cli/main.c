@@ -1,0 +1,64 @@
+#include "commands.h"
+#include "messages.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"restore", cli_restore, "sharpen, enlarge, fill in or denoise images"},
+    {"degrade", cli_degrade, "simulate a measurement: blur, shrink, mask, add noise"},
+    {"compare", cli_compare, "score an image against the truth"},
+    {"info", cli_info, "show the version, the kernels in use, devices and priors"},
+};
+
+static void print_help(FILE *stream)
+{
+    fputs("Restore blurred, small, noisy or damaged images with a diffusion prior.\n\n"
+          "Usage: pellucid COMMAND [ARGUMENTS]\n\n",
+          stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(stream, "  %-11s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nExamples:\n"
+          "  pellucid restore photo.png --blur psf.png -o sharp.png\n"
+          "  pellucid restore small.jpg --scale 2 -o large.png\n"
+          "  pellucid restore --help\n",
+          stream);
+}
+
+static int run(int argc, char **argv)
+{
+    if (argc == 0) {
+        print_help(stderr);
+        return CLI_USAGE;
+    }
+    if (g_str_equal(argv[0], "--version")) {
+        printf("pellucid %s\n", pel_version());
+        return CLI_DONE;
+    }
+    if (g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, argv[0])) {
+        if (argc == 1) {
+            print_help(stdout);
+            return CLI_DONE;
+        }
+        argv[0] = argv[1];
+        argv[1] = "--help";
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(argv[0], commands[i].name))
+            return commands[i].run(argc, argv);
+    cli_misuse("'%s' is not a command; see 'pellucid --help'", argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGXFSZ, SIG_IGN); /* A limit on file sizes then fails the write, which can be reported. */
+    const int status = run(argc - 1, argv + 1);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    cli_say("cannot write to standard output");
+    return CLI_FAILED;
+}
