@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "restore/values.h"
+#include "samplers/methods.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -91,8 +92,7 @@ static const entry table[] = {
      IN(sampling.preset, CHOICE), ONE_OF("fast", "paper")},
     {{"method", "NAME", "imex (the default), dps, diffpir, ddrm, red-diff, mgps, daps, "
       "or an ablation: sc0, sc, vm0, vm, nc, pc", SAMPLING},
-     IN(sampling.method, CHOICE),
-     ONE_OF("imex", "dps", "diffpir", "ddrm", "red-diff", "mgps", "daps", "sc0", "sc", "vm0", "vm", "nc", "pc")},
+     IN(sampling.method, CHOICE), .choices = pel_method_names},
     {{"calls", "N", "calls of the prior, all counted", SAMPLING},
      IN(sampling.calls, LONG), .least = 1, .most = PEL_MAX_CALLS},
     {{"correctors", "N", "Algorithm 1: how many of the calls are corrector steps", SAMPLING},

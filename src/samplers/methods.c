@@ -33,7 +33,7 @@ static const struct {
 /* A setting that a method does not read is refused, or a sweep over it would look like a result. */
 static void refuse_unread_settings(pel_run *run, const pel_sampling *s)
 {
-    const char *const names[] = {"eta", "tau-c", "correctors", "direct"};
+    const char *const names[] = {"zeta", "eta", "tau-c", "correctors", "direct"};
     const bool set[] = {!isnan(s->zeta), !isnan(s->eta), !isnan(s->tau_c), s->correctors >= 0, s->direct};
     for (size_t i = 0; i < PEL_COUNT(set); i++)
         if (set[i] && !(methods[s->method].reads >> i & 1))
