@@ -85,32 +85,6 @@ static pel_value blocks(pel_model *model, pel_value x, const char *way, int leve
     return x;
 }
 
-/* A 2x2 convolution of stride 2. */
-static pel_value down(pel_model *model, pel_value x, int level)
-{
-    const int fine = pel_graph_channels(model->graph, x);
-    const int coarse = pel_weights_dim(model->weights, 0, "down.%d", level);
-    const float *weight = pel_weights_floats(model->weights, PEL_DIMS(coarse, fine, 2, 2), "down.%d", level);
-    return pel_graph_conv(model->graph, (pel_feed){.x = x, .resample = PEL_UNSHUFFLE2},
-                          (pel_conv){.channels = coarse, .size = 1, .weight = weight}, (pel_tail){0});
-}
-
-/* `skip` plus a transposed 2x2 convolution of stride 2. */
-static pel_value up(pel_model *model, pel_value x, pel_value skip, int level)
-{
-    pel_graph *g = model->graph;
-    const int coarse = pel_graph_channels(g, x), fine = pel_graph_channels(g, skip);
-    const float *stored = pel_weights_floats(model->weights, PEL_DIMS(coarse, fine, 2, 2), "up.%d", level);
-    const size_t rows = 4 * (size_t)fine, columns = (size_t)coarse;
-    float *weight = stored ? pel_graph_floats(g, rows * columns) : NULL;
-    for (size_t i = 0; weight && i < rows * columns; i++)
-        weight[i] = stored[i % columns * rows + i / columns];
-
-    const pel_conv conv = {.channels = 4 * fine, .size = 1, .weight = weight};
-    const pel_value packed = pel_graph_conv(g, (pel_feed){.x = x}, conv, (pel_tail){0});
-    return pel_graph_map(g, (pel_feed){.x = packed, .resample = PEL_SHUFFLE2}, (pel_tail){.residual = skip});
-}
-
 static pel_value u_net(pel_model *model, pel_value x)
 {
     pel_value skips[MAX_LEVELS];
@@ -119,13 +93,13 @@ static pel_value u_net(pel_model *model, pel_value x)
         x = skips[level] = blocks(model, x, "encode", level);
         if (level + 1 == MAX_LEVELS || !pel_weights_has(model->weights, "down.%d", level))
             break;
-        x = down(model, x, level);
+        x = pel_weights_halve(model->weights, model->graph, x, "down.%d", level);
     }
     for (;; level--) {
         x = blocks(model, x, "decode", level);
         if (level == 0)
             return x;
-        x = up(model, x, skips[level - 1], level - 1);
+        x = pel_weights_double(model->weights, model->graph, x, skips[level - 1], "up.%d", level - 1);
     }
 }
 

@@ -29,8 +29,9 @@ struct pel_model {
     pel_scaling (*prepare)(const pel_model *model, float *conditioning, double tau, pel_run *run);
     double tau_min, tau_max;
 
-    int channels;    /* Of its images: 1 or 3. An output with twice as many ends in ADM's variance code. */
-    bool knows_grey; /* It was also trained on three equal channels that share their noise. */
+    int channels;      /* Of its images: 1 or 3. */
+    bool has_variance; /* As many output channels again hold ADM's variance code. */
+    bool knows_grey;   /* It was also trained on three equal channels that share their noise. */
 
     /* Needed if the graph has normalisation or attention, which make it fit for this size alone. */
     int training_h, training_w;

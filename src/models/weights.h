@@ -49,6 +49,13 @@ const float *pel_weights_floats(pel_weights *w, pel_dims dims, const char *name,
 pel_value pel_weights_conv(pel_weights *w, pel_graph *g, pel_feed feed, pel_conv conv, pel_tail tail,
                            const char *name, ...) PEL_PRINTF(6);
 
+/* A 2x2 convolution of stride 2, without bias, from a tensor [channels][channels of x][2][2]. */
+pel_value pel_weights_halve(pel_weights *w, pel_graph *g, pel_value x, const char *name, ...) PEL_PRINTF(4);
+
+/* The transpose of one, from a tensor [channels of x][channels][2][2], plus `residual` if there is one. */
+pel_value pel_weights_double(pel_weights *w, pel_graph *g, pel_value x, pel_value residual, const char *name,
+                             ...) PEL_PRINTF(5);
+
 /* Records a failure, unless there is one already. */
 pel_status pel_weights_fail(pel_weights *w, pel_status status, const char *format, ...) PEL_PRINTF(3);
 bool pel_weights_ok(const pel_weights *w);
