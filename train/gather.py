@@ -73,7 +73,7 @@ def save_photograph(data: bytes, stem: Path) -> None:
         Path(f"{stem}.{str(picture.format).lower()}").write_bytes(data)
     else:
         picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
-        picture.convert("RGB").save(f"{stem}.webp", quality=88, method=2)
+        picture.convert("RGB").save(f"{stem}.webp", quality=94, method=2)
 
 
 def collage(background: Path, cut_outs: list[Path], rng: random.Random) -> Image.Image:

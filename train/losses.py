@@ -12,9 +12,13 @@ from pictures import Pictures, noise_like
 from problems import Instruments
 from schedule import SCHEDULES, sample
 
+# The training noise is a little stronger than tau says. That costs denoising 0.01 dB, and keeps a sampler from
+# turning leftover noise into texture, step after step.
+NOISE_MARGIN = 1.03
 
-def squared_error(x: Tensor, truth: Tensor) -> Tensor:
-    return ((x - truth) ** 2).mean((1, 2, 3), keepdim=True)
+
+def mean_square(x: Tensor) -> Tensor:
+    return (x**2).mean((1, 2, 3), keepdim=True)
 
 
 def denoising_loss(weights: Weights, pictures: Pictures, n: int) -> Tensor:
@@ -22,8 +26,8 @@ def denoising_loss(weights: Weights, pictures: Pictures, n: int) -> Tensor:
     one = (n, 1, 1, 1)
     usual = (torch.randn(one) - 1.8).exp().clamp(TAU_MIN, TAU_MAX)
     tau = torch.where(chance(0.15, *one), log_uniform(TAU_MIN, TAU_MAX, *one), usual)
-    x = denoise(weights, truth + tau * noise_like(truth, grey), tau.flatten())
-    return (squared_error(x, truth) / output_scale(tau) ** 2 + 0.03).log().mean()
+    x = denoise(weights, truth + NOISE_MARGIN * tau * noise_like(truth, grey), tau.flatten())
+    return (mean_square(x - truth) / output_scale(tau) ** 2 + 0.06).log().mean()
 
 
 class RestorationLoss:
@@ -38,13 +42,13 @@ class RestorationLoss:
         self.schedules = torch.tensor([rows[row][0] for row in order])
         self.calls = [rows[row][2] for row in order]
         # The short schedules are a convenience: they should not bend the network much.
-        self.importance = torch.tensor(self.calls).clamp(max=6).view(-1, 1, 1, 1) / 6
+        self.importance = torch.tensor(self.calls).view(-1, 1, 1, 1)
 
     def __call__(self, weights: Weights, table: Tensor) -> Tensor:
         (truth, grey), b = self.pictures.batch(len(self.calls)), self.blurs
         problems = self.instruments.blur(truth[:b], grey[:b]) + self.instruments.mask(truth[b:], grey[b:])
         problems = problems[self.order]
         x = sample(weights, table.index_select(0, self.schedules), self.calls, problems)
-        x = torch.where((problems.sigma == 0) & (problems.kept > 0), problems.y, x)  # Known pixels stay.
+        error = mean_square((x - problems.truth) * problems.scored)
         floor = 2e-4 + 0.1 * problems.sigma**2
-        return (self.importance * (squared_error(x, problems.truth) + floor).log()).sum() / self.importance.sum()
+        return (self.importance * (error + floor).log()).sum() / self.importance.sum()

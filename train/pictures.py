@@ -50,16 +50,29 @@ def random_view(picture: Tensor, shrink: float, lossless: bool) -> Tensor:
     return F.interpolate(x, size, mode="bicubic", antialias=True)[0].round().clamp(0, 255).byte()
 
 
+def luma_of(x: Tensor) -> Tensor:
+    return 0.299 * x[:, :1] + 0.587 * x[:, 1:2] + 0.114 * x[:, 2:]
+
+
 def recolour(x: Tensor, grey: Tensor) -> Tensor:
     """Vary the hue, saturation, tone curve and exposure of a batch on [0, 1]."""
     one = (len(x), 1, 1, 1)
     x = torch.where(chance(0.08, *one), x.flip(1), x)
     x = torch.where(chance(0.08, *one), x.roll(1, 1), x)
-    luma = 0.299 * x[:, :1] + 0.587 * x[:, 1:2] + 0.114 * x[:, 2:]
+    luma = luma_of(x)
     x = torch.lerp(luma, x, uniform(0.6, 1.15, *one)) * (0.04 * torch.randn(len(x), 3, 1, 1)).exp()
     x = torch.where(grey, luma, x).clamp(0, 1) ** log_uniform(0.8, 1.3, *one)
     exposure = torch.where(chance(0.06, *one), log_uniform(0.1, 0.7, *one), uniform(0.85, 1.12, *one))
     return (x * exposure).clamp(0, 1)
+
+
+def develop(x: Tensor) -> Tensor:
+    """What cameras and codecs do to most photographs: they sharpen the luma and blur the colour."""
+    one = (len(x), 1, 1, 1)
+    soft = F.avg_pool2d(F.avg_pool2d(x, 2, 1, 1, count_include_pad=False), 2, 1)  # By the filter 1, 2, 1.
+    luma_detail = luma_of(x - soft)
+    sharpening = chance(0.5, *one) * uniform(-0.2, 0.6, *one)
+    return (x + sharpening * luma_detail - chance(0.5, *one) * (x - soft - luma_detail)).clamp(0, 1)
 
 
 class Pictures:
@@ -107,7 +120,7 @@ class Pictures:
         # Sky and blurred backgrounds teach little, so half the time the busier of two crops wins.
         x = torch.where((detail[1] > detail[0]) & chance(0.5, n, 1, 1, 1), pairs[1], pairs[0])
         grey = chance(0.1, n, 1, 1, 1)
-        return 2 * recolour(x, grey) - 1, grey
+        return 2 * recolour(develop(x), grey) - 1, grey
 
 
 def noise_like(x: Tensor, grey: Tensor) -> Tensor:

@@ -1,9 +1,8 @@
 """Random measurements y = A x + sigma n of training crops: blur, enlargement and missing pixels.
 
-Every A is a periodic convolution followed by a choice of pixels, so one solve serves a whole mixed batch.
+Every A is a periodic convolution followed by a choice of pixels, so one batch can mix them all.
 """
 
-import math
 from dataclasses import dataclass, fields
 
 import torch
@@ -11,75 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.fft import irfft2, rfft2
 
+import operators
 from chance import chance, log_uniform, uniform
 from pictures import CROP, noise_like
-from synthetic import random_field
 
 SIGMA_MIN, SIGMA_MAX = 0.002, 0.25  # On [-1, 1]: twice the command's --noise.
-FACTORS = (1,) * 14 + (2, 2, 3, 4, 4, 4, 6, 8)  # Enlargement factors, repeated by their odds.
-
-
-def offsets() -> Tensor:
-    """The signed distance of each index from index 0, where a kernel has its centre."""
-    return torch.fft.fftfreq(CROP) * CROP
-
-
-def gaussians(n: int) -> Tensor:
-    y, x, angle = offsets()[:, None], offsets(), uniform(0, math.pi, n, 1, 1)
-    wide = uniform(0.6, 2.3, n, 1, 1) ** 2
-    narrow = wide * torch.where(chance(0.7, n, 1, 1), 1, uniform(0.4, 1, n, 1, 1))
-    u, v = x * angle.cos() + y * angle.sin(), y * angle.cos() - x * angle.sin()
-    return (-((u / wide) ** 2 + (v / narrow) ** 2) / 2).exp()
-
-
-def disks(n: int) -> Tensor:
-    return (log_uniform(1.2, 12, n, 1, 1) + 0.5 - offsets()[:, None].hypot(offsets())).clamp(0, 1)
-
-
-def trails(path: Tensor, extent: Tensor, thickness: Tensor) -> Tensor:
-    """The light left by a point that moves along `path`, [n, 2, time], scaled to span `extent` pixels."""
-    path = path - path.mean(2, keepdim=True)
-    path = path * extent / (path.amax(2) - path.amin(2)).norm(dim=1)[:, None, None]
-    rows, columns = (1 - (path[..., None] - offsets()).abs() / thickness[..., None]).clamp(min=0).unbind(1)
-    return rows.mT @ columns
-
-
-def lines(n: int) -> Tensor:
-    angle = torch.where(chance(0.2, n, 1), math.pi / 2 * chance(0.5, n, 1), uniform(0, math.pi, n, 1))
-    path = torch.stack([angle.sin(), angle.cos()], 1) * torch.linspace(0, 1, 128)
-    return trails(path, log_uniform(4, 40, n, 1, 1), torch.ones(n, 1, 1))
-
-
-def shakes(n: int) -> Tensor:
-    """A hand's motion as a few sine waves, the slower ones larger."""
-    waves = torch.arange(1, 9)[:, None]
-    size = torch.randn(n, 2, 8, 1) / waves ** uniform(1, 2.2, n, 1, 1, 1)
-    path = (size * (waves * torch.linspace(0, math.pi, 128) + uniform(0, 2 * math.pi, n, 2, 8, 1)).sin()).sum(2)
-    return trails(path, log_uniform(8, 55, n, 1, 1), log_uniform(1, 2, n, 1, 1))
-
-
-def bicubics(factor: Tensor) -> Tensor:
-    """Keys' cubic, widened by the factor and centred on the first block. A factor of 1 gives the identity."""
-    t = ((offsets() + (factor[:, None] - 1) / 2) / factor[:, None]).abs()
-    row = torch.where(t < 1, (1.5 * t - 2.5) * t**2 + 1, ((-0.5 * t + 2.5) * t - 4) * t + 2) * (t < 2)
-    return row[:, :, None] * row[:, None]
-
-
-def transfer_of(kernels: Tensor) -> Tensor:
-    return rfft2(kernels / kernels.sum((1, 2), keepdim=True))[:, None]
-
-
-def random_masks(n: int) -> Tensor:
-    """True where a pixel is known. A quarter each: random loss, scratches, ragged holes and boxes."""
-    one = (n // 4, 1, 1, 1)
-    loss = torch.rand(n // 4, 1, CROP, CROP) > uniform(0.1, 1, *one).sqrt() * 0.93
-    scratches = random_field(uniform(10, 25, *one), CROP).abs() > log_uniform(0.03, 0.3, *one)
-    ragged = random_field(log_uniform(2, 14, *one), CROP) < uniform(0.7, 1.5, *one)
-
-    side = log_uniform(5, 110, *one)
-    period = side + log_uniform(20, 70, *one)
-    rows, columns = ((torch.arange(CROP) - torch.rand(one) * (CROP - side)) % period > side for _ in range(2))
-    return torch.cat([loss, scratches, ragged, rows.mT | columns])
+FACTORS = (1,) * 20 + (2, 2, 3, 4, 4, 4, 6, 8)  # Enlargement factors, repeated by their odds.
+ITERATIONS = 3  # Of conjugate gradients in each solve: few, as in the library.
 
 
 def smooth_fill(x: Tensor, known: Tensor) -> Tensor:
@@ -94,19 +31,26 @@ def smooth_fill(x: Tensor, known: Tensor) -> Tensor:
     return torch.lerp(fill, x, known)
 
 
+def inner(a: Tensor, b: Tensor) -> Tensor:
+    """For each plane. It carries no gradient: to training, step lengths are constants."""
+    return (a.detach() * b.detach()).sum((2, 3), keepdim=True)
+
+
 @dataclass
 class Problems:
-    """A batch. Each tensor has four dimensions, and y lies on the scene's grid with zeros between its pixels."""
+    """A batch. Each tensor has four dimensions, and y lies on the scene's grid, with zeros between its pixels."""
 
     truth: Tensor
     grey: Tensor
     masked: Tensor  # Whether A is only a mask.
+    framed: Tensor  # Whether A blurs and then drops pixels, which leaves no direct solve.
     transfer: Tensor  # Of the convolution.
     kept: Tensor  # 1 at the pixels that are measured.
-    gram: Tensor  # The spectrum of A A^T.
+    scored: Tensor  # 1 at the pixels that the user gets from the network.
+    gram: Tensor  # The spectrum of A A^T, or of the convolution's alone if framed.
     sigma: Tensor
     y: Tensor
-    start: Tensor
+    guess: Tensor
 
     def __getitem__(self, rows: slice | Tensor) -> "Problems":
         return Problems(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -114,21 +58,32 @@ class Problems:
     def __add__(self, other: "Problems") -> "Problems":
         return Problems(*(torch.cat([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
 
-    def pull(self, r: Tensor, omega: Tensor | float) -> Tensor:
-        """r + omega A^T (sigma^2 + omega A A^T)^-1 (y - A r)"""
-        residual = self.kept * (self.y - irfft2(self.transfer * rfft2(r)))
-        return r + irfft2(self.transfer.conj() / (self.sigma**2 / omega + self.gram) * rfft2(residual))
+    def forward(self, spectrum: Tensor) -> Tensor:
+        return self.kept * irfft2(self.transfer * spectrum)
+
+    def pull(self, r: Tensor, omega: Tensor | float, warm: Tensor) -> Tensor:
+        """argmin |A z - y|^2 / sigma^2 + |z - r|^2 / omega. If framed, a few steps towards it from `warm`."""
+        damping = self.sigma**2 / omega
+        inverse, adjoint = 1 / (damping + self.gram), self.transfer.conj().resolve_conj()
+        z = torch.where(self.framed, warm, r)
+        residual = adjoint * rfft2(self.y - self.forward(rfft2(z))) + damping * rfft2(r - z)
+        direct = z + irfft2(inverse * residual)
+
+        # Conjugate gradients on (damping + A^T A) z = damping r + A^T y, with the direct solve as preconditioner.
+        residual = irfft2(residual)
+        direction, last_size = torch.zeros_like(z), torch.ones_like(self.sigma)
+        for iteration in range(ITERATIONS):
+            step = irfft2(inverse * rfft2(residual)) if iteration else direct - z
+            size = inner(step, residual).clamp(min=1e-12)
+            direction, last_size = torch.addcmul(step, size / last_size, direction), size
+            image = irfft2(adjoint * rfft2(self.forward(rfft2(direction)))).addcmul(damping, direction)
+            length = self.framed * size / inner(direction, image).clamp(min=1e-12)
+            z, residual = z.addcmul(length, direction), residual.addcmul(length, image, value=-1)
+        return torch.where(self.framed, z, direct)
 
     def strength(self) -> Tensor:
         """E |A xi|^2 / |xi|^2 for white xi: 1 for the identity, and less the more A loses."""
         return irfft2(self.transfer.abs() ** 2)[..., :1, :1] * self.kept.mean((2, 3), keepdim=True)
-
-
-def blurred(truth: Tensor, grey: Tensor, transfer: Tensor, kept: Tensor, sigma: Tensor, y: Tensor) -> Problems:
-    gram = rfft2(kept * irfft2(transfer.abs() ** 2)).real.clamp(min=0)  # Subsampling folds the spectrum.
-    problems = Problems(truth, grey, torch.zeros_like(grey), transfer, kept, gram, sigma, y, torch.zeros_like(truth))
-    problems.start = problems.pull(problems.start, 0.3)
-    return problems
 
 
 class Instruments:
@@ -136,33 +91,46 @@ class Instruments:
 
     def __init__(self, count: int) -> None:
         n = count // 8
-        blur = transfer_of(torch.cat([gaussians(3 * n), disks(n), lines(n), shakes(3 * n)]))
+        families = operators.gaussians(2 * n), operators.disks(n), operators.lines(n), operators.shakes(4 * n)
+        kernels = torch.cat(families)
         factor = torch.tensor(FACTORS)[torch.randint(len(FACTORS), [8 * n])]
-        only_enlarged = ((factor > 1) & chance(0.8, 8 * n))[:, None, None, None]
-        self.transfers = torch.where(only_enlarged, 1, blur) * transfer_of(bicubics(factor))
-        on_grid = offsets().round() % factor[:, None] == 0
-        self.grids = (on_grid[:, :, None] & on_grid[:, None])[:, None]
-        self.masks = random_masks(count)
+        enlarged = (factor > 1).view(-1, 1, 1, 1)
+        blur = torch.where(enlarged & chance(0.8, 8 * n, 1, 1, 1), 1, operators.transfer_of(kernels))
+        self.transfers = blur * operators.transfer_of(operators.bicubics(factor))
+        self.masks = operators.random_masks(8 * n)
+
+        # Real frames end somewhere, and a few have holes too.
+        self.framed = ~enlarged & chance(0.6, 8 * n, 1, 1, 1)
+        self.frames = torch.where(self.framed, operators.frames(kernels), True)
+        holes = self.framed & chance(0.1, 8 * n, 1, 1, 1) & ~self.masks[torch.randperm(8 * n)]
+        self.kept = operators.grids(factor) & self.frames & ~holes
 
     def blur(self, truth: Tensor, grey: Tensor) -> Problems:
         """Real kernels and noise levels are never exact, so these are slightly wrong too."""
         one = (len(truth), 1, 1, 1)
         pick, stray = torch.randint(len(self.transfers), [2, len(truth)])
-        sigma = torch.where(
-            chance(0.5, *one), log_uniform(SIGMA_MIN, SIGMA_MAX, *one), log_uniform(0.015, 0.12, *one)
-        )
+        transfer, kept, framed = self.transfers[pick], self.kept[pick].float(), self.framed[pick]
+        sigma = torch.where(chance(0.6, *one), log_uniform(SIGMA_MIN, SIGMA_MAX, *one), log_uniform(0.015, 0.1, *one))
+
         rough = chance(0.2, *one)
         error = rough * torch.rand(one) * (4 * sigma).clamp(max=0.15)
-        actual_sigma = sigma * torch.where(rough, uniform(0.4, 1.1, *one), uniform(0.92, 1.08, *one))
-        transfer, kept = self.transfers[pick], self.grids[pick].float()
         actual = transfer + error * (self.transfers[stray] - transfer)
-        y = irfft2(actual * rfft2(truth)) + actual_sigma * noise_like(truth, grey)
-        return blurred(truth, grey, transfer, kept, sigma, kept * y)
+        actual_sigma = sigma * torch.where(rough, uniform(0.4, 1.1, *one), uniform(0.92, 1.08, *one))
+        y = kept * (irfft2(actual * rfft2(truth)) + actual_sigma * noise_like(truth, grey))
+
+        power = transfer.abs() ** 2
+        gram = torch.where(framed, power, rfft2(kept * irfft2(power)).real.clamp(min=0))  # A grid folds it.
+        # Spread y over the scene. That is bicubic enlargement, if that is all that A undoes.
+        spread = irfft2(transfer.conj() * rfft2(y)) / kept.mean((2, 3), keepdim=True)
+        guess = torch.where(framed | (kept.amin((2, 3), keepdim=True) > 0), smooth_fill(y, kept), spread)
+        scored = self.frames[pick].float()
+        return Problems(truth, grey, torch.zeros_like(grey), framed, transfer, kept, scored, gram, sigma, y, guess)
 
     def mask(self, truth: Tensor, grey: Tensor) -> Problems:
         one = (len(truth), 1, 1, 1)
         kept = self.masks[torch.randint(len(self.masks), [len(truth)])].float()
         sigma = chance(0.4, *one) * log_uniform(SIGMA_MIN, SIGMA_MAX, *one)
         y = kept * (truth + sigma * noise_like(truth, grey))
-        flat = torch.ones(len(truth), 1, CROP, CROP // 2 + 1)
-        return Problems(truth, grey, torch.ones_like(grey), flat + 0j, kept, flat, sigma, y, smooth_fill(y, kept))
+        scored = 1 - kept * (sigma == 0)  # Without noise, known pixels are put back.
+        yes, flat = torch.ones_like(grey), torch.ones(len(truth), 1, CROP, CROP // 2 + 1)
+        return Problems(truth, grey, yes, ~yes, flat + 0j, kept, scored, flat, sigma, y, smooth_fill(y, kept))

@@ -1,6 +1,6 @@
 """The fitted sampler of src/samplers/fitted.c, written so that gradients reach its coefficients.
 
-From x = x_previous = z = start, each step computes
+From x = x_previous = z = pull(guess, 0.3), each step computes
 
     r = x + keep (z - x) + momentum (x - x_previous) + noise tau xi
     z = pull(r, omega)
@@ -21,18 +21,17 @@ from problems import SIGMA_MAX, SIGMA_MIN, Problems
 
 COEFFICIENTS = ("log_tau", "log_omega", "keep", "momentum", "noise")
 STRENGTH_MIN = 1e-4
-LONGEST = 10
+LONGEST = 6
 
 # One schedule for each kind of problem and number of calls, and how many problems of a batch train it.
 # The first of each kind is the default.
 SCHEDULES = {
-    ("blur", 6): 5,
-    ("blur", 10): 6,
+    ("blur", 6): 12,
     ("blur", 4): 2,
     ("blur", 3): 1,
     ("blur", 2): 1,
     ("blur", 1): 1,
-    ("mask", 10): 3,
+    ("mask", 6): 4,
     ("mask", 3): 1,
     ("mask", 1): 1,
 }
@@ -80,7 +79,7 @@ def sample(weights: Weights, tables: Tensor, calls: list[int], problems: Problem
     `calls` must not increase: the problems still at work are then the first rows of the batch.
     """
     coefficients = torch.einsum("nscf,nf->scn", tables, features(problems))[..., None, None, None]
-    x = previous = z = problems.start
+    x = previous = z = problems.pull(problems.guess, 0.3, problems.guess)
     finished: list[Tensor] = []
     for step in range(calls[0]):
         n = sum(count > step for count in calls)
@@ -91,6 +90,6 @@ def sample(weights: Weights, tables: Tensor, calls: list[int], problems: Problem
         tau = log_tau.exp().clamp(TAU_MIN, TAU_MAX)
         xi = problems.masked * noise_like(x, problems.grey)  # For blur, the fit takes the noise to nothing.
         r = x + keep * (z - x) + momentum * (x - previous) + noise * tau * xi
-        z = problems.pull(r, log_omega.exp())
+        z = problems.pull(r, log_omega.exp(), z)
         previous, x = x, denoise(weights, z, tau.flatten())
     return torch.cat([x, *finished])

@@ -19,6 +19,7 @@ from pictures import Pictures
 from problems import Instruments
 
 LOSS_SCALE = 2048.0  # Lifts the gradients into the range of float16.
+RESTORATION_WEIGHT = 0.6
 CHECKPOINT_SECONDS = 30
 
 
@@ -113,10 +114,10 @@ class Training:
         weights = network.for_inference(self.weights, torch.float16 if self.gpu else torch.float32)
         denoising = restoration = torch.zeros(())
         if not self.args.refit:
-            denoising = denoising_loss(weights, self.pictures, 48 if self.gpu else 4)
+            denoising = denoising_loss(weights, self.pictures, 64 if self.gpu else 4)
         if restoring:
             restoration = self.restoration_loss(weights, self.table)
-        torch.autograd.backward(LOSS_SCALE * (denoising + restoration))
+        torch.autograd.backward(LOSS_SCALE * (denoising + RESTORATION_WEIGHT * restoration))
         self.optimiser.step(LOSS_SCALE)
         self.totals += torch.stack([torch.ones(()), denoising, restoration]).detach().nan_to_num(0, 0, 0)
 
