@@ -18,8 +18,6 @@ typedef struct piece {
     int pace;
 } piece;
 
-#define UNROLL_STEPS _Pragma("GCC unroll 1")
-
 typedef int32_t __attribute__((may_alias)) pair_of_int16;
 
 /* Only one of the two is in use, and the compiler drops the other. */
@@ -76,7 +74,7 @@ INLINE void multiply_piece(const piece *p, int rows, bool int16)
         UNROLL
         for (size_t i = 0; i < (size_t)rows * LANES; i += PEL_CACHE_LINE / sizeof *a)
             __builtin_prefetch(a + a_chunk + i);
-        UNROLL_STEPS
+#pragma GCC unroll 1
         for (int step = 0; step < LANES; step++, a++, b += PANEL, next_b += p->next_b_step) {
             __builtin_prefetch(next_b);
             add_step(&s, a, b, rows, int16);
