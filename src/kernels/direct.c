@@ -29,13 +29,13 @@ INLINE void load_floats(const pel_block *block, const pel_source *s, pel_window 
 {
     for (int r = 0; r < rows.count; r++) {
         const int y = (rows.first + r) / window.w, x = (rows.first + r) % window.w;
-        read_window(block->a + (size_t)(rows.at + r) * LANES, block->vector, s, window, y, x, 0, block->depth,
-                    act);
+        read_window(block->a + (size_t)r * LANES, block->vector, s, window, y, x, 0, block->depth, act);
     }
 }
 
-/* One group of rows. Those past the layer's end repeat its last, and are never multiplied. */
-INLINE void load_int16(const pel_block *block, const pel_source *s, pel_window window, pel_rows rows,
+/* One group of rows, from row `at` of the block. Those past the layer's end repeat its last, and are never
+ * multiplied. */
+INLINE void load_int16(const pel_block *block, const pel_source *s, pel_window window, pel_rows rows, int at,
                        vec *scratch, pel_act act)
 {
     for (int from = 0; from < block->depth; from += PEL_CHUNK) {
@@ -53,9 +53,9 @@ INLINE void load_int16(const pel_block *block, const pel_source *s, pel_window w
                 y++;
             }
         }
-        quantise(block->a + from / PANEL * block->vector + (size_t)rows.at * LANES, LANES, block->vector,
-                 block->scales + from / PEL_CHUNK * block->scale_chunk + rows.at, runs, squares,
-                 PEL_ROW_GROUP, vectors);
+        quantise(block->a + from / PANEL * block->vector + (size_t)at * LANES, LANES, block->vector,
+                 block->scales + from / PEL_CHUNK * block->scale_chunk + at, runs, squares, PEL_ROW_GROUP,
+                 vectors);
     }
 }
 
@@ -67,8 +67,7 @@ INLINE void load_pixels(const pel_block *block, const pel_source *s, pel_window 
         return;
     }
     for (int r = 0; r < rows.count; r += PEL_ROW_GROUP)
-        load_int16(block, s, window, (pel_rows){rows.first + r, rows.count - r, rows.at + r}, (vec *)scratch,
-                   act);
+        load_int16(block, s, window, (pel_rows){rows.first + r, rows.count - r}, r, (vec *)scratch, act);
 }
 
 void ISA(pel_load_pixels)(const pel_block *block, const pel_source *source, pel_window window, pel_rows rows,

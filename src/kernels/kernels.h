@@ -28,7 +28,7 @@ enum {
     PEL_POSITIONS = 36,   /* Of a Winograd tile. */
     PEL_CHUNK = 128,      /* Products are summed, and int16 values scaled, in runs of this depth. */
     PEL_TILE_SCALES = 48, /* PEL_POSITIONS, rounded up to whole vectors. */
-    PEL_ROW_GROUP = 16,   /* Blocks of pixels hold, and are loaded in, multiples of this many rows. */
+    PEL_ROW_GROUP = 16,   /* Blocks of pixels have room for multiples of this many rows. */
     PEL_LOAD_SCRATCH = 48 * PEL_CHUNK,                            /* Floats that a load borrows. */
     PEL_PACK_SCRATCH = PEL_POSITIONS * PEL_CHUNK * PEL_MAX_PANEL, /* Floats that `pack` borrows. */
 };
@@ -89,9 +89,9 @@ typedef struct pel_errands {
     int pace; /* Cache lines for each turn: one vector of A in one piece of rows. */
 } pel_errands;
 
-/* Rows [first, first + count) of a layer, which are rows [at, at + count) of their block. */
+/* Rows [first, first + count) of a layer. */
 typedef struct pel_rows {
-    int first, count, at;
+    int first, count;
 } pel_rows;
 
 /* Sums over part of an image, each an array with one float per channel. They are taken about a pivot near the

@@ -130,6 +130,7 @@ void ISA(pel_multiply)(pel_result result, const pel_block *block, const float *b
     const int short_height = 2 * (pairs / pieces), tall_pieces = pairs % pieces;
     const int chunk_vectors = block->scales ? CHUNK_VECTORS / 2 : CHUNK_VECTORS;
     const int vectors = block->scales ? block->depth / PANEL : block->depth / LANES;
+
     piece p = {.result = result, .a_vector = block->vector, .scale_row = block->scale_row};
     p.next_b_step = sizeof(vec) * 2 / pieces; /* Each piece fetches its share of the next chunk. */
 

@@ -187,7 +187,7 @@ INLINE void write_int16(float *a, float *scales, const pel_block *block, vec *co
     quantise(a, block->position, block->vector, scales, runs, squares, PEL_POSITIONS, vectors);
 }
 
-/* The chunk that starts at channel `from`, for tiles that lie side by side. */
+/* The chunk that starts at channel `from`, for rows of the block whose tiles lie side by side. */
 static void load_strip(const pel_block *block, const pel_source *s, int top, int left, pel_rows rows,
                        int from, vec *scratch)
 {
@@ -206,7 +206,7 @@ static void load_strip(const pel_block *block, const pel_source *s, int top, int
         else
             transform_columns(columns, s, parts, left, first, PEL_LINEAR);
 
-        const size_t row = (size_t)rows.at + r;
+        const size_t row = (size_t)rows.first + r;
         if (HAS_INT16 && block->scales)
             write_int16(block->a + from / PANEL * block->vector + row * LANES,
                         block->scales + from / PEL_CHUNK * block->scale_chunk + row * block->scale_row, block,
@@ -221,7 +221,7 @@ void ISA(pel_load_tiles)(const pel_block *block, const pel_source *source, pel_r
     const int across = (source->w + PEL_TILE - 1) / PEL_TILE;
     for (int done = 0; done < rows.count;) {
         const int tile = rows.first + done, y = tile / across * PEL_TILE, x = tile % across * PEL_TILE;
-        const pel_rows run = {tile, least(rows.count - done, across - tile % across), rows.at + done};
+        const pel_rows run = {done, least(rows.count - done, across - tile % across)};
         for (int from = 0; from < block->depth; from += PEL_CHUNK)
             load_strip(block, source, y - 1, x - 1, run, from, (vec *)scratch);
         done += run.count;

@@ -99,7 +99,7 @@ static void pack_task(void *context, size_t index, size_t worker)
 {
     (void)worker;
     const attention *a = context;
-    const size_t head = index % a->heads, first = index / a->heads * a->panel;
+    const size_t panels = a->wide_tokens / a->panel, head = index / panels, first = index % panels * a->panel;
     pack_tokens(a, head, first, K, true);
     pack_tokens(a, head, first, V, a->step->g != 0);
     if (!a->step->g)
@@ -196,8 +196,8 @@ void pel_attention_run(const pel_executor *e, const pel_step *s)
     attention a = describe(e->program, s);
     a.e = e;
     const size_t bands = a.heads * pel_ceil_div(a.tokens, ROWS);
-    pel_parallel_for(e->threads, a.heads * a.wide_tokens / a.panel, pack_task, &a);
-    pel_parallel_for(e->threads, bands, query_task, &a);
+    pel_share_out(e->threads, a.heads * a.wide_tokens / a.panel, pack_task, &a);
+    pel_share_out(e->threads, bands, query_task, &a);
     if (s->g)
-        pel_parallel_for(e->threads, bands, key_task, &a);
+        pel_share_out(e->threads, bands, key_task, &a);
 }

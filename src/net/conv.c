@@ -1,33 +1,33 @@
 /* conv.c: cuts a convolution into blocks of rows and panels of output channels, and shares them among
  * threads. */
-#include <stdatomic.h>
-
 #include "net/executor.h"
 
 enum {
     LINE = PEL_CACHE_LINE / sizeof(float), /* Strides get one more, so that they do not share cache sets. */
-    SMALL_FILTER = 256 * 128,              /* Channels in times channels out. */
-    LONE_BLOCK = 64,                       /* Up to this many rows, the weights are best read only once. */
+    BLOCKS_PER_THREAD = 3,
+    SMALL_FILTER = 256 * 256, /* Channels in times channels out. */
+    LONE_BLOCK = 64,          /* Up to this many rows, the weights are best read only once. */
 };
 
 /* Winograd's weights are four times as large. With few tiles, reading them costs what the products save. */
 static bool winograd_pays(size_t tiles, size_t filter, bool int16)
 {
-    return tiles >= (int16 && filter <= 4 * SMALL_FILTER ? 4 : 9);
+    return tiles >= (int16 && filter <= 2 * SMALL_FILTER ? 4 : 9);
 }
 
 /* A block and its products should stay in a core's own cache, while all the weights stream past each block.
  */
 static size_t best_block_rows(const pel_layout *l, size_t filter)
 {
-    if (l->rows <= LONE_BLOCK)
+    const bool small = filter <= SMALL_FILTER;
+    if (l->rows <= LONE_BLOCK && !(l->winograd && small))
         return LONE_BLOCK;
     if (!l->winograd)
-        return l->rows <= 4 * LONE_BLOCK ? 32 : 48;
-    return filter <= SMALL_FILTER ? 24 : 48;
+        return l->rows <= 4 * LONE_BLOCK ? 64 : 96;
+    return small ? 32 : 48;
 }
 
-pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16, size_t threads)
+pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16)
 {
     const pel_tensor source = pel_source_shape(p, s), *y = &p->tensors[s->y[0]];
     const pel_window w = s->window;
@@ -44,7 +44,6 @@ pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16, 
     const size_t even_share = pel_ceil_div(l.rows, pel_ceil_div(l.rows, best_block_rows(&l, filter)));
     l.block_rows = (int)pel_round_up(even_share, l.winograd ? 2 : PEL_ROW_GROUP);
     l.blocks = (int)pel_ceil_div(l.rows, l.block_rows);
-    l.staged = (size_t)l.blocks < 3 * threads;
     return l;
 }
 
@@ -77,8 +76,7 @@ pel_needs pel_conv_needs(const pel_program *p, const pel_step *s, const pel_kern
     size_t block;
     block_shape(l, k, &block);
     return (pel_needs){
-        .worker = PEL_LOAD_SCRATCH + result_row(l, k) * l->block_rows + (l->staged ? 0 : block),
-        .shared = l->staged ? block * l->blocks : 0,
+        .worker = PEL_LOAD_SCRATCH + result_row(l, k) * l->block_rows + block,
         .sums = l->winograd && y->moments ? (size_t)l->blocks * PEL_SUMS * y->width : 0,
     };
 }
@@ -87,23 +85,22 @@ typedef struct conv_job {
     pel_job job;
     const pel_layout *l;
     const pel_kernels *k;
-    pel_block shape;
-    size_t block_floats;
-    int side;         /* Of the square of outputs that a row stands for. */
-    size_t load_rows; /* For one task of a staged load. */
+
+    int side; /* Of the square of outputs that a row stands for. */
     float *sums;
-    atomic_size_t next_block;
+    pel_shares *shares;
 } conv_job;
 
 static pel_rows rows_of(const conv_job *c, size_t block)
 {
     const int first = (int)block * c->l->block_rows;
-    return (pel_rows){first, (int)pel_min(c->l->block_rows, c->l->rows - first), 0};
+    return (pel_rows){first, (int)pel_min(c->l->block_rows, c->l->rows - first)};
 }
 
 static pel_block block_at(const conv_job *c, float *memory)
 {
-    pel_block b = c->shape;
+    size_t floats;
+    pel_block b = block_shape(c->l, c->k, &floats);
     b.a = memory;
     b.scales = c->l->int16 ? memory + b.position * b.positions : NULL;
     return b;
@@ -185,58 +182,48 @@ static void list_errands(pel_errands *errands, const conv_job *c, size_t block)
     errands->pace = (int)pel_ceil_div(bytes / PEL_CACHE_LINE, turns);
 }
 
-/* One thread's share of the blocks. It claims each a turn early, so that it knows what to fetch meanwhile. */
-static void whole_blocks(void *context, size_t index, size_t worker)
+/* One thread's tasks. With whole blocks it takes each a turn early, so that it knows what to fetch meanwhile.
+ */
+static void work(void *context, size_t index, size_t worker)
 {
     (void)index;
-    conv_job *c = context;
+    const conv_job *c = context;
     float *scratch = pel_worker_scratch(c->job.e, worker);
     const pel_block b = block_at(c, scratch + PEL_LOAD_SCRATCH + result_row(c->l, c->k) * c->l->block_rows);
-    const size_t blocks = c->l->blocks;
-    for (size_t block = atomic_fetch_add(&c->next_block, 1), next; block < blocks; block = next) {
-        load(c, &b, rows_of(c, block), scratch);
+    const size_t tasks = c->shares->tasks, cuts = tasks / c->l->blocks, panels = c->l->panels / cuts;
+    size_t cursor = worker, loaded = tasks;
+    for (size_t task = pel_shares_take(c->shares, &cursor), next; task < tasks; task = next) {
+        const size_t block = task / cuts, first = task % cuts * panels;
+        if (block != loaded)
+            load(c, &b, rows_of(c, block), scratch);
+        loaded = block;
+
         pel_errands errands;
         errands.done = errands.count = 0;
-        if ((next = atomic_fetch_add(&c->next_block, 1)) < blocks)
+        next = cuts == 1 ? pel_shares_take(c->shares, &cursor) : tasks;
+        if (next < tasks)
             list_errands(&errands, c, next);
-        for (int panel = 0; panel < c->l->panels; panel++)
+        for (size_t panel = first; panel < first + panels; panel++)
             finish_panel(c, &b, block, panel, &errands, scratch);
+        if (cuts > 1)
+            next = pel_shares_take(c->shares, &cursor);
     }
-}
-
-static void staged_load(void *context, size_t index, size_t worker)
-{
-    const conv_job *c = context;
-    const size_t block = index % c->l->blocks, at = index / c->l->blocks * c->load_rows;
-    const pel_rows all = rows_of(c, block);
-    const pel_block b = block_at(c, c->job.e->shared + block * c->block_floats);
-    if (at < (size_t)all.count)
-        load(c, &b, (pel_rows){all.first + (int)at, (int)pel_min(c->load_rows, all.count - at), (int)at},
-             pel_worker_scratch(c->job.e, worker));
-}
-
-static void staged_panel(void *context, size_t index, size_t worker)
-{
-    const conv_job *c = context;
-    const size_t block = index % c->l->blocks;
-    const pel_block b = block_at(c, c->job.e->shared + block * c->block_floats);
-    finish_panel(c, &b, block, index / c->l->blocks, NULL, pel_worker_scratch(c->job.e, worker));
 }
 
 size_t pel_conv_run(const pel_job *job)
 {
     const pel_executor *e = job->e;
     const pel_layout *l = &job->step->layout;
-    const size_t blocks = l->blocks;
-    conv_job c = {*job, l, e->kernels, .side = l->winograd ? PEL_TILE : 1,
-                  .load_rows = l->winograd ? 4 : PEL_ROW_GROUP};
-    c.shape = block_shape(l, c.k, &c.block_floats);
+    pel_shares shares;
+    conv_job c = {*job, l, e->kernels, .shares = &shares, .side = l->winograd ? PEL_TILE : 1};
     c.sums = l->winograd && pel_shape_of(e, job->step->y[0])->moments ? e->sums : NULL;
-    if (l->staged) {
-        pel_parallel_for(e->threads, blocks * pel_ceil_div(l->block_rows, c.load_rows), staged_load, &c);
-        pel_parallel_for(e->threads, blocks * l->panels, staged_panel, &c);
-    } else {
-        pel_parallel_for(e->threads, e->threads, whole_blocks, &c);
-    }
+
+    /* With few blocks a task is one panel of a block. Threads that share a block each load it for themselves,
+     * which costs less than passing it between their caches. */
+    const size_t blocks = l->blocks,
+                 tasks = blocks < BLOCKS_PER_THREAD * e->threads ? blocks * l->panels : blocks;
+    const size_t threads = pel_min(e->threads, tasks);
+    pel_shares_init(&shares, tasks, threads);
+    pel_parallel_for(threads, threads, work, &c);
     return c.sums ? blocks : 0;
 }

@@ -71,9 +71,8 @@ void pel_moments_run(const pel_executor *e, pel_tensor_id id, size_t parts_gathe
     const pel_tensor *t = pel_shape_of(e, id);
     moments_job job = {e, id, parts_gathered ? parts_gathered : pel_norm_parts(t)};
     if (!parts_gathered)
-        pel_parallel_for(e->threads, job.parts, sum_part, &job);
-    pel_parallel_for(job.parts > 16 ? e->threads : 1, pel_ceil_div(t->width, MOMENT_CHANNELS), add_parts,
-                     &job);
+        pel_share_out(e->threads, job.parts, sum_part, &job);
+    pel_share_out(job.parts > 16 ? e->threads : 1, pel_ceil_div(t->width, MOMENT_CHANNELS), add_parts, &job);
 }
 
 /* The moments of channels [from, from + count) of the step's concatenation, taken together. */
@@ -191,8 +190,8 @@ void pel_backward_run(const pel_executor *e, const pel_step *s)
             .act = s->act,
         };
     if (s->feed && s->feed->norm.groups) {
-        pel_parallel_for(e->threads, pel_norm_parts(job.g), backward_sums, &job);
+        pel_share_out(e->threads, pel_norm_parts(job.g), backward_sums, &job);
         find_corrections(offset, slope, &job, s);
     }
-    pel_parallel_for(e->threads, pel_norm_parts(job.g), backward_pixels, &job);
+    pel_share_out(e->threads, pel_norm_parts(job.g), backward_pixels, &job);
 }

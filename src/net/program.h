@@ -39,7 +39,6 @@ typedef struct pel_layout {
     bool winograd, int16;
     int positions, depth, panels;
     int rows, block_rows, blocks;
-    bool staged;          /* All blocks are loaded first, so that threads can share out their panels. */
     const float *weights; /* Packed. */
 } pel_layout;
 

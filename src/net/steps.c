@@ -133,16 +133,16 @@ void pel_step_run(const pel_executor *e, const pel_step *s)
     size_t parts_gathered = 0;
     switch (s->kind) {
     case PEL_STEP_IMPORT:
-        pel_parallel_for(e->threads, job.sink.h, import_line, &job);
+        pel_share_out(e->threads, job.sink.h, import_line, &job);
         break;
     case PEL_STEP_EXPORT:
-        pel_parallel_for(e->threads, job.source.h, export_line, &job);
+        pel_share_out(e->threads, job.source.h, export_line, &job);
         break;
     case PEL_STEP_SPLICE:
-        pel_parallel_for(e->threads, job.sink.h, splice_line, &job);
+        pel_share_out(e->threads, job.sink.h, splice_line, &job);
         break;
     case PEL_STEP_MAP:
-        pel_parallel_for(e->threads, job.sink.h, map_line, &job);
+        pel_share_out(e->threads, job.sink.h, map_line, &job);
         break;
     case PEL_STEP_CONV:
         parts_gathered = pel_conv_run(&job);
