@@ -269,7 +269,8 @@ pel_value pel_weights_double(pel_weights *w, pel_graph *g, pel_value x, pel_valu
 void pel_weights_require_all_read(pel_weights *w)
 {
     for (const pel_tensor *t = w->tensors; t < w->tensors + w->count; t++)
-        if (!t->floats && t->dtype != PEL_NOT_FLOAT && strncmp(t->name, w->prefix, strlen(w->prefix)) == 0)
+        if (!t->floats && t->dtype != PEL_NOT_FLOAT && strncmp(t->name, w->prefix, strlen(w->prefix)) == 0 &&
+            strchr(t->name + strlen(w->prefix), '.'))
             pel_weights_fail(w, PEL_ERR_UNSUPPORTED, "tensor \"%s\" belongs to a layer that is not supported",
                              t->name);
 }

@@ -61,7 +61,8 @@ pel_status pel_weights_fail(pel_weights *w, pel_status status, const char *forma
 bool pel_weights_ok(const pel_weights *w);
 pel_status pel_weights_check(const pel_weights *w, pel_error *err);
 
-/* Fails if a selected tensor was never read: the file then holds a layer that the network lacks. */
+/* Fails if a selected tensor was never read: the file then holds a layer that the network lacks. Names
+ * without a dot belong to no layer, and pass (deepinv saves its noise table so). */
 void pel_weights_require_all_read(pel_weights *w);
 
 /* A hash of the values read so far, whatever the file's format and settings. */
