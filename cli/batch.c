@@ -85,7 +85,8 @@ static GPtrArray *paths_for(const cli_batch *batch, const char *input)
     return paths;
 }
 
-/* Looks at every rank's files, since one rank's output could be another's input. */
+/* Looks at every rank's files, since one rank's output could be another's input. The folders must exist by
+ * now, or a path such as new/.. could not be told from the input's own. */
 static pel_status check_paths(const cli_batch *batch, pel_error *err)
 {
     const cli_arguments *args = &batch->args;
@@ -134,8 +135,8 @@ static int run_jobs(cli_batch *batch)
 {
     pel_error err;
     cli_rank rank;
-    if (find_share(&rank, batch, &err) || check_paths(batch, &err) || cli_load_problem(&batch->args, &err) ||
-        make_folders(batch, &err))
+    if (find_share(&rank, batch, &err) || cli_load_problem(&batch->args, &err) || make_folders(batch, &err) ||
+        check_paths(batch, &err))
         return cli_complain(&err);
     batch->checksums = cli_record_checksums(&batch->args);
 

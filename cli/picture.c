@@ -52,12 +52,10 @@ static pel_status decode(cli_picture *picture, const char *path, size_t page, bo
     }
     if (cli_fits_recognise(bytes, size))
         return cli_fits_decode(image, metadata, path, err);
-    if (cli_codec_recognise(file)) {
-        const pel_status status = cli_codec_decode(image, metadata, file, page, err);
-        if (status == PEL_OK && image->alpha && cli_tiff_recognise(bytes, size))
-            image->alpha = cli_tiff_has_alpha(path, page);
-        return status;
-    }
+    if (cli_tiff_recognise(bytes, size))
+        return cli_tiff_decode(image, metadata, path, file, page, err);
+    if (cli_codec_recognise(file))
+        return cli_codec_decode(image, metadata, file, page, err);
     if (tables && cli_table_recognise(bytes, size))
         return cli_table_decode(image, bytes, size, err);
     return cli_fail(

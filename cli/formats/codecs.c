@@ -20,14 +20,16 @@ static void release(void *pointer_to_object)
 
 #define SCOPED __attribute__((cleanup(release)))
 
-/* libjpeg fills in for damaged data and only warns, as it does of harmless oddities. */
-static int jpeg_is_damaged;
-
-static void hear_warning(const char *domain, GLogLevelFlags level, const char *message, void *context)
+static void ignore_warning(const char *domain, GLogLevelFlags level, const char *message, void *context)
 {
-    (void)domain, (void)level, (void)context;
-    if (strstr(message, "Corrupt JPEG data") && !strstr(message, "extraneous bytes"))
-        g_atomic_int_set(&jpeg_is_damaged, true);
+    (void)domain, (void)level, (void)message, (void)context;
+}
+
+/* libjpeg fills in for damaged data and only leaves a message, as it does of harmless oddities. */
+static bool jpeg_was_damaged(void)
+{
+    return strstr(vips_error_buffer(), "Corrupt JPEG data") &&
+           !strstr(vips_error_buffer(), "extraneous bytes");
 }
 
 /* Put off until a file needs it, since it takes 10 ms. */
@@ -37,7 +39,7 @@ static void start(void)
     if (started)
         return;
     started = true;
-    g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, hear_warning, NULL);
+    g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, ignore_warning, NULL);
     if (VIPS_INIT("pellucid"))
         vips_error_exit(NULL);
     vips_cache_set_max(0);   /* It would hold on to buffers that are ours to free. */
@@ -163,8 +165,8 @@ pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *fi
     const char *loader = loader_of(file);
     SCOPED VipsImage *scope = vips_image_new();
     VipsImage **t = (VipsImage **)vips_object_local_array(VIPS_OBJECT(scope), 5);
-    jpeg_is_damaged = false;
-    if (load(&t[0], loader, file, page) || to_rgb_or_grey(t[0], &t[1], VIPS_OBJECT(scope)))
+    vips_error_clear();
+    if (!loader || load(&t[0], loader, file, page) || to_rgb_or_grey(t[0], &t[1], VIPS_OBJECT(scope)))
         return fail(err, PEL_ERR_FORMAT, damaged);
     if (describe(metadata, t[1], loader, is_foreign_colour(t[0]), err))
         return err->status;
@@ -181,7 +183,7 @@ pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *fi
     t[4] = vips_image_new_from_memory(image->data, image->height * width * bands * sizeof(float), width,
                                       height, bands, VIPS_FORMAT_FLOAT);
     if (!t[4] || vips_autorot(t[1], &t[2], NULL) || vips_cast_float(t[2], &t[3], NULL) ||
-        vips_image_write(t[3], t[4]) || g_atomic_int_get(&jpeg_is_damaged))
+        vips_image_write(t[3], t[4]) || jpeg_was_damaged())
         return fail(err, PEL_ERR_FORMAT, damaged);
     return PEL_OK;
 }

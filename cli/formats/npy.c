@@ -103,21 +103,14 @@ static pel_status parse_header(header *h, const uint8_t **bytes, size_t *size, p
 static void copy_values(pel_image *image, const header *h, const uint8_t *values)
 {
     const size_t height = image->height, width = image->width, channels = image->channels;
-    const size_t size = cli_types[h->layout.type].size;
-    float *out = image->data;
-    if (!h->fortran_order && !h->swapped && h->layout.type == CLI_F32) {
-        memcpy(out, values, height * width * channels * size);
+    const cli_type type = h->layout.type;
+    if (!h->fortran_order) {
+        cli_unpack(image->data, 1, values, height * width * channels, type, h->swapped);
         return;
     }
-    for (size_t y = 0; y < height; y++) {
-        for (size_t x = 0; x < width; x++) {
-            for (size_t c = 0; c < channels; c++) {
-                const size_t i =
-                    h->fortran_order ? (c * width + x) * height + y : (y * width + x) * channels + c;
-                *out++ = cli_unpack(values + i * size, h->layout.type, h->swapped);
-            }
-        }
-    }
+    for (size_t c = 0; c < channels; c++)
+        for (size_t x = 0; x < width; x++, values += height * cli_types[type].size)
+            cli_unpack(image->data + x * channels + c, width * channels, values, height, type, h->swapped);
 }
 
 pel_status cli_npy_decode(pel_image *image, cli_npy_layout *layout, const void *bytes, size_t size,

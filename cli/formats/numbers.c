@@ -34,38 +34,41 @@ static float from_half(uint16_t bits)
     return bits >> 15 ? -magnitude : magnitude;
 }
 
-float cli_unpack(const void *bytes, cli_type type, bool swapped)
+static void reverse(void *bytes, size_t size)
 {
-    union {
-        uint8_t bytes[8];
-        int8_t i8;
-        uint16_t u16;
-        int16_t i16;
-        uint32_t u32;
-        int32_t i32;
-        uint64_t u64;
-        int64_t i64;
-        float f32;
-        double f64;
-    } value = {0};
-    const size_t size = cli_types[type].size;
-    for (size_t i = 0; i < size; i++)
-        value.bytes[i] = ((const uint8_t *)bytes)[swapped ? size - 1 - i : i];
+    for (uint8_t *low = bytes, *high = low + size - 1; low < high; low++, high--) {
+        const uint8_t byte = *low;
+        *low = *high;
+        *high = byte;
+    }
+}
 
+#define UNPACK(stored_type, expression)                                       \
+    for (size_t i = 0; i < count; i++) {                                      \
+        stored_type value;                                                    \
+        memcpy(&value, (const char *)bytes + i * sizeof value, sizeof value); \
+        if (swapped)                                                          \
+            reverse(&value, sizeof value);                                    \
+        out[i * stride] = (float)(expression);                                \
+    }                                                                         \
+    break
+
+void cli_unpack(float *out, size_t stride, const void *bytes, size_t count, cli_type type, bool swapped)
+{
     // clang-format off
     switch (type) {
-    case CLI_F64:  return (float)value.f64;
-    case CLI_F16:  return from_half(value.u16);
-    case CLI_BOOL: return value.bytes[0] ? UINT8_MAX : 0;
-    case CLI_U8:   return value.bytes[0];
-    case CLI_U16:  return value.u16;
-    case CLI_U32:  return (float)value.u32;
-    case CLI_U64:  return (float)value.u64;
-    case CLI_I8:   return value.i8;
-    case CLI_I16:  return value.i16;
-    case CLI_I32:  return (float)value.i32;
-    case CLI_I64:  return (float)value.i64;
-    default:       return value.f32;
+    case CLI_F64:  UNPACK(double, value);
+    case CLI_F16:  UNPACK(uint16_t, from_half(value));
+    case CLI_BOOL: UNPACK(uint8_t, value ? UINT8_MAX : 0);
+    case CLI_U8:   UNPACK(uint8_t, value);
+    case CLI_U16:  UNPACK(uint16_t, value);
+    case CLI_U32:  UNPACK(uint32_t, value);
+    case CLI_U64:  UNPACK(uint64_t, value);
+    case CLI_I8:   UNPACK(int8_t, value);
+    case CLI_I16:  UNPACK(int16_t, value);
+    case CLI_I32:  UNPACK(int32_t, value);
+    case CLI_I64:  UNPACK(int64_t, value);
+    default:       UNPACK(float, value);
     }
     // clang-format on
 }

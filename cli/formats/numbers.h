@@ -30,8 +30,9 @@ typedef struct cli_type_info {
 
 extern const cli_type_info cli_types[CLI_TYPE_COUNT];
 
-/* One value, which need not be aligned. `swapped`: its bytes are in the opposite order to this machine's. */
-float cli_unpack(const void *bytes, cli_type type, bool swapped);
+/* Converts `count` values, which need not be aligned, to every stride-th float of `out`. `swapped`: their
+ * bytes are in the opposite order to this machine's. */
+void cli_unpack(float *out, size_t stride, const void *bytes, size_t count, cli_type type, bool swapped);
 
 /* An image as a file will store it: interleaved, in this machine's byte order. */
 typedef struct cli_raster {

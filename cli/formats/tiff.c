@@ -1,46 +1,190 @@
 #include "formats/tiff.h"
 
+#include "formats/codecs.h"
 #include "messages.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <tiffio.h>
 
-/* The classic format ends at 4 GiB. */
-static const double largest_classic_file = 4e9;
+static const double largest_classic_file = 4e9; /* The classic format ends at 4 GiB. */
+static const double mm_per_inch = 25.4;
 
 bool cli_tiff_recognise(const void *bytes, size_t size)
 {
-    return size >= 4 && (memcmp(bytes, "II", 2) == 0 || memcmp(bytes, "MM", 2) == 0);
+    static const char magics[][4] = {
+        {'I', 'I', 42, 0}, {'I', 'I', 43, 0}, {'M', 'M', 0, 42}, {'M', 'M', 0, 43}};
+    for (size_t i = 0; size >= 4 && i < G_N_ELEMENTS(magics); i++)
+        if (memcmp(bytes, magics[i], 4) == 0)
+            return true;
+    return false;
 }
 
-bool cli_tiff_has_alpha(const char *path, size_t page)
+/* libtiff would print its messages. */
+static void silence(void)
 {
+    TIFFSetErrorHandler(NULL);
+    TIFFSetWarningHandler(NULL);
+}
+
+static int sample_format_of(cli_type type)
+{
+    const char kind = cli_types[type].kind;
+    return kind == 'f' ? SAMPLEFORMAT_IEEEFP : kind == 'i' ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
+}
+
+/* ---- Reading ---- */
+
+static pel_status damaged(pel_error *err)
+{
+    return cli_fail(err, PEL_ERR_FORMAT, "is damaged or cut short");
+}
+
+/* A field of 16 bits, or its default, or 0. */
+static int field(TIFF *tiff, uint32_t tag)
+{
+    uint16_t value = 0;
+    TIFFGetFieldDefaulted(tiff, tag, &value);
+    return value;
+}
+
+/* Refuses the files whose pages are not all that they hold. */
+static pel_status count_pages(size_t *pages, TIFF *tiff, pel_error *err)
+{
+    uint32_t kind = 0;
+    uint16_t hidden_images = 0;
+    uint64_t *offsets;
+    const char *text = "";
+    TIFFGetField(tiff, TIFFTAG_SUBFILETYPE, &kind);
+    TIFFGetField(tiff, TIFFTAG_SUBIFD, &hidden_images, &offsets);
+    TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text);
+    if (kind & FILETYPE_REDUCEDIMAGE && hidden_images)
+        return cli_fail(err, PEL_ERR_UNSUPPORTED,
+                        "is a camera's raw file; develop it to a 16-bit TIFF first");
+
+    *pages = TIFFNumberOfDirectories(tiff);
+    const char *claim = g_str_has_prefix(text, "ImageJ=") ? strstr(text, "\nimages=") : NULL;
+    if (*pages == 1 && claim && strtol(claim + strlen("\nimages="), NULL, 10) > 1)
+        return cli_fail(err, PEL_ERR_UNSUPPORTED,
+                        "is cut short, or an ImageJ stack above 4 GB; save that as BigTIFF");
+    return *pages && TIFFSetDirectory(tiff, (tdir_t)*pages - 1) && TIFFLastDirectory(tiff) ? PEL_OK
+                                                                                           : damaged(err);
+}
+
+/* What the one channel beyond grey or RGB is. Older programs write RGBA without saying so. */
+static int extra_channel(TIFF *tiff)
+{
+    uint16_t count = 0, *kinds = NULL;
+    TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &count, &kinds);
+    if (count == 1 && kinds[0] != EXTRASAMPLE_UNSPECIFIED)
+        return kinds[0];
+    const bool rgba =
+        field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_RGB && field(tiff, TIFFTAG_SAMPLESPERPIXEL) == 4;
+    return rgba ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_UNSPECIFIED;
+}
+
+/* Whether the page is rows of numbers that need no interpreting, and if so their type. */
+static bool is_plain(cli_type *type, TIFF *tiff)
+{
+    const int photometric = field(tiff, TIFFTAG_PHOTOMETRIC);
+    if ((photometric != PHOTOMETRIC_MINISBLACK && photometric != PHOTOMETRIC_RGB) || TIFFIsTiled(tiff) ||
+        field(tiff, TIFFTAG_ORIENTATION) != ORIENTATION_TOPLEFT ||
+        extra_channel(tiff) == EXTRASAMPLE_ASSOCALPHA)
+        return false;
+    for (cli_type t = 0; t < CLI_TYPE_COUNT; t++) {
+        if (sample_format_of(t) == field(tiff, TIFFTAG_SAMPLEFORMAT) &&
+            8 * (int)cli_types[t].size == field(tiff, TIFFTAG_BITSPERSAMPLE)) {
+            *type = t;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void read_metadata(cli_metadata *metadata, TIFF *tiff)
+{
+    uint32_t size;
+    void *profile;
+    if (TIFFGetField(tiff, TIFFTAG_ICCPROFILE, &size, &profile))
+        metadata->profile = g_bytes_new(profile, size);
+    const int unit = field(tiff, TIFFTAG_RESOLUTIONUNIT);
+    float across, down;
+    if (unit != RESUNIT_NONE && TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &across) &&
+        TIFFGetField(tiff, TIFFTAG_YRESOLUTION, &down)) {
+        metadata->pixels_per_mm[0] = across / (unit == RESUNIT_INCH ? mm_per_inch : 10);
+        metadata->pixels_per_mm[1] = down / (unit == RESUNIT_INCH ? mm_per_inch : 10);
+    }
+}
+
+static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, pel_error *err)
+{
+    uint32_t width = 0, height = 0;
+    TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &width);
+    TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &height);
+    const size_t channels = field(tiff, TIFFTAG_SAMPLESPERPIXEL), size = cli_types[type].size;
+    if (!width || !height || !channels)
+        return damaged(err);
+    *image = (pel_image){NULL, height, width, channels, cli_types[type].depth, false};
+    if (pel_image_allocate(image, err))
+        return err->status;
+
+    const size_t planes = field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? channels : 1;
+    const size_t count = width * channels / planes;
+    g_autofree char *row = g_try_malloc(count * size);
+    if (!row)
+        return cli_fail(err, PEL_ERR_MEMORY, "the image does not fit in memory");
+    if (TIFFScanlineSize64(tiff) != count * size)
+        return damaged(err);
+    for (size_t plane = 0; plane < planes; plane++) {
+        for (size_t y = 0; y < height; y++) {
+            if (TIFFReadScanline(tiff, row, (uint32_t)y, (uint16_t)plane) < 0)
+                return damaged(err);
+            cli_unpack(image->data + y * width * channels + plane, planes, row, count, type, false);
+        }
+    }
+    return PEL_OK;
+}
+
+static pel_status read_page(pel_image *image, cli_metadata *metadata, TIFF *tiff, GBytes *file, size_t page,
+                            pel_error *err)
+{
+    if (count_pages(&metadata->pages, tiff, err))
+        return err->status;
+    if (!TIFFSetDirectory(tiff, (tdir_t)page))
+        return damaged(err);
+    const bool plain = is_plain(&metadata->type, tiff);
+    if (plain)
+        read_metadata(metadata, tiff);
+    if (plain ? read_plain(image, tiff, metadata->type, err)
+              : cli_codec_decode(image, metadata, file, page, err))
+        return err->status;
+    image->alpha =
+        (image->channels == 2 || image->channels == 4) && extra_channel(tiff) != EXTRASAMPLE_UNSPECIFIED;
+    return PEL_OK;
+}
+
+pel_status cli_tiff_decode(pel_image *image, cli_metadata *metadata, const char *path, GBytes *file,
+                           size_t page, pel_error *err)
+{
+    silence();
     TIFF *tiff = TIFFOpen(path, "r");
     if (!tiff)
-        return false;
-    uint16_t count = 0, *kinds = NULL, photometric = 0;
-    if (TIFFSetDirectory(tiff, (tdir_t)page)) {
-        TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &count, &kinds);
-        TIFFGetField(tiff, TIFFTAG_PHOTOMETRIC, &photometric);
-    }
-    /* Older programs write RGBA without saying what the fourth channel is. */
-    const bool alpha = photometric == PHOTOMETRIC_RGB || (count == 1 && kinds[0] != EXTRASAMPLE_UNSPECIFIED);
+        return damaged(err);
+    const pel_status status = read_page(image, metadata, tiff, file, page, err);
     TIFFClose(tiff);
-    return alpha;
+    return status;
 }
+
+/* ---- Writing ---- */
 
 static void describe_layout(TIFF *tiff, const cli_raster *raster)
 {
-    const cli_type_info *type = &cli_types[raster->type];
     const bool rgb = raster->channels - raster->alpha == 3;
     TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)raster->width);
     TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)raster->height);
     TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, (int)raster->channels);
-    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * (int)type->size);
-    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
-                 type->kind == 'f'   ? SAMPLEFORMAT_IEEEFP
-                 : type->kind == 'i' ? SAMPLEFORMAT_INT
-                                     : SAMPLEFORMAT_UINT);
+    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * (int)cli_types[raster->type].size);
+    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, sample_format_of(raster->type));
     TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
     TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
     TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, 64);
@@ -62,8 +206,8 @@ static void describe_origin(TIFF *tiff, const cli_metadata *metadata, const char
                      g_bytes_get_data(metadata->profile, NULL));
     if (metadata->pixels_per_mm[0] > 0 && metadata->pixels_per_mm[1] > 0) {
         TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
-        TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 25.4 * metadata->pixels_per_mm[0]);
-        TIFFSetField(tiff, TIFFTAG_YRESOLUTION, 25.4 * metadata->pixels_per_mm[1]);
+        TIFFSetField(tiff, TIFFTAG_XRESOLUTION, mm_per_inch * metadata->pixels_per_mm[0]);
+        TIFFSetField(tiff, TIFFTAG_YRESOLUTION, mm_per_inch * metadata->pixels_per_mm[1]);
     }
 }
 
@@ -79,7 +223,7 @@ static bool write_page(TIFF *tiff, const cli_raster *raster)
 pel_status cli_tiff_add(cli_tiff **tiff, int fd, const cli_raster *raster, const cli_metadata *metadata,
                         const char *record, pel_error *err)
 {
-    const TIFFErrorHandler printer = TIFFSetErrorHandler(NULL);
+    silence();
     errno = 0;
     if (!*tiff)
         *tiff = TIFFFdOpen(
@@ -89,16 +233,11 @@ pel_status cli_tiff_add(cli_tiff **tiff, int fd, const cli_raster *raster, const
         describe_origin(*tiff, metadata, record);
     }
     const bool written = *tiff && write_page(*tiff, raster);
-    TIFFSetErrorHandler(printer);
     return written ? PEL_OK
                    : cli_fail(err, PEL_ERR_FILE, "cannot be written: %s", g_strerror(errno ? errno : EFBIG));
 }
 
 void cli_tiff_free(cli_tiff *tiff)
 {
-    const TIFFErrorHandler printer =
-        TIFFSetErrorHandler(NULL); /* After a failure it tries once more to write. */
-    if (tiff)
-        TIFFCleanup(tiff);
-    TIFFSetErrorHandler(printer);
+    TIFFCleanup(tiff);
 }
