@@ -62,6 +62,11 @@ typedef struct pel_image {
 PEL_API pel_status pel_image_allocate(pel_image *image, pel_error *err);
 PEL_API void pel_image_free(pel_image *image);
 
+/* The values that mean black and full scale, as the library takes them when it is not told: 0 and 255 for 8
+ * bits; 0 and the top of 8, 10, 12, 14 or 16 bits for 16; 0 and 1 for floats that lie near that; and for
+ * other floats the range of all but their most extreme values. */
+PEL_API void pel_image_range(double *black, double *white, const pel_image *image);
+
 typedef enum pel_precision {
     PEL_PRECISION_FAST,  /* Reduced-precision products, where the hardware has faster ones. */
     PEL_PRECISION_EXACT, /* float32 throughout. */

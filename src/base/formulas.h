@@ -23,6 +23,7 @@ PEL_INLINE float pel_daps_series(float u)
 #define PEL_FORMULAS(X) \
     X(FILL, p) \
     X(AFFINE, p * a + q) \
+    X(RESCALE, (a - p) * q) \
     X(SUM2, p * a + q * b) \
     X(SUM3, p * a + q * b + r * c) \
     X(SUM4, p * a + q * b + r * c + s * d) \
@@ -30,6 +31,8 @@ PEL_INLINE float pel_daps_series(float u)
     X(QUOTIENT, a / (p * b + q)) \
     X(ROOT, sqrtf(a)) \
     X(CLAMP, pel_clampf(a, p, q)) \
+    X(ROUND, rintf(pel_clampf(a, p, q))) \
+    X(MAXIMUM, a > b ? a : b) \
     X(ABOVE, a > p ? 1.F : 0.F) \
     X(SELECT, a > p ? b : c) \
     /* The solve in one mode (operators/solver.c). */ \

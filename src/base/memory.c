@@ -1,8 +1,12 @@
 #include "base/memory.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
@@ -31,4 +35,29 @@ void *pel_alloc_zeroed(size_t count, size_t size)
 void pel_free(void *memory)
 {
     free(memory);
+}
+
+static double resource_limit(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) || limit.rlim_cur == RLIM_INFINITY ? INFINITY : (double)limit.rlim_cur;
+}
+
+/* A container's limit. Passing it gets the process killed, where the others only make an allocation fail. */
+static double control_group_limit(void)
+{
+    char text[32] = "";
+    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
+    if (!file)
+        return INFINITY;
+    const double limit = fgets(text, sizeof text, file) ? (double)strtoull(text, NULL, 10) : 0;
+    fclose(file);
+    return limit > 0 ? limit : INFINITY;
+}
+
+double pel_memory_limit(void)
+{
+    const double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    return fmin(fmin(machine, control_group_limit()),
+                fmin(resource_limit(RLIMIT_AS), resource_limit(RLIMIT_DATA)));
 }

@@ -2,6 +2,7 @@
  *
  * The filter is symmetric, so A A^T is a convolution of the small image continued by its reflections, and is
  * diagonal in the Fourier transform U^T of that doubled image. The modes are V = A^T U / sqrt(gain). */
+#include "base/filter.h"
 #include "operators/operators.h"
 
 typedef struct downsampling {
@@ -28,36 +29,17 @@ pel_vec pel_bicubic_taps(pel_run *run, size_t factor)
     return taps;
 }
 
-/* How far the filter reaches past each edge. */
-static size_t reach(const downsampling *op)
-{
-    return (op->taps.shape.w - op->factor) / 2;
-}
-
-static pel_vec new_padded(const downsampling *op, pel_vec batch)
-{
-    return pel_vec_resized(batch, op->base.domain.h + 2 * reach(op), op->base.domain.w + 2 * reach(op));
-}
-
 static void downsampling_forward(const pel_linop *a, pel_vec y, pel_vec x)
 {
     const downsampling *op = (const downsampling *)a;
-    const pel_mark mark = pel_run_mark(y.run);
-    const pel_vec padded = new_padded(op, y);
-    pel_vec_window(padded, x, -(ptrdiff_t)reach(op), -(ptrdiff_t)reach(op), PEL_EDGE_SYMMETRIC);
-    pel_vec_decimate(y, padded, op->taps, op->factor);
-    pel_run_release(y.run, mark);
+    pel_vec_filter(y, x, op->taps, op->factor);
 }
 
 static void downsampling_adjoint(const pel_linop *a, pel_vec x, pel_vec y)
 {
     const downsampling *op = (const downsampling *)a;
-    const pel_mark mark = pel_run_mark(x.run);
-    const pel_vec padded = new_padded(op, x);
-    pel_vec_interpolate(padded, y, op->taps, op->factor);
-    pel_vec_fill(x, 0);
-    pel_vec_fold(x, padded, -(ptrdiff_t)reach(op), -(ptrdiff_t)reach(op), PEL_EDGE_SYMMETRIC);
-    pel_run_release(x.run, mark);
+    pel_vec_enlarge(x, y, op->taps, op->factor);
+    pel_vec_scale(x, 1 / (double)(op->factor * op->factor), x);
 }
 
 /* In both directions the 2 makes up for the four copies in the doubled image. */

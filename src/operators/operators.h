@@ -39,8 +39,8 @@ const pel_linop *pel_weighted(pel_run *run, const pel_linop *a, pel_vec weights)
 
 /* Blur, then scale, then weights, onto images of shape `measured`. A vector without data leaves its part out.
  */
-const pel_linop *pel_measurement(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,
-                                 size_t scale, pel_vec weights);
+const pel_linop *pel_imaging(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,
+                             size_t scale, pel_vec weights);
 
 /* On the host, in the layout of pel_vec_fft but not scaled: the transfer function H of a kernel on an h x w
  * grid, and |H|^2 in both halves of each pair. */

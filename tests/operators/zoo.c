@@ -81,6 +81,5 @@ const pel_linop *zoo_operator(const char **name, pel_run *run, size_t index, pel
         mask = random_vec(run, (pel_shape){1, planes, measured.h, measured.w});
         PEL_MAP(mask, ABOVE, .a = mask, .p = -0.5);
     }
-    return pel_measurement(run, measured, kernel, measurements[index].boundary, measurements[index].scale,
-                           mask);
+    return pel_imaging(run, measured, kernel, measurements[index].boundary, measurements[index].scale, mask);
 }

@@ -31,8 +31,8 @@ const pel_linop *pel_weighted(pel_run *run, const pel_linop *a, pel_vec weights)
     return pel_chain(run, pel_weighting(run, a->range, weights), a, gain);
 }
 
-const pel_linop *pel_measurement(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,
-                                 size_t scale, pel_vec weights)
+const pel_linop *pel_imaging(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,
+                             size_t scale, pel_vec weights)
 {
     const pel_shape frame = {1, measured.c, scale * measured.h, scale * measured.w};
     const pel_linop *a = kernel.data ? pel_convolution(run, frame, kernel, boundary) : NULL;

@@ -1,0 +1,17 @@
+/* Blur kernels, from formulas and from files. */
+#ifndef PEL_RESTORE_KERNEL_H
+#define PEL_RESTORE_KERNEL_H
+
+#include "restore/job.h"
+
+/* A Gaussian, a disk or a line, on the host, with a sum of 1. */
+pel_vec pel_shaped_kernel(pel_run *run, const pel_blur *blur);
+
+/* The caller's kernel, for an image of `colours` channels: on the host, without background or empty borders,
+ * and with a sum of 1 in each plane. The job's notes say what was done. */
+pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours);
+
+/* Sets the job's kernel and the result's from the problem's blur, if it has one. */
+void pel_job_take_kernel(pel_job *job);
+
+#endif

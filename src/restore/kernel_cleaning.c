@@ -1,0 +1,199 @@
+/* Kernels as people have them: pictures of a bead or a streak, tables, arrays laid out for an FFT. */
+#include "base/memory.h"
+#include "base/quantile.h"
+#include "restore/kernel.h"
+
+#include <stdlib.h>
+
+static float at(pel_vec plane, size_t y, size_t x)
+{
+    return plane.data[y * plane.shape.w + x];
+}
+
+/* The kernel's colours times its opacity: one plane, unless the image has as many and they differ. */
+static pel_vec read_kernel(pel_job *job, const pel_image *given, size_t colours)
+{
+    pel_run *run = &job->run;
+    const size_t own = given->channels - given->alpha;
+    const pel_vec all = pel_vec_host(run, (pel_shape){1, given->channels, given->height, given->width});
+    pel_vec_from_pixels(all, given->data, given->channels);
+    if (!isfinite(pel_vec_norm(all)))
+        pel_run_fail(run, PEL_ERR_ARGUMENT, "the kernel has values that are NaN or infinite");
+    pel_vec kernel = all;
+    kernel.shape.c = own;
+    if (given->alpha && pel_vec_norm(kernel) == 0) /* Black ink on a clear sheet. */
+        pel_vec_fill(kernel, 1);
+    if (given->alpha)
+        pel_vec_multiply(kernel, kernel, pel_vec_plane(all, own));
+
+    const pel_vec first = pel_vec_plane(kernel, 0);
+    const size_t bytes = pel_vec_size(first) * sizeof(float);
+    if (!pel_run_ok(run) || !memcmp(first.data, first.data + pel_vec_size(first), (own - 1) * bytes))
+        return first;
+    if (own == colours)
+        return kernel;
+    if (own != 3)
+        pel_run_fail(run, PEL_ERR_SHAPE, "the kernel has %zu channels but the image has %zu", own, colours);
+    else
+        pel_vec_combine3(first, 1, first, 1, pel_vec_plane(kernel, 1), 1, pel_vec_plane(kernel, 2));
+    pel_note(job, "kernel: added its three colours together");
+    return first;
+}
+
+typedef struct level {
+    double median, spread;
+    size_t count;
+} level;
+
+/* Of the pixels that lie `depth` inside the edge. The spread is a robust standard deviation. */
+static level ring_level(pel_vec plane, size_t depth, float *scratch)
+{
+    const size_t h = plane.shape.h, w = plane.shape.w;
+    size_t count = 0;
+    for (size_t y = depth; y < h - depth; y++)
+        for (size_t x = depth; x < w - depth; x += y == depth || y + 1 == h - depth ? 1 : w - 2 * depth - 1)
+            scratch[count++] = at(plane, y, x);
+    const float median = pel_quantile(scratch, count, 0.5);
+    for (size_t i = 0; i < count; i++)
+        scratch[i] = fabsf(scratch[i] - median);
+    return (level){median, 1.4826 * pel_quantile(scratch, count, 0.5), count};
+}
+
+/* A background is a level that stays flat towards the inside, unlike the cut-off tail of a wide kernel, and
+ * from which the kernel stands out, unlike a box. What is lost in its noise goes with it. */
+static void remove_background(pel_job *job, pel_vec plane)
+{
+    const size_t size = pel_vec_size(plane);
+    float *scratch = pel_run_alloc(&job->run, 2 * (plane.shape.h + plane.shape.w), sizeof *scratch);
+    if (!scratch || plane.shape.h < 5 || plane.shape.w < 5)
+        return;
+    const level edge = ring_level(plane, 0, scratch), inner = ring_level(plane, 1, scratch);
+    double peak = 0;
+    for (size_t i = 0; i < size; i++)
+        peak = fabs(plane.data[i] - edge.median) > fabs(peak) ? plane.data[i] - edge.median : peak;
+    const double total = pel_vec_mean(plane) * (double)size;
+    const bool flat = fabs(inner.median - edge.median) <=
+                      0.1 * fabs(edge.median) + 4 * edge.spread / sqrt((double)edge.count);
+    if (!flat || fabs(peak) <= 8 * edge.spread || fabs(edge.median) * (double)size <= 0.01 * fabs(total))
+        return;
+
+    const double sign = peak > 0 ? 1 : -1;
+    PEL_MAP(plane, RESCALE, .a = plane, .p = edge.median, .q = sign);
+    for (size_t i = 0; i < size; i++)
+        plane.data[i] = plane.data[i] > 3 * edge.spread ? plane.data[i] : 0;
+    pel_note(job,
+             peak > 0 ? "kernel: removed a background of %.4g"
+                      : "kernel: read as dark on a background of %.4g",
+             edge.median);
+}
+
+static void normalise(pel_job *job, pel_vec plane)
+{
+    const double sum = pel_vec_mean(plane) * (double)pel_vec_size(plane), norm = pel_vec_norm(plane);
+    if (norm == 0)
+        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the kernel is all zero");
+    if (fabs(sum) < 0.01 * norm)
+        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the kernel's values add up to zero, so it is not a blur");
+    if (fabs(sum - 1) > 1e-4)
+        pel_note(job, "kernel: divided by its sum, %.6g", sum);
+    pel_vec_scale(plane, 1 / sum, plane);
+}
+
+/* The kernel's magnitude summed onto one axis, and what that shows. Places count from index side / 2. */
+typedef struct profile {
+    double mean, variance;
+    ptrdiff_t core_first, core_last; /* Where it is above 5% of its peak. */
+    ptrdiff_t reach;                 /* The farthest place that holds anything. */
+} profile;
+
+static profile profile_of(pel_vec kernel, bool of_rows)
+{
+    const size_t side = of_rows ? kernel.shape.h : kernel.shape.w;
+    double *mass = pel_run_alloc(kernel.run, side, sizeof *mass), total = 0, peak = 0;
+    profile p = {.core_first = PTRDIFF_MAX};
+    if (!mass)
+        return p;
+    for (size_t row = 0; row < kernel.shape.c * kernel.shape.h; row++)
+        for (size_t x = 0; x < kernel.shape.w; x++)
+            mass[of_rows ? row % side : x] += fabsf(at(kernel, row, x));
+    for (size_t i = 0; i < side; i++) {
+        total += mass[i];
+        peak = fmax(peak, mass[i]);
+    }
+    for (size_t i = 0; i < side; i++) {
+        const ptrdiff_t place = (ptrdiff_t)i - (ptrdiff_t)(side / 2);
+        p.mean += mass[i] / total * (double)place;
+        p.variance += mass[i] / total * (double)(place * place);
+        if (mass[i] > 1e-7 * peak && labs(place) > p.reach)
+            p.reach = labs(place);
+        if (mass[i] > 0.05 * peak) {
+            p.core_first = p.core_first < place ? p.core_first : place;
+            p.core_last = place;
+        }
+    }
+    p.variance -= p.mean * p.mean;
+    return p;
+}
+
+static double spread_of(pel_vec kernel)
+{
+    return profile_of(kernel, true).variance + profile_of(kernel, false).variance;
+}
+
+/* A kernel laid out for an FFT has its centre at index 0 and wraps around, so it is far more compact once
+ * rolled. */
+static pel_vec unwrap(pel_job *job, pel_vec kernel)
+{
+    const pel_vec rolled = pel_vec_like(kernel);
+    pel_vec_window(rolled, kernel, -(ptrdiff_t)(kernel.shape.h / 2), -(ptrdiff_t)(kernel.shape.w / 2),
+                   PEL_EDGE_PERIODIC);
+    if (!pel_run_ok(&job->run) || at(kernel, 0, 0) == 0 || spread_of(rolled) >= 0.25 * spread_of(kernel))
+        return kernel;
+    pel_note(job, "kernel: was centred on its corner; moved to its middle");
+    return rolled;
+}
+
+/* A kernel whose core does not even cover its centre was cut out carelessly, and would only move the picture.
+ * Any other stays where it is, since its offset may be part of the measurement. Empty borders go either way.
+ */
+static pel_vec centre_and_trim(pel_job *job, pel_vec kernel)
+{
+    const profile rows = profile_of(kernel, true), columns = profile_of(kernel, false);
+    const bool astray =
+        rows.core_first > 0 || rows.core_last < 0 || columns.core_first > 0 || columns.core_last < 0;
+    const ptrdiff_t down = astray ? lround(rows.mean) : 0, right = astray ? lround(columns.mean) : 0;
+    if (astray)
+        pel_note(job,
+                 "kernel: was off centre by %td columns and %td rows; centred it, so that the picture is not "
+                 "shifted",
+                 right, down);
+    else if (hypot(rows.mean, columns.mean) >= 1)
+        pel_note(job,
+                 "kernel: off centre by %.1f columns and %.1f rows; used as given, so the result is shifted "
+                 "against "
+                 "the input by as much",
+                 columns.mean, rows.mean);
+
+    const ptrdiff_t half_h = rows.reach + labs(down), half_w = columns.reach + labs(right);
+    if (2 * half_h + 1 > PEL_MAX_KERNEL_SIDE || 2 * half_w + 1 > PEL_MAX_KERNEL_SIDE)
+        pel_run_fail(&job->run, PEL_ERR_LIMIT, "a %zux%zu kernel is past the limit of %d pixels across",
+                     kernel.shape.w, kernel.shape.h, PEL_MAX_KERNEL_SIDE);
+    const pel_vec trimmed = pel_vec_resized(kernel, 2 * (size_t)half_h + 1, 2 * (size_t)half_w + 1);
+    pel_vec_window(trimmed, kernel, (ptrdiff_t)(kernel.shape.h / 2) + down - half_h,
+                   (ptrdiff_t)(kernel.shape.w / 2) + right - half_w, PEL_EDGE_ZERO);
+    return trimmed;
+}
+
+pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours)
+{
+    if (!given->data || !given->height || !given->width || given->channels <= given->alpha) {
+        pel_run_fail(&job->run, PEL_ERR_SHAPE, "the kernel is empty");
+        return (pel_vec){0};
+    }
+    const pel_vec kernel = read_kernel(job, given, colours);
+    for (size_t i = 0; i < kernel.shape.c; i++) {
+        remove_background(job, pel_vec_plane(kernel, i));
+        normalise(job, pel_vec_plane(kernel, i));
+    }
+    return pel_run_ok(&job->run) ? centre_and_trim(job, unwrap(job, kernel)) : kernel;
+}

@@ -1,0 +1,15 @@
+/* What the input shows of its own noise. */
+#ifndef PEL_RESTORE_NOISE_H
+#define PEL_RESTORE_NOISE_H
+
+#include "restore/job.h"
+
+/* Standard deviations are on [-1, 1]. */
+typedef struct pel_noise {
+    double white; /* Of the part that is equally strong at all frequencies and in all colours. */
+} pel_noise;
+
+/* `image` and `known` (which may have no data) are on the host. */
+pel_noise pel_estimate_noise(pel_vec image, pel_vec known);
+
+#endif

@@ -1,0 +1,181 @@
+/* From a settled job to the operator, measurement and posterior that a sampler takes. */
+#include "base/filter.h"
+#include "operators/operators.h"
+#include "restore/mask.h"
+#include "restore/restoration.h"
+
+#include <stdlib.h>
+
+/* Whether the kernel is unchanged by a quarter turn. */
+static bool is_round(pel_vec kernel)
+{
+    const size_t side = kernel.shape.w;
+    if (kernel.shape.h != side)
+        return false;
+    double change = 0;
+    for (size_t y = 0; y < side; y++)
+        for (size_t x = 0; x < side; x++)
+            change += fabsf(kernel.data[y * side + x] - kernel.data[x * side + side - 1 - y]);
+    return change < 0.1;
+}
+
+static pel_task_kind task_of(const pel_job *job)
+{
+    if (job->problem->custom.height)
+        return PEL_TASK_OTHER;
+    if (job->problem->scale > 1)
+        return PEL_TASK_ENLARGE;
+    if (job->kernel.data)
+        return is_round(job->kernel) ? PEL_TASK_BLUR : PEL_TASK_SHAKE;
+    return job->known.data ? PEL_TASK_INPAINT : PEL_TASK_DENOISE;
+}
+
+static void guess_one(const pel_restoration *r, pel_vec x)
+{
+    const pel_job *job = &r->job;
+    const pel_mark mark = pel_run_mark(x.run);
+    pel_vec rough = r->y;
+    if (job->known.data) {
+        rough = pel_vec_clone(r->y);
+        pel_fill_holes(rough, pel_vec_on_device(job->known));
+    }
+    if (job->problem->scale > 1) {
+        const pel_vec small = rough;
+        rough = pel_vec_shaped(x, r->frame);
+        pel_vec_enlarge(rough, small, pel_vec_on_device(pel_bicubic_taps(x.run, job->problem->scale)),
+                        job->problem->scale);
+    }
+    pel_vec_window(x, rough, -(ptrdiff_t)r->top, -(ptrdiff_t)r->left, PEL_EDGE_SYMMETRIC);
+    pel_run_release(x.run, mark);
+}
+
+static void guess(pel_posterior *p, pel_vec x)
+{
+    if (p->task == PEL_TASK_OTHER) { /* The mean under a white prior of about a picture's variance. */
+        pel_vec_fill(x, 0);
+        pel_solve(&p->solver, x, x, 0.3);
+        return;
+    }
+    guess_one(p->context, pel_vec_item(x, 0));
+    for (size_t i = 1; i < x.shape.n; i++)
+        pel_vec_copy(pel_vec_item(x, i), pel_vec_item(x, 0));
+}
+
+void pel_restoration_residual(const pel_restoration *r, pel_vec residual, pel_vec x)
+{
+    if (r->job.problem->light == PEL_LIGHT_LINEAR) {
+        const pel_mark mark = pel_run_mark(x.run);
+        const pel_vec light = pel_vec_like(x);
+        PEL_MAP(light, DECODE, .a = x);
+        pel_linop_forward(r->optics, residual, light);
+        PEL_MAP(residual, ENCODE, .a = residual);
+        pel_run_release(x.run, mark);
+    } else {
+        pel_linop_forward(r->optics, residual, x);
+    }
+    pel_vec_combine(residual, 1, r->y, -1, residual);
+}
+
+/* The solve is linear, so it gets the measurement that a blur of the stored values would have made, were x
+ * right: y' = A x + (y - encode(A decode(x))) */
+static void linearise(pel_restoration *r, pel_vec x)
+{
+    pel_solver *solver = &r->posterior.solver;
+    const pel_mark mark = pel_run_mark(x.run);
+    const pel_vec residual = pel_vec_like(solver->y);
+    pel_restoration_residual(r, residual, x);
+    pel_linop_forward(r->optics, solver->y, x);
+    pel_vec_combine(solver->y, 1, solver->y, 1, residual);
+    if (r->weights.data)
+        pel_vec_multiply(solver->y, solver->y, r->weights);
+    pel_run_release(x.run, mark);
+    pel_solver_reload(solver);
+}
+
+static void observe(pel_posterior *p, pel_vec x)
+{
+    pel_restoration *r = p->context;
+    if (r->job.problem->light == PEL_LIGHT_LINEAR && p->calls < p->planned_calls)
+        linearise(r, x);
+    if (pel_restoration_report(r, &x))
+        pel_run_fail(p->run, PEL_CANCELLED, "cancelled");
+}
+
+/* The caller's operator acts on x = middle + half * (a scene on [-1, 1]), so the measurement of that scene is
+ * (y - middle A 1) / half. The job's import has subtracted `middle` itself, which is only right where A 1
+ * = 1. */
+static void pose_custom(pel_restoration *r)
+{
+    pel_job *job = &r->job;
+    const pel_problem *p = job->problem;
+    const size_t count = pel_vec_size(job->image);
+    r->optics = pel_custom_operator(&job->run, &p->custom, count);
+    if (!r->optics)
+        return;
+    r->frame = r->optics->domain;
+    const pel_vec row = pel_vec_host(&job->run, r->optics->range);
+    pel_vec_to_pixels(row.data, job->image.shape.c, job->image);
+    r->y = pel_vec_on_device(row);
+
+    const pel_mark mark = pel_run_mark(&job->run);
+    const double middle = (p->white + p->black) / (p->white - p->black);
+    const pel_vec flat = pel_vec_new(&job->run, r->frame), seen = pel_vec_like(r->y);
+    pel_vec_fill(flat, middle);
+    pel_linop_forward(r->optics, seen, flat);
+    pel_vec_combine(r->y, 1, r->y, -1, seen);
+    PEL_MAP(r->y, AFFINE, .a = r->y, .p = 1, .q = middle);
+    pel_run_release(&job->run, mark);
+    r->a = r->optics;
+}
+
+static void pose_imaging(pel_restoration *r)
+{
+    pel_job *job = &r->job;
+    const pel_problem *p = job->problem;
+    const pel_shape measured = job->image.shape;
+    r->frame = (pel_shape){1, measured.c, p->scale * measured.h, p->scale * measured.w};
+    if (job->kernel.data && p->boundary == PEL_BOUNDARY_UNKNOWN) {
+        r->top = pel_blur_margin(job->kernel.shape.h);
+        r->left = pel_blur_margin(job->kernel.shape.w);
+    }
+    r->y = pel_vec_on_device(job->image);
+    r->a = r->optics = pel_imaging(&job->run, measured, job->kernel, p->boundary, p->scale, (pel_vec){0});
+    if (!job->known.data)
+        return;
+    r->weights = pel_vec_on_device(job->known);
+    r->a = job->kernel.data || p->scale > 1 ? pel_weighted(&job->run, r->optics, job->known)
+                                            : pel_weighting(&job->run, measured, job->known);
+}
+
+/* The fast preset's solves start from the last one's result and need not converge. Less noise makes them
+ * stiffer. */
+static size_t iterations_for(const pel_restoration *r)
+{
+    if (getenv("PEL_ITS"))
+        return atoi(getenv("PEL_ITS"));
+    const bool only_the_frame =
+        r->job.problem->boundary == PEL_BOUNDARY_UNKNOWN && !r->weights.data && r->job.problem->scale == 1;
+    const double at_usual_noise = r->job.problem->custom.height ? 50 : only_the_frame ? 2 : 6;
+    return (size_t)lround(at_usual_noise * fmin(fmax(0.05 / r->sigma, 1), 12));
+}
+
+void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
+{
+    pel_job *job = &r->job;
+    if (!pel_run_ok(&job->run))
+        return;
+    job->run.backend = prior->backend;
+    if (job->problem->custom.height)
+        pose_custom(r);
+    else
+        pose_imaging(r);
+    if (!pel_run_ok(&job->run))
+        return;
+
+    const pel_vec y = job->problem->light == PEL_LIGHT_LINEAR ? pel_vec_clone(r->y) : r->y;
+    r->posterior = (pel_posterior){&job->run,    prior,          pel_solver_begin(r->a, y, r->sigma),
+                                   task_of(job), .guess = guess, .observe = observe,
+                                   .context = r};
+    r->posterior.solver.tolerance = 1e-3;
+    r->posterior.solver.max_iterations = pel_is_fast(&job->options->sampling) ? iterations_for(r) : 100;
+}

@@ -1,0 +1,42 @@
+/* One restoration: a job, and the inverse problem that is made of it. */
+#ifndef PEL_RESTORE_RESTORATION_H
+#define PEL_RESTORE_RESTORATION_H
+
+#include "restore/job.h"
+#include "samplers/posterior.h"
+
+typedef struct pel_restoration {
+    pel_job job;
+    double sigma; /* The noise that the solve assumes, on [-1, 1]. */
+
+    /* On the prior's back end. */
+    pel_vec y;
+    pel_vec weights;         /* Of each measured value. No data: all are 1. */
+    const pel_linop *optics; /* Blur and scale, or the caller's operator. */
+    const pel_linop *a;      /* The optics, then the weights. */
+
+    pel_shape frame;  /* The part of the operator's domain that the caller gets, */
+    size_t top, left; /* and where it starts. */
+
+    pel_posterior posterior; /* Its solver holds the weighted y. */
+} pel_restoration;
+
+/* Whether the settings ask for the fast preset, rather than for a method as it was published. */
+bool pel_is_fast(const pel_sampling *sampling);
+
+/* Settles what the problem leaves open: the kernel, the noise and the light. It works on the host. */
+void pel_restoration_assess(pel_restoration *r);
+
+/* Builds the operators and the posterior. */
+void pel_restoration_pose(pel_restoration *r, const pel_prior *prior);
+
+/* y - A x, in the optics' range, in the light that the problem states, and not weighted. */
+void pel_restoration_residual(const pel_restoration *r, pel_vec residual, pel_vec x);
+
+/* Calls the progress callback, with an estimate or NULL. Returns whether that asked to cancel. */
+bool pel_restoration_report(pel_restoration *r, const pel_vec *estimate);
+
+/* From one image in the operator's domain to an image for the caller. */
+void pel_restoration_export(pel_restoration *r, pel_image *out, pel_vec x);
+
+#endif
