@@ -196,9 +196,20 @@ static bool first_row_is_heading(const table *t, size_t indent)
     return t->rows == 1 && t->indent == indent + 1 && counts_up((float *)t->values->data, t->columns, 1);
 }
 
+/* A spreadsheet's #DIV/0! or #N/A is a cell to complain of, not a comment. */
+static void cut_comment(char *line)
+{
+    char *mark = strchr(line, '#');
+    if (!mark)
+        return;
+    const size_t capitals = strspn(mark + 1, G_CSET_A_2_Z);
+    if (capitals == 0 || strspn(mark + 1 + capitals, "/!?") == 0)
+        *mark = '\0';
+}
+
 static pel_status read_line(table *t, GPtrArray *parts, char *text, size_t line, pel_error *err)
 {
-    text[strcspn(text, "#")] = '\0';
+    cut_comment(text);
     text += strspn(text, " ");
     if (*text == '%')
         return PEL_OK;
