@@ -14,7 +14,7 @@ add_library(pellucid_cli STATIC ${sources})
 target_include_directories(pellucid_cli PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(pellucid_cli PUBLIC pellucid_core PkgConfig::GLIB PkgConfig::CLI_LIBRARIES)
 
-add_executable(pellucid_program EXCLUDE_FROM_ALL main.c)
+add_executable(pellucid_program main.c)
 target_link_libraries(pellucid_program PRIVATE pellucid_cli)
 set_target_properties(pellucid_program PROPERTIES OUTPUT_NAME pellucid RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
