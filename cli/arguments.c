@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include "hub.h"
 #include "picture.h"
 
 #include <getopt.h>
@@ -198,9 +199,8 @@ pel_status cli_load_prior(cli_arguments *args, pel_error *err)
         !g_file_get_contents(args->prior_config_path, &args->prior_config, NULL, &failure))
         return cli_fail(err, PEL_ERR_FILE, "--prior-config: %s", failure->message);
     args->prior_options.config = args->prior_config;
-    if (args->prior_name && !g_str_equal(args->prior_name, "builtin"))
-        args->prior_path = g_strdup(args->prior_name);
-    return pel_prior_load(&args->prior, args->prior_path, &args->prior_options, err);
+    const pel_status status = cli_hub_prior(&args->prior_path, args->prior_name, err);
+    return status ? status : pel_prior_load(&args->prior, args->prior_path, &args->prior_options, err);
 }
 
 void cli_arguments_free(cli_arguments *args)

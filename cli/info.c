@@ -17,8 +17,8 @@ int cli_info(int argc, char **argv)
 
     g_autofree char *threads = g_strdup_printf("%zu", pel_default_threads());
     const char *const facts[][2] = {
-        {"version", pel_version()}, {"kernels", pel_net_kernels()}, {"threads", threads},
-        {"devices", "cpu"},         {"priors", "builtin"},          {"libvips", cli_codec_version()},
+        {"version", pel_version()}, {"kernels", pel_net_kernels()},        {"threads", threads},
+        {"devices", "cpu"},         {"priors", "builtin, ffhq, imagenet"}, {"libvips", cli_codec_version()},
     };
     json_t *line = json ? json_object() : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {

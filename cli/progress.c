@@ -8,7 +8,7 @@ enum { BAR_WIDTH = 30, MICROSECONDS_BETWEEN_DRAWS = 200 * 1000 };
 
 cli_progress cli_progress_start(size_t part, size_t parts)
 {
-    return (cli_progress){.started = g_get_monotonic_time(), .part = part, .parts = parts};
+    return (cli_progress){.started = g_get_monotonic_time(), .part = part, .parts = parts, .unit = "calls"};
 }
 
 static void print_time_left(double seconds)
@@ -46,11 +46,12 @@ int cli_progress_update(void *context, const pel_progress *progress)
     if (bar->parts > 1)
         fprintf(stderr, "page %zu of %zu, ", bar->part + 1, bar->parts);
     if (total)
-        fprintf(stderr, "%zu of %zu calls", calls, total);
+        fprintf(stderr, "%zu of %zu %s", calls, total, bar->unit);
     else
         fputs("analysing", stderr);
-    if (total && calls) {
-        const double per_call = (double)(bar->called - bar->sampling_started) / (double)calls;
+    if (total && calls > bar->head_start) {
+        const double per_call =
+            (double)(bar->called - bar->sampling_started) / (double)(calls - bar->head_start);
         const double calls_left = (1 - done) * (double)(bar->parts * total);
         print_time_left(fmax(calls_left * per_call - (double)(now - bar->called), 0) / G_USEC_PER_SEC);
     }

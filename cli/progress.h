@@ -8,6 +8,8 @@ typedef struct cli_progress {
     int64_t started, sampling_started, called, drawn; /* Microseconds; 0 for never. */
     size_t calls;                                     /* As of `called`. */
     size_t part, parts;                               /* Which of the job's equal parts is under way. */
+    const char *unit;                                 /* What is counted. */
+    size_t head_start;                                /* How many were done before the bar began. */
 } cli_progress;
 
 cli_progress cli_progress_start(size_t part, size_t parts);
