@@ -1,6 +1,6 @@
 #include "arguments.h"
 #include "commands.h"
-#include "pellucid/metrics.h"
+#include "lpips.h"
 #include "picture.h"
 
 #include <stdio.h>
@@ -58,9 +58,11 @@ static void read_as(pel_options *options, const char *setting, const char *flag,
 int cli_compare(int argc, char **argv)
 {
     const char *json = NULL, *range = NULL, *hole = NULL, *threads = NULL;
+    cli_lpips_files lpips_files = {0};
     const cli_flag flags[] = {
         {"range", "LO,HI", "the values that mean black and full scale in both images", .text = &range},
         {"hole", "X,Y,W,H", "also score this part on its own, and the steps across its edge", .text = &hole},
+        CLI_LPIPS_FLAGS(lpips_files),
         {"threads", "N", "default: one per core", .text = &threads},
         {"json", NULL, "print the scores as one line of JSON", .text = &json},
         {0},
@@ -80,11 +82,17 @@ int cli_compare(int argc, char **argv)
     read_as(&args.options, "crop", "hole", hole);
     read_as(&args.options, "threads", "threads", threads);
 
-    const pel_problem *given = &args.options.problem;
-    const pel_compare_options options = {given->black, given->white, given->crop, NULL, args.options.threads};
-    pel_comparison comparison = {0};
     pel_error err;
-    if (compare_files(&comparison, args.files, &options, &err))
+    pel_lpips *lpips;
+    if (cli_lpips_load(&lpips, &lpips_files, &err))
+        return cli_complain(&err);
+    const pel_problem *given = &args.options.problem;
+    const pel_compare_options options = {given->black, given->white, given->crop, lpips,
+                                         args.options.threads};
+    pel_comparison comparison = {0};
+    const pel_status status = compare_files(&comparison, args.files, &options, &err);
+    pel_lpips_free(lpips);
+    if (status != PEL_OK)
         return cli_complain(&err);
     print_scores(&comparison, json);
     return CLI_DONE;

@@ -7,6 +7,19 @@
 /* LPIPS v0.1 (Zhang et al. 2018). Constant once loaded, so threads may share it. */
 typedef struct pel_lpips pel_lpips;
 
+enum { PEL_MAX_LPIPS_PIXELS = 2048 * 2048 };
+
+/* `backbone` is a weight file of torchvision's AlexNet or VGG-16, and `heads` the matching alex.pth or
+ * vgg.pth of the `lpips` package. The caller owns *out, which is NULL on failure. */
+PEL_API pel_status pel_lpips_load(pel_lpips **out, const char *backbone, const char *heads, pel_error *err);
+PEL_API void pel_lpips_free(pel_lpips *lpips);
+
+/* "alex" or "vgg". Their scores are not comparable. */
+PEL_API const char *pel_lpips_name(const pel_lpips *lpips);
+
+/* Tells sets of weights apart. */
+PEL_API uint64_t pel_lpips_fingerprint(const pel_lpips *lpips);
+
 /* A score that was not asked for, or whose window does not fit the image, is NaN. */
 typedef struct pel_scores {
     double psnr;          /* In dB, over all channels. Infinite for equal images. */
@@ -25,7 +38,8 @@ typedef struct pel_comparison {
 /* All zeros are the defaults. */
 typedef struct pel_compare_options {
     /* The values that mean black and full scale in both images. Unless white > black, an integer image has
-     * those of its depth, floats near 0..1 have 0 and 1, and other floats have the truth's range. */
+     * those of its depth, floats near 0..1 have 0 and 1, and other floats have the truth's pel_image_range.
+     */
     double black, white;
     pel_rect hole; /* Also score this part on its own. No width: there is none. */
     const pel_lpips *lpips;

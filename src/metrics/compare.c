@@ -1,5 +1,6 @@
 /* pel_compare: puts two images on one scale and scores them. */
 #include "metrics/fidelity.h"
+#include "metrics/lpips.h"
 
 static void common_scale(pel_view *a, pel_view *b, const pel_image *image, const pel_image *truth,
                          const pel_compare_options *options)
@@ -59,11 +60,13 @@ static double boundary_gradient_error(pel_view a, pel_view b, pel_rect hole)
     return pairs > 0 ? sum / pairs : NAN;
 }
 
-static pel_scores score(pel_run *run, pel_view a, pel_view b)
+static pel_scores score(pel_run *run, pel_view a, pel_view b, const pel_lpips *lpips)
 {
-    const pel_scores scores = pel_fidelity(run, a, b);
+    pel_scores scores = pel_fidelity(run, a, b);
     if (!(scores.psnr > -INFINITY))
         pel_run_fail(run, PEL_ERR_NUMERIC, "an image to compare holds values that are not finite");
+    if (lpips)
+        scores.lpips = pel_lpips_distance(run, lpips, a, b);
     return scores;
 }
 
@@ -78,9 +81,9 @@ pel_status pel_compare(pel_comparison *out, const pel_image *image, const pel_im
     if (pel_run_ok(&run)) {
         pel_view a, b;
         common_scale(&a, &b, image, truth, &o);
-        out->whole = score(&run, a, b);
+        out->whole = score(&run, a, b, o.lpips);
         if (o.hole.width) {
-            out->hole = score(&run, pel_view_crop(a, o.hole), pel_view_crop(b, o.hole));
+            out->hole = score(&run, pel_view_crop(a, o.hole), pel_view_crop(b, o.hole), o.lpips);
             out->bge = boundary_gradient_error(a, b, o.hole);
         }
     }

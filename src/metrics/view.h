@@ -13,7 +13,7 @@ typedef struct pel_view {
 
 pel_view pel_view_of(const pel_image *image, double black, double white);
 
-/* On the scale of its depth, on 0..1 for floats that lie near that, and otherwise on its whole range. */
+/* On the scale of its depth, or for floats on that of pel_image_range. */
 pel_view pel_view_on_own_scale(const pel_image *image);
 
 static inline float pel_view_at(pel_view v, size_t y, size_t x, size_t channel)

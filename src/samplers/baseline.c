@@ -1,11 +1,13 @@
 #include "samplers/baseline.h"
 
+#include "models/noise_table.h"
+
 pel_times pel_ddpm_times(const pel_prior *prior)
 {
     pel_times times;
     double kept = 1;
     for (size_t t = 0; t < PEL_TIMES; t++) {
-        kept *= 1 - (1e-4 + (0.02 - 1e-4) * (double)t / (PEL_TIMES - 1));
+        kept *= 1 - pel_beta(PEL_BETAS_LINEAR, (int)t, PEL_TIMES, 1e-4, 0.02);
         times.tau[t] = sqrt((1 - kept) / kept);
     }
     const double first = times.tau[0], last = times.tau[PEL_TIMES - 1];
