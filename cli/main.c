@@ -12,6 +12,7 @@ static const struct {
     {"restore", cli_restore, "sharpen, enlarge, fill in or denoise images"},
     {"degrade", cli_degrade, "simulate a measurement: blur, shrink, mask, add noise"},
     {"compare", cli_compare, "score an image against the truth"},
+    {"evaluate", cli_evaluate, "compare methods on a folder of images"},
     {"info", cli_info, "show the version, the kernels in use, devices and priors"},
 };
 

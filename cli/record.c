@@ -35,13 +35,18 @@ static void add_settings(GString *line, const cli_batch *batch, bool with_folder
         g_string_append_printf(line, " %s", settings.text);
 }
 
-static void add_checksum(GString *text, const char *what, const char *path)
+char *cli_file_checksum(const char *path)
 {
     g_autoptr(GBytes) file = NULL;
-    if (!path || cli_map_file(&file, path, &(pel_error){0}))
-        return;
-    g_autofree char *sum = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, file);
-    g_string_append_printf(text, "; %s sha256 %.16s", what, sum);
+    return cli_map_file(&file, path, &(pel_error){0}) ? NULL
+                                                      : g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, file);
+}
+
+static void add_checksum(GString *text, const char *what, const char *path)
+{
+    g_autofree char *sum = path ? cli_file_checksum(path) : NULL;
+    if (sum)
+        g_string_append_printf(text, "; %s sha256 %.16s", what, sum);
 }
 
 char *cli_record_checksums(const cli_arguments *args)

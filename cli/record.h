@@ -14,4 +14,7 @@ char *cli_record_checksums(const cli_arguments *args);
 /* A shell command that repeats the work on one input. `paths` are its files, by kind. */
 char *cli_record_command(const cli_batch *batch, const char *input, const GPtrArray *paths);
 
+/* SHA-256 in hexadecimal, or NULL if the file cannot be read. */
+char *cli_file_checksum(const char *path);
+
 #endif

@@ -32,8 +32,7 @@ static bool jpeg_was_damaged(void)
            !strstr(vips_error_buffer(), "extraneous bytes");
 }
 
-/* Put off until a file needs it, since it takes 10 ms. */
-static void start(void)
+void cli_codec_start(void)
 {
     static bool started;
     if (started)
@@ -68,7 +67,7 @@ static VipsSource *source_of(GBytes *file)
 
 static const char *loader_of(GBytes *file)
 {
-    start();
+    cli_codec_start();
     size_t size;
     const char *bytes = g_bytes_get_data(file, &size);
     if (size > 26 && memcmp(bytes, "BM", 2) == 0 && bytes[17] == 0)
@@ -207,7 +206,7 @@ static void set_record(VipsImage *image, const char *format, const char *record)
 pel_status cli_codec_encode(GBytes **file, const cli_raster *raster, const char *format,
                             const cli_metadata *metadata, const char *record, pel_error *err)
 {
-    start();
+    cli_codec_start();
     SCOPED VipsImage *image =
         vips_image_new_from_memory(raster->bytes, raster->size, (int)raster->width, (int)raster->height,
                                    (int)raster->channels, band_formats[raster->type]);

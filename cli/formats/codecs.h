@@ -4,6 +4,9 @@
 
 #include "formats/metadata.h"
 
+/* Starts libvips, once. It takes 10 ms, so the functions below put it off until a file needs it. */
+void cli_codec_start(void);
+
 bool cli_codec_recognise(GBytes *file);
 
 /* One page, turned as a viewer would show it. */

@@ -21,7 +21,7 @@ typedef struct pel_protocol {
 /* Says whether there is such a task. */
 PEL_API pel_status pel_protocol_check(const pel_protocol *protocol, pel_error *err);
 
-/* Owns its images, which hold floats in the picture's units. It must not move. */
+/* Owns its images, which hold floats in the picture's units. */
 typedef struct pel_measurement {
     pel_image truth;     /* The picture without opacity, cropped to a multiple of the scale. */
     pel_image y;         /* Neither rounded nor clipped. */
@@ -48,6 +48,9 @@ typedef struct pel_trial {
 /* Restores the measurement by options->sampling, and scores the result. `lpips` may be NULL. */
 PEL_API pel_status pel_trial_run(pel_trial *out, const pel_measurement *measurement, const pel_prior *prior,
                                  const pel_options *options, const pel_lpips *lpips, pel_error *err);
+
+/* The same for two priors only if their weights and fitted schedules are. */
+PEL_API uint64_t pel_prior_identity(const pel_prior *prior);
 
 typedef struct pel_summary {
     double mean;

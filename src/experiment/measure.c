@@ -3,6 +3,7 @@
 #include "metrics/view.h"
 #include "operators/shake.h"
 #include "pellucid/experiment.h"
+#include "priors/prior.h"
 
 typedef enum task { GAUSSIAN, MOTION, SR4, BOX, CUSTOM, TASK_COUNT } task;
 
@@ -25,13 +26,18 @@ pel_status pel_protocol_check(const pel_protocol *protocol, pel_error *err)
     return PEL_OK;
 }
 
-/* FNV-1a of the name. A place in the folder would change whenever a file came or went. */
-static uint64_t image_seed(const pel_protocol *protocol)
+/* FNV-1a. */
+static uint32_t hash_text(const char *text)
 {
     uint32_t hash = 2166136261U;
-    for (const char *c = protocol->name; c && *c; c++)
-        hash = (hash ^ (unsigned char)*c) * 16777619U;
-    return hash + protocol->seed;
+    for (; text && *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 16777619U;
+    return hash;
+}
+
+uint64_t pel_prior_identity(const pel_prior *prior)
+{
+    return prior->fingerprint ^ hash_text(prior->schedule);
 }
 
 static bool allocate(pel_run *run, pel_image *image, size_t height, size_t width, size_t channels)
@@ -54,11 +60,8 @@ static void take_truth(pel_run *run, pel_measurement *m, const pel_image *pictur
                      part.height, p->scale);
     if (!allocate(run, &m->truth, height, width, picture->channels - picture->alpha))
         return;
-    if (!(p->white > p->black)) {
-        const pel_view own = pel_view_on_own_scale(picture);
-        p->black = own.black;
-        p->white = own.black + own.span;
-    }
+    if (!(p->white > p->black))
+        pel_image_range(&p->black, &p->white, picture);
     const pel_view from = pel_view_crop(pel_view_of(picture, 0, 1), part);
     for (size_t i = 0; i < height * width * from.channels; i++)
         m->truth.data[i] =
@@ -134,13 +137,19 @@ static void simulate(pel_run *run, pel_measurement *m)
         return;
     m->y = degraded.image;
     degraded.image = (pel_image){0};
+    if (m->kernel.data) { /* Keep the shake as it was used: trimmed, and moved if it missed its centre. */
+        pel_image_free(&m->kernel);
+        m->problem.blur.kernel = m->kernel = degraded.kernel;
+        degraded.kernel = (pel_image){0};
+    }
     pel_result_free(&degraded);
 }
 
 pel_status pel_measure(pel_measurement *out, const pel_image *picture, const pel_options *options,
                        const pel_protocol *protocol, pel_error *err)
 {
-    *out = (pel_measurement){.problem = options->problem, .seed = image_seed(protocol)};
+    /* By name, because an image's place in its folder changes whenever a file comes or goes. */
+    *out = (pel_measurement){.problem = options->problem, .seed = hash_text(protocol->name) + protocol->seed};
     pel_run run = pel_run_begin(options->threads);
     if (pel_protocol_check(protocol, &run.error) != PEL_OK)
         return pel_run_end(&run, err);
