@@ -17,6 +17,7 @@
 #ifndef PELLUCID_H
 #define PELLUCID_H
 
+#include "pellucid/calibration.h"
 #include "pellucid/experiment.h"
 #include "pellucid/metrics.h"
 #include "pellucid/options.h"
