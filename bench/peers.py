@@ -15,6 +15,7 @@ import logging
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -89,7 +90,8 @@ def address(tensor: Tensor | None) -> ctypes.c_void_p:
 def pellucid(library: ctypes.CDLL, job: Job, exact: bool, like: Tensor) -> Iterator[Callable[..., Tensor]]:
     module, x = job.network.module, job.network.inputs[0]
     if job.name == "convolution":
-        handle = library.peers_open_convolution(address(module.weight), address(module.bias), 128, exact, 256)
+        weight = module.weight.contiguous()
+        handle = library.peers_open_convolution(address(weight), address(module.bias), 128, exact, 256)
     else:
         handle = library.peers_open(bytes(job.network.path), exact, x.shape[-1], job.cotangent is not None)
     handle = ctypes.c_void_p(handle)
@@ -206,6 +208,8 @@ def compare(library: ctypes.CDLL, job: Job, arguments: argparse.Namespace) -> No
     for precision in arguments.precisions:
         with pellucid(library, job, precision == "exact", want) as ours:
             row, ours_error = f"{job.name:13}{precision:7}", error(ours, want)
+            if not ours_error < 0.01:
+                sys.exit(f"{row}has the error {ours_error}, so its time means nothing")
             for name, build in peers(job, precision == "exact", arguments).items():
                 theirs = build()
                 errors = f"{ours_error:11.1e}{error(theirs, want):9.1e}"  # Which also warms the peer up.
@@ -235,6 +239,7 @@ def main() -> None:
     library.peers_open.restype = library.peers_open_convolution.restype = ctypes.c_void_p
     library.peers_error.restype = library.peers_kernels.restype = ctypes.c_char_p
     torch.set_num_threads(THREADS)
+    warnings.simplefilter("ignore", FutureWarning)
     logging.disable(logging.WARNING)  # The ONNX exporter is talkative.
     versions = f"OpenVINO {openvino.__version__}, ONNX Runtime {onnxruntime.__version__}, PyTorch {torch.__version__}"
     print(f"{THREADS} threads, {library.peers_kernels().decode()} kernels; {versions}")

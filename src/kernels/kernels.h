@@ -74,6 +74,7 @@ typedef struct pel_block {
 typedef struct pel_result {
     float *c;
     size_t row, vector;
+    bool half; /* A hint that the second vector of B is zero. */
 } pel_result;
 
 /* Memory that the next load and store will touch. Products leave the memory bus idle, so they fetch it as

@@ -27,14 +27,14 @@ typedef struct accumulators {
 } accumulators;
 
 /* s += a b, for one lane of A: a float, or a pair of int16. */
-INLINE void add_step(accumulators *s, const float *a, const float *b, int rows, bool int16)
+INLINE void add_step(accumulators *s, const float *a, const float *b, int rows, int vectors, bool int16)
 {
     const pair_of_int16 *pairs = (const pair_of_int16 *)a;
     const vec columns[2] = {load(b), load(b + LANES)};
     UNROLL
     for (int r = 0; r < rows; r++) {
         UNROLL
-        for (int v = 0; v < 2; v++) {
+        for (int v = 0; v < vectors; v++) {
             if (int16)
                 s->integers[r][v] = add_pair_products(s->integers[r][v], pairs[r * LANES], (ints)columns[v]);
             else
@@ -62,7 +62,7 @@ INLINE void store_sums(const piece *p, accumulators *s, int rows, bool int16, bo
     }
 }
 
-INLINE void multiply_piece(const piece *p, int rows, bool int16)
+INLINE void multiply_piece(const piece *p, int rows, int vectors, bool int16)
 {
     accumulators s = {0};
     const float *a = p->a, *b = p->b;
@@ -77,7 +77,7 @@ INLINE void multiply_piece(const piece *p, int rows, bool int16)
 #pragma GCC unroll 1
         for (int step = 0; step < LANES; step++, a++, b += PANEL, next_b += p->next_b_step) {
             __builtin_prefetch(next_b);
-            add_step(&s, a, b, rows, int16);
+            add_step(&s, a, b, rows, vectors, int16);
         }
     }
     if (p->add)
@@ -89,9 +89,11 @@ INLINE void multiply_piece(const piece *p, int rows, bool int16)
 INLINE void multiply_either(const piece *p, int rows)
 {
     if (HAS_INT16 && p->scales)
-        multiply_piece(p, rows, true);
+        multiply_piece(p, rows, 2, true);
+    else if (p->result.half)
+        multiply_piece(p, rows, 1, false);
     else
-        multiply_piece(p, rows, false);
+        multiply_piece(p, rows, 2, false);
 }
 
 static __attribute__((noinline)) void multiply_rows(const piece *p, int rows)

@@ -141,7 +141,7 @@ static void score(float *scores, const band *b, matrix left, matrix right)
     const pel_block block = {b->narrow, .vector = vector, .positions = 1,
                              .depth = (int)pel_round_up(a->d, lanes)};
     for (size_t t = 0; t < a->wide_tokens; t += a->panel)
-        a->e->kernels->multiply((pel_result){scores + t / lanes * vector, lanes, vector}, &block,
+        a->e->kernels->multiply((pel_result){scores + t / lanes * vector, lanes, vector, false}, &block,
                                 packed(a, b->head, right, true) + t * a->wide_d, b->scores.rows, NULL);
 }
 
@@ -152,8 +152,9 @@ static void mix(size_t out, const band *b, float *scores, matrix right)
     const pel_block block = {scores, .vector = b->scores.vector, .positions = 1,
                              .depth = (int)a->wide_tokens};
     for (size_t c = 0; c < a->wide_d; c += a->panel)
-        a->e->kernels->multiply((pel_result){b->narrow + c, a->wide_d, a->panel / 2}, &block,
-                                packed(a, b->head, right, false) + c * a->wide_tokens, b->scores.rows, NULL);
+        a->e->kernels->multiply(
+            (pel_result){b->narrow + c, a->wide_d, a->panel / 2, c + a->panel / 2 >= a->d}, &block,
+            packed(a, b->head, right, false) + c * a->wide_tokens, b->scores.rows, NULL);
     const pel_tensor *y = pel_shape_of(a->e, a->step->y[0]);
     for (int r = 0; r < b->scores.rows; r++) {
         float *row = row_in(a, a->step->y[0], out, b->head, b->first + r);

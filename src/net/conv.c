@@ -5,6 +5,7 @@
 enum {
     LINE = PEL_CACHE_LINE / sizeof(float), /* Strides get one more, so that they do not share cache sets. */
     BLOCKS_PER_THREAD = 3,
+    NARROW = 16,
     SMALL_FILTER = 256 * 256, /* Channels in times channels out. */
     LONE_BLOCK = 64,          /* Up to this many rows, the weights are best read only once. */
 };
@@ -34,11 +35,16 @@ pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16)
     const size_t tiles = pel_ceil_div(y->h, PEL_TILE) * pel_ceil_div(y->w, PEL_TILE);
     const size_t corners = s->shuffled ? 4 : 1, columns = corners * y->width, filter = columns * source.width;
 
-    pel_layout l = {.int16 = int16, .panels = (int)columns / p->panel};
+    /* A network's first and last layers have few channels on one side. They cost little, and their errors
+     * weigh most: at low noise the first must pick the noise out of a far larger signal. */
+    const bool narrow = source.channels <= NARROW || y->channels <= NARROW;
+    pel_layout l = {.int16 = int16 && !narrow, .panels = (int)columns / p->panel};
     l.winograd = w.size == 3 && w.stride == 1 && w.pad == 1 && source.h == y->h && source.w == y->w &&
                  winograd_pays(tiles, filter, int16);
     l.positions = l.winograd ? PEL_POSITIONS : 1;
-    l.depth = l.winograd ? source.width : w.size * w.size * source.width;
+    l.depth = w.size * w.size * source.width;
+    if (l.winograd)
+        l.depth = l.int16 ? source.width : (int)pel_round_up(source.channels, p->panel / 2);
     l.rows = (int)(l.winograd ? tiles : pel_tensor_pixels(y) / corners);
 
     const size_t even_share = pel_ceil_div(l.rows, pel_ceil_div(l.rows, best_block_rows(&l, filter)));
@@ -86,7 +92,8 @@ typedef struct conv_job {
     const pel_layout *l;
     const pel_kernels *k;
 
-    int side; /* Of the square of outputs that a row stands for. */
+    size_t half_panel; /* The one, if any, whose second vector has only spare channels. */
+    int side;          /* Of the square of outputs that a row stands for. */
     float *sums;
     pel_shares *shares;
 } conv_job;
@@ -119,7 +126,8 @@ static void finish_panel(const conv_job *c, const pel_block *b, size_t block, si
 {
     const pel_kernels *k = c->k;
     const pel_rows rows = rows_of(c, block);
-    const pel_result result = {scratch + PEL_LOAD_SCRATCH, result_row(c->l, k), k->lanes};
+    const pel_result result = {scratch + PEL_LOAD_SCRATCH, result_row(c->l, k), k->lanes,
+                               .half = c->half_panel == panel};
     k->multiply(result, b, c->l->weights + panel * pel_conv_panel_floats(c->l, k->panel), rows.count,
                 errands);
     float *sums = c->sums ? c->sums + block * PEL_SUMS * c->job.sink.width : NULL;
@@ -214,9 +222,11 @@ size_t pel_conv_run(const pel_job *job)
 {
     const pel_executor *e = job->e;
     const pel_layout *l = &job->step->layout;
+    const pel_tensor *y = pel_shape_of(e, job->step->y[0]);
     pel_shares shares;
     conv_job c = {*job, l, e->kernels, .shares = &shares, .side = l->winograd ? PEL_TILE : 1};
-    c.sums = l->winograd && pel_shape_of(e, job->step->y[0])->moments ? e->sums : NULL;
+    c.half_panel = y->width - y->channels >= c.k->lanes ? l->panels - 1 : l->panels;
+    c.sums = l->winograd && y->moments ? e->sums : NULL;
 
     /* With few blocks a task is one panel of a block. Threads that share a block each load it for themselves,
      * which costs less than passing it between their caches. */
