@@ -4,13 +4,12 @@ A floor under the error keeps flat, easy crops from deciding the result.
 """
 
 import torch
-from torch import Tensor
-
 from chance import chance, log_uniform
 from network import TAU_MAX, TAU_MIN, Weights, denoise, output_scale
 from pictures import Pictures, noise_like
 from problems import Instruments
 from schedule import SCHEDULES, sample
+from torch import Tensor
 
 # The training noise is a little stronger than tau says. That costs denoising 0.01 dB, and keeps a sampler from
 # turning leftover noise into texture, step after step.

@@ -76,20 +76,26 @@ def output_scale(tau: Tensor) -> Tensor:
     return tau * SIGMA_DATA * (tau**2 + SIGMA_DATA**2).rsqrt()
 
 
+def harmonics_of(tau: Tensor) -> Tensor:
+    """How the blocks see the noise level: cosines over the range of ln tau."""
+    position = (tau / TAU_MIN).log() / math.log(TAU_MAX / TAU_MIN)
+    return (math.pi * position[:, None] * torch.arange(HARMONICS, device=tau.device)).cos()
+
+
+def u_net(weights: Weights, x: Tensor, harmonics: Tensor) -> Tensor:
+    x = F.pixel_unshuffle(x, 2).to(weights["head"].dtype, memory_format=torch.channels_last)
+    x = _level(weights, 0, F.conv2d(x, weights["head"], padding=1), harmonics)
+    return F.pixel_shuffle(F.conv2d(x, weights["tail"], padding=1), 2)
+
+
 def denoise(weights: Weights, z: Tensor, tau: Tensor) -> Tensor:
     """D(z, tau) for a batch on [-1, 1] with sides that are multiples of 8, and one tau for each picture.
 
     The scaling is that of Karras et al. 2022: D = c_skip z + c_out F(c_in z, tau).
     """
-    position = (tau / TAU_MIN).log() / math.log(TAU_MAX / TAU_MIN)
-    harmonics = (math.pi * position[:, None] * torch.arange(HARMONICS, device=z.device)).cos()
-    tau = tau[:, None, None, None]
+    harmonics, tau = harmonics_of(tau), tau[:, None, None, None]
     variance = tau**2 + SIGMA_DATA**2
-
-    x = F.pixel_unshuffle(z * variance.rsqrt(), 2).to(weights["head"].dtype, memory_format=torch.channels_last)
-    x = _level(weights, 0, F.conv2d(x, weights["head"], padding=1), harmonics)
-    x = F.pixel_shuffle(F.conv2d(x, weights["tail"], padding=1), 2)
-    return SIGMA_DATA**2 / variance * z + output_scale(tau) * x
+    return SIGMA_DATA**2 / variance * z + output_scale(tau) * u_net(weights, z * variance.rsqrt(), harmonics)
 
 
 def read_prior(path: Path) -> tuple[Weights, str]:

@@ -3,12 +3,11 @@
 import math
 
 import torch
-from torch import Tensor
-from torch.fft import rfft2
-
 from chance import chance, log_uniform, uniform
 from pictures import CROP
 from synthetic import random_field
+from torch import Tensor
+from torch.fft import rfft2
 
 
 def offsets() -> Tensor:

@@ -3,9 +3,8 @@
 from collections import defaultdict
 
 import torch
-from torch import Tensor
-
 from network import Weights
+from torch import Tensor
 
 MUON_RATE, MUON_MOMENTUM, MUON_DECAY = 3e-3, 0.95, 0.03
 ADAM_RATE, SCHEDULE_RATE = 1e-3, 4e-3

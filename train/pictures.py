@@ -6,13 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import synthetic
 import torch
 import torch.nn.functional as F
+from chance import chance, log_uniform, uniform
 from PIL import Image, ImageOps
 from torch import Tensor
-
-import synthetic
-from chance import chance, log_uniform, uniform
 
 CROP = 144  # Divisible by 8, for the network, and by the enlargement factors 2, 3, 4, 6 and 8.
 LOSSLESS = {".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm"}

@@ -7,12 +7,12 @@ from dataclasses import dataclass, fields
 
 import torch
 import torch.nn.functional as F
+from chance import chance, log_uniform, uniform
+from pictures import CROP, noise_like
 from torch import Tensor
 from torch.fft import irfft2, rfft2
 
 import operators
-from chance import chance, log_uniform, uniform
-from pictures import CROP, noise_like
 
 SIGMA_MIN, SIGMA_MAX = 0.002, 0.25  # On [-1, 1]: twice the command's --noise.
 FACTORS = (1,) * 20 + (2, 2, 3, 4, 4, 4, 6, 8)  # Enlargement factors, repeated by their odds.

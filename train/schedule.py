@@ -13,11 +13,10 @@ import json
 import math
 
 import torch
-from torch import Tensor
-
 from network import TAU_MAX, TAU_MIN, Weights, denoise
 from pictures import noise_like
 from problems import SIGMA_MAX, SIGMA_MIN, Problems
+from torch import Tensor
 
 COEFFICIENTS = ("log_tau", "log_omega", "keep", "momentum", "noise")
 STRENGTH_MIN = 1e-4

@@ -4,9 +4,8 @@ import math
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
-
 from chance import log_uniform, uniform
+from torch import Tensor
 
 
 def smooth(x: Tensor, deviation: Tensor) -> Tensor:

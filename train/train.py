@@ -7,16 +7,15 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import torch
-from safetensors import SafetensorError
-from torch import Tensor
-
 import network
 import schedule
+import torch
 from losses import RestorationLoss, denoising_loss
 from optimiser import Optimiser
 from pictures import Pictures
 from problems import Instruments
+from safetensors import SafetensorError
+from torch import Tensor
 
 LOSS_SCALE = 2048.0  # Lifts the gradients into the range of float16.
 RESTORATION_WEIGHT = 0.6

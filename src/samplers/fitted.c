@@ -107,6 +107,7 @@ static void descend(pel_vec x, pel_posterior *p, size_t calls)
     const pel_vec z = pel_vec_like(x);
     start(z, p);
     pel_vec_add_noise(z, first);
+    p->planned_calls -= calls; /* They were announced with the other passes', and it announces them again. */
     pel_imex_descend(x, z, p, &imex);
 }
 
