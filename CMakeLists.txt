@@ -4,6 +4,7 @@ project(pellucid VERSION 0.1.0 LANGUAGES C
 
 option(PELLUCID_CLI "Build the pellucid program, which needs libvips and libcurl" ON)
 option(PELLUCID_TESTS "Build the tests and benchmarks" ON)
+option(PELLUCID_PYTHON "Build the Python extension; pip turns this on" OFF)
 option(PELLUCID_WERROR "Treat warnings as errors" OFF)
 set(PELLUCID_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
 
@@ -54,6 +55,13 @@ endforeach()
 if(PELLUCID_CLI)
     add_subdirectory(cli)
 endif()
+
+if(PELLUCID_PYTHON)
+    add_subdirectory(python)
+endif()
+
+include(cmake/PublicLibraries.cmake)
+include(cmake/Package.cmake)
 
 if(PELLUCID_TESTS)
     enable_testing()

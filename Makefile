@@ -8,7 +8,7 @@ CMAKE_FLAGS ?=
 PYTHON := $(VENV)/bin/python
 GENERATOR = $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja)
 
-.PHONY: all demo test lint format install clean configure
+.PHONY: all demo test test-python test-install wheel lint format install clean configure
 .NOTPARALLEL:
 
 all: configure
@@ -27,6 +27,23 @@ test: configure $(VENV)/ready
 	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	PELLUCID_PROGRAM=$(abspath $(BUILD))/pellucid $(PYTHON) -m pytest -q -rs -n $(JOBS) tests/cli
+
+# The Python package and its examples. This brings PyTorch into the environment.
+test-python: all $(VENV)/ready-for-python
+	SKBUILD_BUILD_DIR=$(BUILD)-python $(PYTHON) -m pip install --quiet --disable-pip-version-check .
+	PELLUCID_PROGRAM=$(abspath $(BUILD))/pellucid OMP_NUM_THREADS=1 $(PYTHON) -m pytest -q -rs -n $(JOBS) tests/python
+
+# Every way of installing, each in a clean place.
+test-install: configure wheel
+	@scripts/setup package
+	cmake --build $(BUILD) --parallel $(JOBS)
+	tests/install/c $(BUILD)
+	PATH=$(abspath $(VENV))/bin:$$PATH tests/install/python dist
+
+wheel: $(VENV)/ready
+	@scripts/setup build
+	rm -f dist/pellucid-*
+	PATH=$(abspath $(VENV))/bin:$$PATH scripts/wheel dist
 
 lint: configure $(VENV)/ready
 	@scripts/setup lint
@@ -47,4 +64,8 @@ $(VENV)/ready: tests/requirements.txt
 	@scripts/setup python
 	python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+$(VENV)/ready-for-python: tests/python/requirements.txt $(VENV)/ready
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	@touch $@

@@ -1,0 +1,20 @@
+# The man page, the licence, and a .deb of all that is installed.
+include(GNUInstallDirs)
+
+if(PELLUCID_CLI AND NOT CMAKE_CROSSCOMPILING)
+    add_custom_command(OUTPUT pellucid.1 DEPENDS pellucid_program cmake/manual VERBATIM
+        COMMAND ${PROJECT_SOURCE_DIR}/cmake/manual $<TARGET_FILE:pellucid_program> pellucid.1)
+    add_custom_target(pellucid_manual ALL DEPENDS pellucid.1)
+    install(FILES ${PROJECT_BINARY_DIR}/pellucid.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT program)
+endif()
+install(FILES LICENSE TYPE DOC RENAME copyright)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Pellucid authors" CACHE STRING "The .deb's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION "The pellucid program, and the C library with its headers.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION graphics)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # With it, installing runs ldconfig.
+include(CPack)

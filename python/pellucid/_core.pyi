@@ -1,0 +1,44 @@
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float32]
+_Shape: TypeAlias = tuple[int, int, int]
+_Apply: TypeAlias = Callable[[bytearray], _Floats]
+
+# Pixels, depth and alpha going in; a buffer, height, width and channels coming out.
+Lent: TypeAlias = tuple[_Floats, int, bool]
+Taken: TypeAlias = tuple[Any, int, int, int]
+
+# Calls, total calls, and the handle for preview().
+Report: TypeAlias = Callable[[int, int, object], None]
+
+# Input, settings, kernel, mask, progress.
+Job: TypeAlias = tuple[Lent, dict[str, str], Lent | None, Lent | None, Report | None]
+
+# Forward, adjoint, a matrix in their place, and the scene's shape.
+Operator: TypeAlias = tuple[_Apply, _Apply, Lent | None, _Shape]
+
+class Error(Exception):
+    args: tuple[type[Exception], str]
+
+VERSION: str
+PEL_MAX_PIXELS: int
+PEL_DEPTH_FLOAT: int
+PEL_DEPTH_8: int
+PEL_DEPTH_16: int
+PEL_SETTINGS_PROBLEM: int
+PEL_SETTINGS_DEGRADE: int
+PEL_SETTINGS_SAMPLING: int
+PEL_SETTINGS_PRIOR: int
+PEL_SETTINGS_EXTRAS: int
+
+def list_settings() -> list[tuple[str, str, int]]: ...
+def load_prior(path: bytes | None, config: str | None, settings: dict[str, str], /) -> object: ...
+def load_lpips(backbone: bytes, heads: bytes, /) -> object: ...
+def restore(job: Job, operator: Operator | None, prior: object, bounds: bool, residual: bool, /) -> dict[str, Any]: ...
+def degrade(job: Job, /) -> dict[str, Any]: ...
+def compare(image: Lent, truth: Lent, settings: dict[str, str], lpips: object, /) -> tuple[float, ...]: ...
+def preview(handle: object, /) -> Taken | None: ...

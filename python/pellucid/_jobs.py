@@ -1,0 +1,146 @@
+"""Restoring an image, and simulating a measurement."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from . import _core
+from ._arrays import Form, as_numbers, lend, take
+from ._errors import naming
+from ._files import pass_through_jpeg, read_if_path
+from ._operators import Layout, Operator, as_pair
+from ._prior import Prior, Source, as_prior
+from ._progress import Progress, reporting
+from ._result import Image, Result, make_result
+from ._settings import DEGRADE, PRIOR, RESTORE, DegradeSettings, RestoreSettings, as_texts, documented, names_in
+
+PRIOR_SETTINGS = names_in(PRIOR)
+IMAGE_WORDS = "the image|channels|megapixels"
+PROBLEM_WORDS = {"blur": "blur|kernel|shake", "mask": "mask", "crop": "crop", "operator": "operator"}
+
+
+def _is_formula(blur: Any) -> bool:
+    """Such as "disk:2.5" or "random-shake", rather than the name of a file."""
+    return isinstance(blur, str) and not os.path.exists(blur) and (":" in blur or not {".", "/"} & set(blur))
+
+
+def _lend_if_given(value: Any, name: str) -> _core.Lent | None:
+    return None if value is None else lend(read_if_path(value, name), name)[0]
+
+
+def _job(image: _core.Lent, blur: Any, mask: Any, texts: dict[str, str], report: _core.Report) -> _core.Job:
+    formula, kernel = ({"blur": blur}, None) if _is_formula(blur) else ({}, blur)
+    return image, texts | formula, _lend_if_given(kernel, "blur"), _lend_if_given(mask, "mask"), report
+
+
+def _refuse_beside_operator(**keywords: Any) -> None:
+    for name, value in keywords.items():
+        if value is not None:
+            raise ValueError(f"{name} cannot be combined with operator, which is the whole measurement")
+
+
+@documented(RESTORE)
+def restore(
+    y: Image,
+    *,
+    blur: Any = None,
+    mask: Any = None,
+    operator: Any = None,
+    shape: Sequence[int] | None = None,
+    prior: Prior | Source = "builtin",
+    bounds: bool = False,
+    residual: bool = False,
+    alpha: bool | None = None,
+    progress: bool | Callable[[Progress], object] | None = None,
+    **settings: Unpack[RestoreSettings],
+) -> Result[Image]:
+    """Estimate the scene x from y = A x + noise. With no blur, scale, mask or operator, the job is denoising.
+
+    Args:
+        y: An array (H x W or H x W x C), a CPU tensor (also C x H x W or 1 x C x H x W) or a PIL image.
+        blur: The kernel, as an array or a file; or "gaussian:SD", "disk:RADIUS" or "line:LENGTH,DEGREES", where
+            "auto" in place of the numbers fits them.
+        mask: True, or white, where a pixel of y is missing.
+        operator: A itself: a pair of functions (forward, adjoint), a matrix, a SciPy LinearOperator or a deepinv
+            LinearPhysics. Then y may have any shape, and may be complex.
+        shape: The scene's shape, which a matrix or a LinearOperator cannot tell.
+        prior: A `Prior`, or what one is made from. The built-in one stays loaded.
+        bounds: Also compute `lower` and `upper`. Giving `level` implies it.
+        residual: Also return y - A x.
+        alpha: Whether the last channel is opacity. By default a fourth one is, if it is uint8 or flat.
+        progress: A function that is given a `Progress`; or whether to show a tqdm bar. By default one appears
+            after a second, in a terminal or a notebook.
+        {settings}
+
+    >>> import numpy as np, pellucid
+    >>> y = np.tile(np.linspace(0, 1, 32), (32, 1))
+    >>> hole = np.zeros(y.shape, bool)
+    >>> hole[12:20, 12:20] = True
+    >>> x = pellucid.restore(np.where(hole, np.nan, y), mask=hole, noise=0).image
+    >>> bool(abs(x - y).max() < 0.05)
+    True
+    """
+    texts = as_texts(settings, RESTORE, "restore")
+    loaded = as_prior(prior, {name: texts.pop(name) for name in PRIOR_SETTINGS if name in texts})
+    if operator is None:
+        if shape is not None:
+            raise ValueError("shape is only for an operator")
+        image, scene = lend(y, "y", alpha)
+        custom, given, as_residual = None, y, scene.unrounded().from_pixels
+    else:
+        _refuse_beside_operator(blur=blur, mask=mask, scale=texts.get("scale"), crop=texts.get("crop"))
+        a = Operator(operator, shape, y)
+        image, scene = (a.y, _core.PEL_DEPTH_FLOAT, False), a.scene
+        custom, given, as_residual = a.for_library(), None, a.measurement.from_pixels
+
+    with reporting(progress, scene) as report, naming(y=IMAGE_WORDS, **PROBLEM_WORDS):
+        job = _job(image, blur, mask, texts, report)
+        fields = _core.restore(job, custom, loaded._for_library(scene), bounds or "level" in texts, residual)
+    return make_result(fields, given, scene.from_pixels, as_residual)
+
+
+@documented(DEGRADE)
+def degrade(
+    x: Image,
+    *,
+    blur: Any = None,
+    mask: Any = None,
+    operator: Any = None,
+    alpha: bool | None = None,
+    **settings: Unpack[DegradeSettings],
+) -> Result[Image]:
+    """Simulate a measurement of the scene x: blur, shrink, mask and add noise, in that order.
+
+    Integers are rounded and clipped, as a file would have them. Floats are not.
+
+    Args:
+        x: An array, a CPU tensor or a PIL image, as for `restore`.
+        blur: As for `restore`; or "random-shake", and the result's `kernel` is the one that was drawn.
+        mask: True, or white, where a pixel of the measurement is to be missing.
+        operator: As for `restore`. The noise is added to the real and to the imaginary part of a complex result.
+        alpha: As for `restore`.
+        {settings}
+
+    >>> import numpy as np, pellucid
+    >>> pellucid.degrade(np.array([[0.0, 0, 1, 0, 0]]), blur=[[1, 2, 5]]).image.round(3) + 0
+    array([[0.   , 0.125, 0.25 , 0.625, 0.   ]])
+    """
+    texts = as_texts(settings, DEGRADE, "degrade")
+    image, scene = lend(x, "x", alpha)
+    form: Form | Layout = scene
+    if operator is not None:
+        _refuse_beside_operator(blur=blur, mask=mask, **{name: texts.get(name) for name in ("scale", "crop", "camera")})
+        y = as_pair(operator, as_numbers(x, "x").shape, None).forward(scene.unrounded().from_pixels(image[0].copy()))
+        form = Layout.of(y, "the operator's forward(x)")
+        image = form.flatten(y, "the operator's forward(x)"), _core.PEL_DEPTH_FLOAT, False
+        texts.setdefault("range", "0,1")  # That of the scene: the measurement's own values say nothing about it.
+
+    with reporting(False, scene) as report, naming(x=IMAGE_WORDS, **PROBLEM_WORDS):
+        fields = _core.degrade(_job(image, blur, mask, texts, report))
+    if texts.get("camera") == "true":
+        pass_through_jpeg(take(fields["image"])[..., : -1 if image[2] else None], *fields["range"])
+    return make_result(fields, x if operator is None else None, form.from_pixels, np.asarray)

@@ -1,0 +1,75 @@
+"""What `restore` and `degrade` return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from ._arrays import Floats, take
+
+Image = TypeVar("Image")
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Generic[Image]):
+    """An image, and what is known about it. It shows itself in a notebook.
+
+    Attributes:
+        image: Of the input's kind, layout, type and units.
+        lower: A lower bound on each value, if bounds were asked for.
+        upper: An upper bound, likewise.
+        samples: Different plausible images, if they were asked for.
+        residual: y - A x, as floats, if it was asked for.
+        kernel: The blur as it was used: cleaned, fitted or drawn.
+        verdict: "ok" if the residual looks like the noise that was assumed; otherwise a word for what is wrong.
+        advice: The verdict in plain words, with what to try.
+        notes: What was estimated or changed on the way.
+        noise: The noise level, stated or estimated, as a fraction of full scale.
+        range: The values that were taken for black and full scale.
+        problem: The problem as it was solved, in the texts that the keywords of the same names take.
+        calls: How often the prior was called.
+        seconds: The time in the library.
+        input: What was passed in, itself and not a copy; None if an operator's measurement.
+
+    >>> import numpy as np, pellucid
+    >>> result = pellucid.restore(np.full((16, 16), 100, np.uint8), scale=2, noise=0.01)
+    >>> result.image.shape, result.image.dtype.name, result.problem["scale"], result.noise
+    ((32, 32), 'uint8', '2', 0.01)
+    """
+
+    image: Image = field(repr=False)
+    lower: Image | None = field(repr=False)
+    upper: Image | None = field(repr=False)
+    samples: list[Image] = field(repr=False)
+    residual: Any = field(repr=False)
+    kernel: Floats | None = field(repr=False)
+    verdict: str
+    advice: str = field(repr=False)
+    notes: list[str] = field(repr=False)
+    noise: float
+    range: tuple[float, float] = field(repr=False)
+    problem: dict[str, str] = field(repr=False)
+    calls: int
+    seconds: float
+    input: Image | None = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        from ._display import describe
+
+        return describe(self)
+
+
+def make_result(
+    fields: dict[str, Any], given: Any, as_image: Callable[[Floats], Any], as_residual: Callable[[Floats], Any]
+) -> Result[Any]:
+    def as_kernel(pixels: Floats) -> Floats:
+        return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+    forms = {"image": as_image, "lower": as_image, "upper": as_image, "residual": as_residual, "kernel": as_kernel}
+    for name, convert in forms.items():
+        fields[name] = fields[name] and convert(take(fields[name]))
+    fields["samples"] = [as_image(take(sample)) for sample in fields["samples"]]
+    fields["problem"] = {name.replace("-", "_"): text for name, text in fields["problem"] if text}
+    fields["notes"] = fields["notes"].splitlines()
+    return Result(**fields, input=given)

@@ -1,0 +1,88 @@
+"""Python and the command line give the same values under the same names."""
+
+import json
+
+import numpy as np
+import pellucid
+import pytest
+from PIL import Image
+
+
+def flags(keywords):
+    for name, value in keywords.items():
+        yield "--" + name.replace("_", "-")
+        if value is not True:
+            yield ",".join(map(str, value)) if isinstance(value, tuple) else value
+
+
+@pytest.fixture
+def files(program, photo, psf):
+    np.save("psf.npy", psf)
+    np.savetxt("psf.csv", psf, delimiter=",")
+    Image.fromarray((60 * psf).astype(np.uint8)).save("psf.png")
+    Image.fromarray(np.random.default_rng(0).random(photo.shape[:2]) < 0.3).save("mask.png")
+
+
+RESTORATIONS = [
+    {},
+    {"blur": "psf.npy"},
+    {"blur": "psf.csv", "noise": "5/255", "boundary": "periodic", "precision": "exact"},
+    {"blur": "psf.png", "crop": (8, 4, 40, 32), "light": "stored"},
+    {"blur": "line:5,30", "scale": 2, "calls": 3},
+    {"mask": "mask.png", "noise": 0},
+    {"blur": "disk:2", "preset": "paper", "calls": 8, "correctors": 2, "tau_c": 0.5, "direct": True, "seed": 7},
+    {"blur": "gaussian:1", "method": "diffpir", "calls": 4, "seed": 2**64 - 1},
+]
+
+
+@pytest.mark.parametrize("keywords", RESTORATIONS, ids=str)
+def test_restore(program, files, blurred, keywords):
+    np.save("y.npy", blurred)
+    said = json.loads(program("restore", "y.npy", "-o", "x.npy", "--json", *flags(keywords)))
+    result = pellucid.restore(blurred, **keywords)
+    np.testing.assert_array_equal(result.image, np.load("x.npy"), strict=True)
+    assert (result.calls, result.verdict) == (said["calls"], said["verdict"])
+    assert result.noise == pytest.approx(said["noise"], rel=1e-4)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P"])
+def test_pictures(program, photo, mode):
+    picture = Image.fromarray(photo).convert(mode)
+    if "A" in mode:
+        picture.putalpha(Image.fromarray(photo[..., 0]))
+    picture.save("y.png")
+    program("restore", "y.png", "-o", "x.png", "--scale", 2)
+    ours, theirs = pellucid.restore(Image.open("y.png"), scale=2).image, Image.open("x.png")
+    assert ours.mode == theirs.mode
+    np.testing.assert_array_equal(ours, theirs)
+
+
+def test_residual(program, blurred):
+    np.save("y.npy", blurred[:24, :24])
+    program("restore", "y.npy", "-o", "x.npy", "--blur", "disk:2", "--residual", "r.npy")
+    result = pellucid.restore(blurred[:24, :24], blur="disk:2", residual=True)
+    np.testing.assert_array_equal(result.residual, np.load("r.npy"))
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"blur": "random-shake", "seed": 5, "noise": 0.02},
+        {"blur": "psf.npy", "mask": "mask.png"},
+        {"scale": 4},
+        {"blur": "disk:2", "camera": True},
+    ],
+    ids=str,
+)
+def test_degrade(program, files, photo, keywords):
+    Image.fromarray(photo).save("x.png")
+    program("degrade", "x.png", "-o", "y.png", *flags(keywords))
+    np.testing.assert_array_equal(pellucid.degrade(photo, **keywords).image, Image.open("y.png"))
+
+
+def test_compare(program, photo, blurred):
+    np.save("image.npy", blurred)
+    Image.fromarray(photo).save("truth.png")
+    said = json.loads(program("compare", "image.npy", "truth.png", "--json", "--hole", "8,4,20,30"))
+    scores = pellucid.compare(blurred, photo, hole=(8, 4, 20, 30))._asdict()
+    assert {name: value for name, value in scores.items() if not np.isnan(value)} == pytest.approx(said)

@@ -1,0 +1,214 @@
+"""What goes in, in what form it comes back, and what is refused."""
+
+import base64
+import doctest
+import io
+import pickle
+import re
+import tracemalloc
+
+import numpy as np
+import pellucid
+import pytest
+from pellucid import _settings
+from PIL import Image
+
+QUICK = {"blur": "disk:1.5", "noise": 0.01, "calls": 2}
+
+
+@pytest.mark.parametrize("name", ["", "_jobs", "_prior", "_progress", "_result", "_scores"])
+def test_docstring_examples(name):
+    failed, attempted = doctest.testmod(getattr(pellucid, name) if name else pellucid)
+    assert attempted and not failed
+
+
+@pytest.mark.parametrize(
+    ("types", "groups"),
+    [("RestoreSettings", "RESTORE"), ("DegradeSettings", "DEGRADE"), ("PriorSettings", "PRIOR")],
+)
+def test_every_setting_of_the_library_has_a_type(types, groups):
+    assert set(getattr(_settings, types).__annotations__) == set(_settings.names_in(getattr(_settings, groups))) - {
+        "blur"
+    }
+
+
+def unaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+@pytest.mark.parametrize(
+    "rearrange",
+    [
+        np.asfortranarray,
+        unaligned,
+        lambda a: a[::-1, ::-1].copy()[::-1, ::-1],
+        lambda a: a.repeat(2, 1)[:, ::2],
+        lambda a: a.astype(">f4"),
+        lambda a: a.astype(np.float64),
+        lambda a: a.tolist(),
+        lambda a: np.broadcast_to(a, a.shape),  # Read-only.
+    ],
+)
+def test_memory_layout_does_not_matter(blurred, rearrange):
+    before = blurred.copy()
+    np.testing.assert_array_equal(
+        pellucid.restore(rearrange(blurred), **QUICK).image, pellucid.restore(blurred, **QUICK).image
+    )
+    np.testing.assert_array_equal(blurred, before)
+
+
+@pytest.mark.parametrize(
+    ("given", "white", "returned"),
+    [
+        ("u1", 255, "u1"),
+        ("u2", 65535, "u2"),
+        (">u2", 65535, "u2"),
+        ("u4", 100000, "u4"),
+        ("i2", 4095, "i2"),
+        ("i4", 255, "i4"),
+        ("i8", 255, "f8"),
+        ("f2", 1, "f4"),
+        ("f8", 3e-7, "f8"),
+    ],
+)
+def test_types_keep_their_units(blurred, given, white, returned):
+    blurred = blurred.clip(0, 1)
+    result = pellucid.restore(
+        (blurred * white + (0.5 if white > 1 else 0)).astype(given), range=(0, white), light="stored", **QUICK
+    )
+    assert result.image.dtype == returned
+    assert pellucid.compare(result.image / white, pellucid.restore(blurred, light="stored", **QUICK).image).psnr > 45
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (9, 8, 1), (9, 8, 2), (3, 9, 3), (9, 8, 5)])
+def test_shapes_are_kept(shape):
+    image = pellucid.restore(np.random.default_rng(0).random(shape), scale=2, noise=0.1, calls=2).image
+    assert image.shape == (2 * shape[0], 2 * shape[1], *shape[2:])
+    assert image.flags.writeable and image.flags.c_contiguous
+
+
+def test_opacity_is_carried_along(photo):
+    rgba = np.dstack([photo, photo[..., 0]])
+    np.testing.assert_array_equal(
+        pellucid.restore(rgba, **QUICK).image, np.dstack([pellucid.restore(photo, **QUICK).image, photo[..., 0]])
+    )
+    assert (pellucid.restore(rgba, alpha=False, **QUICK).image[..., 3] != photo[..., 0]).any()
+
+
+def test_pil_images_keep_their_depth_and_profile(photo):
+    deep = Image.fromarray(photo[..., 1].astype(np.uint16) * 257)
+    deep.info["icc_profile"] = b"profile"
+    restored = pellucid.restore(deep, **QUICK).image
+    assert (restored.mode, restored.info["icc_profile"]) == ("I;16", b"profile")
+    np.testing.assert_array_equal(restored, pellucid.restore(np.asarray(deep), **QUICK).image)
+
+
+@pytest.mark.parametrize(
+    "as_mask", [np.asarray, np.uint8, np.float64, np.int64, lambda m: np.uint8(m) * 255, Image.fromarray]
+)
+def test_masks_of_any_type(blurred, as_mask):
+    hole = np.zeros(blurred.shape[:2], bool)
+    hole[10:14, 5:30] = True
+    image = pellucid.restore(np.where(hole[..., None], np.nan, blurred), mask=as_mask(hole), noise=0).image
+    np.testing.assert_array_equal(image[~hole], blurred[~hole])
+    assert np.abs(image - blurred)[hole].mean() < 0.1
+
+
+def test_a_contiguous_float32_image_is_copied_neither_in_nor_out():
+    x = np.full((512, 512, 3), 0.5, np.float32)
+    tracemalloc.start()  # It sees NumPy's memory, and not the library's.
+    pellucid.restore(x, noise=0.1, progress=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 2
+
+
+def test_a_problem_as_solved_can_be_given_again(blurred):
+    first = pellucid.restore(blurred, blur="disk:1.5", noise=0.02)
+    np.testing.assert_array_equal(pellucid.restore(blurred, **first.problem).image, first.image)
+
+
+def test_a_result_survives_pickling_and_shows_itself(photo):
+    result = pickle.loads(pickle.dumps(pellucid.restore(photo, residual=True, **QUICK)))
+    result.notes.append("<script>")
+    page = result._repr_html_()
+    pictures = [Image.open(io.BytesIO(base64.b64decode(data))) for data in re.findall('base64,([^"]*)', page)]
+    assert len(pictures) == 4
+    np.testing.assert_array_equal(pictures[0], photo)
+    np.testing.assert_array_equal(pictures[1], result.image)
+    assert result.verdict in page and "<script>" not in page
+
+
+GREY = np.full((16, 16), 0.5)
+SPOILT = np.where(np.eye(16), np.inf, GREY)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error", "name"),
+    [
+        ({"y": np.ones(9)}, ValueError, "y"),
+        ({"y": np.ones((2, 9, 9, 3))}, ValueError, "y"),
+        ({"y": np.ones((3, 32, 32))}, ValueError, "y"),
+        ({"y": np.ones((9, 9, 65))}, ValueError, "y"),
+        ({"y": np.ones((0, 9))}, ValueError, "y"),
+        ({"y": np.broadcast_to(np.uint8(0), (200000, 200000))}, ValueError, "y"),
+        ({"y": [[1, 2], [3]]}, ValueError, "y"),
+        ({"y": SPOILT}, ValueError, "y"),
+        ({"y": SPOILT, "mask": np.eye(16)[::-1]}, ValueError, "y"),
+        ({"y": GREY * 1e300}, ValueError, "y"),
+        ({"y": np.ma.masked_invalid(SPOILT)}, ValueError, "y"),
+        ({"y": GREY * 1j}, TypeError, "y"),
+        ({"y": "photo.png"}, TypeError, "y"),
+        ({"y": None}, TypeError, "y"),
+        ({"blur": SPOILT}, ValueError, "blur"),
+        ({"blur": np.zeros((3, 3))}, ValueError, "blur"),
+        ({"blur": np.ones(3)}, ValueError, "blur"),
+        ({"blur": np.arange(50).reshape(5, 5, 2)}, ValueError, "blur"),
+        ({"blur": np.ones((1, 2000))}, ValueError, "blur"),
+        ({"blur": 2.0}, ValueError, "blur"),
+        ({"blur": "gauss:2"}, ValueError, "blur"),
+        ({"blur": "random-shake"}, ValueError, "blur"),
+        ({"blur": "missing.npy"}, FileNotFoundError, "blur"),
+        ({"mask": np.eye(15)}, ValueError, "mask"),
+        ({"mask": SPOILT}, ValueError, "mask"),
+        ({"noise": float("nan")}, ValueError, "noise"),
+        ({"noise": -1}, ValueError, "noise"),
+        ({"noise": {}}, TypeError, "noise"),
+        ({"scale": 1.5}, ValueError, "scale"),
+        ({"tau_c": -1}, ValueError, "tau_c"),
+        ({"crop": (8, 8, 16, 16)}, ValueError, "crop"),
+        ({"shape": (16, 16)}, ValueError, "shape"),
+        ({"method": "magic"}, ValueError, "method"),
+        ({"prior": "no-such-prior"}, FileNotFoundError, "prior"),
+        ({"prior": 3}, TypeError, "prior"),
+        ({"progress": "yes"}, TypeError, "progress"),
+        ({"camera": True}, TypeError, "camera"),
+        ({"nosie": 0.1}, TypeError, "'nosie'. Did you mean 'noise"),
+    ],
+)
+def test_bad_arguments_are_named(keywords, error, name):
+    with pytest.raises(error, match=rf"(?<!\w){name}\b"):
+        pellucid.restore(**{"y": GREY, **keywords})
+
+
+@pytest.mark.parametrize(
+    ("keywords", "name"),
+    [
+        ({"truth": GREY[1:]}, "truth"),
+        ({"image": SPOILT}, "image"),
+        ({"hole": (1, 2)}, "hole"),
+        ({"range": (1, 0)}, "range"),
+    ],
+)
+def test_bad_comparisons_are_named(keywords, name):
+    with pytest.raises(ValueError, match=name):
+        pellucid.compare(**{"image": GREY, "truth": GREY, **keywords})
+
+
+@pytest.mark.parametrize("text", ["1 2\n3 4\n", "\ufeff1,2\r\n3,4\r\n", "# psf, measured\n1\t2\n\n3\t4", "1;2\n3;4"])
+def test_kernel_tables(tmp_path, text):
+    (tmp_path / "psf.txt").write_text(text, "utf-8")
+    x = np.eye(8)
+    np.testing.assert_array_equal(
+        pellucid.degrade(x, blur=tmp_path / "psf.txt").image, pellucid.degrade(x, blur=[[1, 2], [3, 4]]).image
+    )
