@@ -6,6 +6,7 @@ file(GLOB helpers CONFIGURE_DEPENDS */*.c)
 list(FILTER helpers EXCLUDE REGEX "/(test|fuzz)_[^/]*$")
 add_library(test_support STATIC ${helpers})
 target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC pellucid_core PkgConfig::CMOCKA)
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)

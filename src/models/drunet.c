@@ -2,8 +2,6 @@
  * that holds the noise's standard deviation, to the clean image. */
 #include "models/model.h"
 
-#include <stdio.h>
-
 enum { LEVELS = 3, MAX_BLOCKS = 64 };
 
 /* It was trained up to tau = 0.4. Having no biases, it treats more noise as it would less contrast, which
@@ -17,16 +15,19 @@ static pel_scaling prepare(__attribute__((unused)) const pel_model *model,
     return (pel_scaling){.in = 0.5, .in_shift = 0.5, .level = tau / 2, .out = 2, .out_shift = -1};
 }
 
-/* The residual blocks STAGE.first to STAGE.(first + count - 1). */
-static pel_value blocks(pel_model *m, pel_value x, const char *stage, int first, int count)
+static pel_value block(pel_model *m, pel_value x, const char *name)
 {
     const pel_conv conv = {.channels = pel_graph_channels(m->graph, x), .size = 3};
-    for (int i = first; i < first + count; i++) {
-        const pel_value hidden = pel_weights_conv(m->weights, m->graph, (pel_feed){.x = x}, conv,
-                                                  (pel_tail){0}, "%s.%d.res.0", stage, i);
-        x = pel_weights_conv(m->weights, m->graph, (pel_feed){.x = hidden, .act = PEL_RELU}, conv,
-                             (pel_tail){.residual = x}, "%s.%d.res.2", stage, i);
-    }
+    const pel_value hidden =
+        pel_weights_conv(m->weights, m->graph, (pel_feed){.x = x}, conv, (pel_tail){0}, "%s.res.0", name);
+    return pel_weights_conv(m->weights, m->graph, (pel_feed){.x = hidden, .act = PEL_RELU}, conv,
+                            (pel_tail){.residual = x}, "%s.res.2", name);
+}
+
+static pel_value blocks(pel_model *m, pel_value x, pel_name stage, int first, int count)
+{
+    for (int i = first; i < first + count; i++)
+        x = block(m, x, pel_name_of("%s.%d", stage.text, i).text);
     return x;
 }
 
@@ -38,16 +39,13 @@ static pel_value add(pel_model *m, pel_value a, pel_value b)
 /* One level of the U, with all those below it and without its closing skip. */
 static pel_value level(pel_model *m, pel_value x, int depth, int count)
 {
-    if (depth > LEVELS)
-        return blocks(m, x, "m_body", 0, count);
-    char down[32], up[32];
-    snprintf(down, sizeof down, "m_down%d", depth);
-    snprintf(up, sizeof up, "m_up%d", depth);
-
+    if (depth > LEVELS) /* A lone block has no number. */
+        return count == 1 ? block(m, x, "m_body") : blocks(m, x, pel_name_of("m_body"), 0, count);
+    const pel_name down = pel_name_of("m_down%d", depth), up = pel_name_of("m_up%d", depth);
     x = blocks(m, x, down, 0, count);
-    const pel_value halved = pel_weights_halve(m->weights, m->graph, x, "%s.%d.weight", down, count);
+    const pel_value halved = pel_weights_halve(m->weights, m->graph, x, "%s.%d.weight", down.text, count);
     x = add(m, level(m, halved, depth + 1, count), halved);
-    x = pel_weights_double(m->weights, m->graph, x, PEL_NO_VALUE, "%s.0.weight", up);
+    x = pel_weights_double(m->weights, m->graph, x, PEL_NO_VALUE, "%s.0.weight", up.text);
     return blocks(m, x, up, 1, count);
 }
 

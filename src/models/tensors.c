@@ -7,13 +7,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Declares `buffer`, holding the name that the function's variadic arguments spell. */
-#define SPELL(buffer, format)                             \
-    char buffer[PEL_MAX_NAME];                            \
-    va_list arguments;                                    \
-    va_start(arguments, format);                          \
-    vsnprintf(buffer, sizeof(buffer), format, arguments); \
+/* Declares `name`, as the function's variadic arguments spell it. */
+#define SPELL(name, format)                                       \
+    pel_name name;                                                \
+    va_list arguments;                                            \
+    va_start(arguments, format);                                  \
+    vsnprintf((name).text, sizeof(name).text, format, arguments); \
     va_end(arguments)
+
+pel_name pel_name_of(const char *format, ...)
+{
+    SPELL(spelt, format);
+    return spelt;
+}
 
 /* Averaged weights first, and then the least wrapped. */
 static size_t prefix_rank(const char *name, size_t length)
@@ -63,7 +69,7 @@ static pel_tensor *require(pel_weights *w, const char *name)
 bool pel_weights_has(const pel_weights *w, const char *name, ...)
 {
     SPELL(spelt, name);
-    return find(w, spelt) != NULL;
+    return find(w, spelt.text) != NULL;
 }
 
 typedef struct shape_text {
@@ -82,7 +88,7 @@ int pel_weights_dim(pel_weights *w, int axis, const char *name, ...)
 {
     enum { MAX_SIDE = 1 << 20 }; /* Families multiply sides by small numbers, in ints. */
     SPELL(spelt, name);
-    const pel_tensor *t = require(w, spelt);
+    const pel_tensor *t = require(w, spelt.text);
     if (!t)
         return 0;
     if (axis < t->rank && 0 < t->shape[axis] && t->shape[axis] <= MAX_SIDE)
@@ -214,7 +220,7 @@ static void read_tensor(pel_weights *w, pel_tensor *t)
 const float *pel_weights_floats(pel_weights *w, pel_dims dims, const char *name, ...)
 {
     SPELL(spelt, name);
-    pel_tensor *t = require(w, spelt);
+    pel_tensor *t = require(w, spelt.text);
     if (t && has_shape(w, t, dims) && !t->floats)
         read_tensor(w, t);
     return t && pel_weights_ok(w) ? t->floats : NULL;
@@ -231,9 +237,9 @@ pel_value pel_weights_conv(pel_weights *w, pel_graph *g, pel_feed feed, pel_conv
              : feed.resample == PEL_SHUFFLE2 ? inputs / 4
                                              : inputs;
     conv.weight =
-        pel_weights_floats(w, PEL_DIMS(conv.channels, inputs, conv.size, conv.size), "%s.weight", spelt);
-    if (pel_weights_has(w, "%s.bias", spelt))
-        tail.bias = pel_weights_floats(w, PEL_DIMS(conv.channels), "%s.bias", spelt);
+        pel_weights_floats(w, PEL_DIMS(conv.channels, inputs, conv.size, conv.size), "%s.weight", spelt.text);
+    if (pel_weights_has(w, "%s.bias", spelt.text))
+        tail.bias = pel_weights_floats(w, PEL_DIMS(conv.channels), "%s.bias", spelt.text);
     return pel_graph_conv(g, feed, conv, tail);
 }
 
@@ -242,8 +248,9 @@ pel_value pel_weights_halve(pel_weights *w, pel_graph *g, pel_value x, const cha
     SPELL(spelt, name);
     if (!x)
         return PEL_NO_VALUE;
-    pel_conv conv = {.channels = pel_weights_dim(w, 0, "%s", spelt), .size = 1};
-    conv.weight = pel_weights_floats(w, PEL_DIMS(conv.channels, pel_graph_channels(g, x), 2, 2), "%s", spelt);
+    pel_conv conv = {.channels = pel_weights_dim(w, 0, "%s", spelt.text), .size = 1};
+    conv.weight =
+        pel_weights_floats(w, PEL_DIMS(conv.channels, pel_graph_channels(g, x), 2, 2), "%s", spelt.text);
     return pel_graph_conv(g, (pel_feed){.x = x, .resample = PEL_UNSHUFFLE2}, conv, (pel_tail){0});
 }
 
@@ -253,8 +260,8 @@ pel_value pel_weights_double(pel_weights *w, pel_graph *g, pel_value x, pel_valu
     SPELL(spelt, name);
     if (!x)
         return PEL_NO_VALUE;
-    const int inputs = pel_graph_channels(g, x), outputs = pel_weights_dim(w, 1, "%s", spelt);
-    const float *stored = pel_weights_floats(w, PEL_DIMS(inputs, outputs, 2, 2), "%s", spelt);
+    const int inputs = pel_graph_channels(g, x), outputs = pel_weights_dim(w, 1, "%s", spelt.text);
+    const float *stored = pel_weights_floats(w, PEL_DIMS(inputs, outputs, 2, 2), "%s", spelt.text);
     const size_t rows = 4 * (size_t)outputs, columns = (size_t)inputs;
     float *transposed = stored ? pel_graph_floats(g, rows * columns) : NULL;
     for (size_t i = 0; transposed && i < rows * columns; i++)

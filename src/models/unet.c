@@ -3,8 +3,6 @@
 #include "net/net.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static void silu(float *x, int count)
@@ -68,16 +66,6 @@ static pel_scaling prepare(const pel_model *model, float *conditioning, double t
     scaling.in = time->centre_input ? 2 * a : a;
     scaling.in_shift = time->centre_input ? -1 : 0;
     return scaling;
-}
-
-pel_name pel_name_of(const char *format, ...)
-{
-    pel_name name;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(name.text, sizeof name.text, format, arguments);
-    va_end(arguments);
-    return name;
 }
 
 static pel_name within(pel_name block, const char *part)

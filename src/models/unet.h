@@ -51,12 +51,6 @@ typedef struct pel_unet {
     int skip_count;
 } pel_unet;
 
-typedef struct pel_name {
-    char text[PEL_MAX_NAME];
-} pel_name;
-
-pel_name pel_name_of(const char *format, ...) PEL_PRINTF(1);
-
 /* Adds the embedding of time and the stem, and pushes the stem's output. False on failure. */
 bool pel_unet_begin(pel_unet *u, pel_model *model, const pel_unet_names *names);
 

@@ -23,6 +23,13 @@ typedef struct pel_dims {
 } pel_dims;
 #define PEL_DIMS(...) ((pel_dims){{__VA_ARGS__}})
 
+/* A layer's name, as a value. */
+typedef struct pel_name {
+    char text[PEL_MAX_NAME];
+} pel_name;
+
+pel_name pel_name_of(const char *format, ...) PEL_PRINTF(1);
+
 /* The caller owns *out, which is NULL on failure. Messages do not repeat the path. */
 pel_status pel_weights_open(pel_weights **out, const char *path, pel_error *err);
 
