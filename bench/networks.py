@@ -11,10 +11,9 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+import plain_networks
 import torch
 from torch import Tensor, nn
-
-import plain_networks
 
 NAMES = ("ffhq", "imagenet", "cifar", "drunet")
 CIFAR_REPOSITORY = "google/ddpm-cifar10-32"

@@ -11,12 +11,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import networks
 import numpy as np
 import torch
 from skimage import data, transform
 from torch import Tensor
-
-import networks
 
 LIMITS = {"exact": 2e-5, "fast": 3e-3}
 DDPM_TAUS = np.sqrt(1 / np.cumprod(1 - np.linspace(1e-4, 0.02, 1000)) - 1)

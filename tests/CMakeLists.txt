@@ -16,3 +16,13 @@ foreach(source ${programs})
     target_link_libraries(test_${name} test_support)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
+
+# Each fuzz/fuzz_NAME.c is a libFuzzer program, in the build that fuzz/run makes.
+if(PELLUCID_SANITIZE MATCHES fuzzer)
+    file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+    foreach(source ${fuzzers})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_link_libraries(${name} test_support pellucid_cli -fsanitize=fuzzer)
+    endforeach()
+endif()

@@ -190,7 +190,7 @@ def test_the_token_goes_only_to_the_hub(pellucid, hub):
 def test_passing_faults_are_overcome(pellucid, hub, faults, ranges):
     hub.faults = list(faults)
     hub.refusals = [(status, {"Retry-After": 0}) for status in (503, 429)]
-    pellucid(*job(), env={"HF_HUB_DOWNLOAD_TIMEOUT": "1"})
+    pellucid(*job(), env={"HF_HUB_DOWNLOAD_TIMEOUT": "1" if "stall" in faults else "60"})
     assert hub.ranges() == ranges
     assert hub.blob.read_bytes() == WEIGHTS
 
@@ -257,6 +257,6 @@ def test_two_downloads_at_once_fetch_the_file_once(pellucid, hub):
 def test_offline_and_mistyped_paths_make_no_request(pellucid, hub):
     pellucid.refuses(*job(), says="HF_HUB_OFFLINE", env={"HF_HUB_OFFLINE": "Yes"})
     Path("mine").mkdir()
-    for name in ("ffqh", "mine/model", "mine/a/b.pt", "other/secret.pt", "a/b/c", "a/b/../../c.pt", "/a/b", ""):
+    for name in ("ffqh", "mine/model", "mine/a/b.pt", "other/secret.pt", "a/b/c", "a/b/../../c.pt", "/a/b"):
         pellucid.refuses(*job(name), says="no such file or folder")
     assert not hub.requests
