@@ -25,7 +25,7 @@ class Optimiser:
 
     def __init__(self, weights: Weights, table: Tensor) -> None:
         self.by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
-        self.narrow = []
+        self.narrow: list[Tensor] = []
         for _, w in sorted(weights.items()):
             wide = w.ndim == 4 and min(w.shape[:2]) >= 32
             (self.by_shape[w.shape] if wide else self.narrow).append(w)

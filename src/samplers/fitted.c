@@ -97,8 +97,10 @@ static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedul
  */
 static void descend(pel_vec x, pel_posterior *p, size_t calls)
 {
-    const pel_sampling published = {.correctors = 0, .zeta = PEL_AUTO, .tau_c = PEL_AUTO, .eta = PEL_AUTO};
-    pel_imex imex = pel_imex_plan(p, &published);
+    /* With the paper's little exploration, what A does not see would never leave the guess. Blur sees some of
+     * nearly everything, and its inexact solves suffer from much noise. */
+    const double zeta = p->task == PEL_TASK_BLUR || p->task == PEL_TASK_SHAKE ? 2 : 16;
+    pel_imex imex = pel_imex_plan(p, &(pel_sampling){.zeta = zeta, .tau_c = PEL_AUTO, .eta = PEL_AUTO});
     /* Few steps cannot afford a long way down. */
     const double first = within_range(fmin(1, 0.1 * (double)calls), p->prior);
     imex.levels = pel_imex_levels(p->run, calls, first, within_range(0.02, p->prior));
