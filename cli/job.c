@@ -23,23 +23,32 @@ static const char *path_of(const job *j, size_t kind)
     return j->paths->pdata[kind];
 }
 
-/* Kernels and residuals are floats of their own, whatever the input was. */
+/* Kernels and residuals are floats of their own, whatever the input was. Only where the image would be
+ * brought to 0..1, in an array, does the residual follow it. */
 static cli_picture origin_of(const job *j, size_t kind)
 {
     if (kind != CLI_KERNEL && kind != CLI_RESIDUAL)
         return j->picture;
-    const size_t channels = kind == CLI_KERNEL ? 1 : j->picture.image.channels - j->picture.image.alpha;
-    return (cli_picture){{.channels = channels}, {.type = CLI_F32, .pages = j->picture.metadata.pages}};
+    const cli_metadata *input = &j->picture.metadata;
+    cli_picture origin = {{.channels = 1}, {.type = CLI_F32, .pages = input->pages}};
+    if (kind == CLI_RESIDUAL) {
+        origin.image.channels = j->picture.image.channels - j->picture.image.alpha;
+        if (cli_writer_wants_unrounded(path_of(j, kind), input))
+            origin.metadata.type = input->type;
+    }
+    return origin;
 }
 
 static pel_status open_files(job *j, pel_error *err)
 {
     for (size_t kind = 0; kind < j->paths->len; kind++) {
         const char *path = path_of(j, kind);
+        if (!path)
+            continue;
         const cli_picture like = origin_of(j, kind);
-        if (path && kind == CLI_REPORT && cli_output_open(&j->report, path, err))
+        if (kind == CLI_REPORT && cli_output_open(&j->report, path, err))
             return cli_blame(err, err->status, path);
-        if (path && kind != CLI_REPORT && cli_writer_open(&j->writers[kind], path, &like, err))
+        if (kind != CLI_REPORT && cli_writer_open(&j->writers[kind], path, &like, err))
             return err->status;
     }
     j->writers[CLI_IMAGE].camera = j->batch->args.options.problem.camera;

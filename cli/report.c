@@ -159,8 +159,10 @@ static void add_notes(GString *html, const cli_report *report)
     for (char **line = lines; *line; line++)
         if (**line)
             add(html, "<li>%s</li>\n", *line);
-    add(html, "<li>The bounds trust the stated blur, and images like those they were calibrated "
-              "on.</li></ul></div>");
+    if (report->result->upper.data)
+        add(html, "<li>The error map trusts the stated blur, and that the image is like those used for "
+                  "calibrating.</li>");
+    add(html, "</ul></div>");
 }
 
 static pel_status add_body(GString *html, const cli_report *report, pel_error *err)

@@ -1,0 +1,69 @@
+"""The tests here drive the real program, on files that they make and read back with other libraries."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = os.environ.get("PELLUCID_PROGRAM", str(ROOT / "build" / "pellucid"))
+
+
+class Program:
+    """Runs in the test's own folder."""
+
+    path = PROGRAM
+
+    def __call__(self, *arguments, status=0, env=None, **options):
+        clean = {k: v for k, v in os.environ.items() if not k.startswith(("SLURM_", "OMPI_", "PMI_"))}
+        done = subprocess.run(
+            [self.path, *map(str, arguments)],
+            capture_output=True,
+            errors="surrogateescape",
+            env=clean | (env or {}),
+            timeout=300,
+            **options,
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    def refuses(self, *arguments, says, status=1, **options):
+        """Checks for one line that has all of `says`, and that no file was made or changed."""
+        before = snapshot()
+        done = self(*arguments, status=status, **options)
+        assert done.stderr.count("\n") == 1, done.stderr
+        for words in [says] if isinstance(says, str) else says:
+            assert words in done.stderr
+        assert done.stdout == ""
+        assert snapshot() == before
+
+    def copy(self, source, target):
+        """With no problem stated, degrade is the identity: all that it does is read and write."""
+        return self("degrade", "-o", target, "--", source)
+
+
+def snapshot():
+    return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def pellucid(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Program()
+
+
+@pytest.fixture
+def without_sanitizer():
+    if b"__asan_init" in Path(PROGRAM).read_bytes():
+        pytest.skip("AddressSanitizer cannot run under a cap on memory")
+
+
+@pytest.fixture
+def photo(pellucid):
+    """A cat's eye, 64 x 48, also saved as photo.png."""
+    pixels = np.asarray(Image.open(ROOT / "demo" / "chelsea.png").convert("RGB"))[90:138, 140:204].copy()
+    Image.fromarray(pixels).save("photo.png")
+    return pixels
