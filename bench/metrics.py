@@ -79,7 +79,7 @@ def main(work: Path) -> int:
         print(f"{key}: {got[key]:.6f}, scikit-image {want:.6f}, gap {gaps[-1]:.1e}")
 
     large = [np.tile(x, (12, 16, 1)) for x in (image, truth)]
-    _, seconds = ours(work, *large, "--threads", "1")
+    _, seconds = ours(work, large[0], large[1], "--threads", "1")
     started = time.perf_counter()
     scikit_image(*large)
     theirs = time.perf_counter() - started

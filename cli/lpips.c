@@ -1,11 +1,24 @@
 #include "lpips.h"
 
+#include "hub.h"
 #include "messages.h"
 
 pel_status cli_lpips_load(pel_lpips **out, const cli_lpips_files *files, pel_error *err)
 {
     *out = NULL;
-    if (!files->heads != !files->backbone)
-        cli_misuse("--lpips and --lpips-backbone go together");
-    return files->heads ? pel_lpips_load(out, files->backbone, files->heads, err) : PEL_OK;
+    if (!files->heads) {
+        if (files->backbone)
+            cli_misuse("--lpips-backbone needs --lpips too");
+        return PEL_OK;
+    }
+    if (!g_file_test(files->heads, G_FILE_TEST_IS_REGULAR)) /* Before a download of 550 MB. */
+        return cli_fail(err, PEL_ERR_FILE,
+                        "--lpips: there is no file %s; it takes vgg.pth or alex.pth, from the folder "
+                        "weights/v0.1 of the lpips package",
+                        files->heads);
+    g_autofree char *downloaded = NULL;
+    if (!files->backbone &&
+        cli_hub_file(&downloaded, "timm/vgg16.tv_in1k", "model.safetensors", "--lpips-backbone", err))
+        return err->status;
+    return pel_lpips_load(out, downloaded ? downloaded : files->backbone, files->heads, err);
 }

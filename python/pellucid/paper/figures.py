@@ -58,7 +58,7 @@ def _curve(axes: Axes, results: Evaluation, points: dict[float, Case], score: st
     done = [set(by_image) for by_image in values if by_image]
     shared = sorted(set.intersection(*done)) if done else []
     means = [np.mean([by_image[name] for name in shared]) if by_image and shared else np.nan for by_image in values]
-    axes.plot(range(len(points)), means, marker="o", markersize=4, label=label)
+    axes.plot(range(len(points)), np.array(means), marker="o", markersize=4, label=label)
     axes.set_xticks(range(len(points)), [f"{x:g}" for x in points])
     axes.set_ylabel(_SCORE_NAMES[score.removeprefix("hole_")] + (" in the hole" if "hole_" in score else ""))
     axes.grid(alpha=0.3, visible=True)
