@@ -12,21 +12,21 @@ typedef enum family { CODEC, TIFF, FITS, NPY } family;
 /* A codec's format holds grey or RGB integers. The other families hold any type and any channels. */
 typedef struct cli_format {
     const char *name, *suffixes;
-    family family;
     const char *codec;
+    family family;
     bool deep, alpha; /* It has 16 bits; it has opacity. */
 } format;
 
 /* On a restored photograph, PNG's usual effort takes several times as long to save a tenth of the bytes. */
 static const format formats[] = {
-    {"PNG", " png ", CODEC, ".png[compression=1,filter=paeth]", true, true},
-    {"JPEG", " jpg jpeg jpe jfif ", CODEC, ".jpg[Q=95,subsample_mode=off]", false, false},
-    {"WebP", " webp ", CODEC, ".webp[lossless,effort=0]", false, true},
-    {"HEIC", " heic heif ", CODEC, ".heic[Q=90,bitdepth=8]", false, true},
-    {"AVIF", " avif ", CODEC, ".avif[Q=90,bitdepth=8,compression=av1,effort=0]", false, true},
-    {"TIFF", " tif tiff ", TIFF, NULL, true, true},
-    {"FITS", " fits fit fts ", FITS, NULL, true, true},
-    {".npy", " npy ", NPY, NULL, true, true},
+    {"PNG", " png ", ".png[compression=1,filter=paeth]", CODEC, true, true},
+    {"JPEG", " jpg jpeg jpe jfif ", ".jpg[Q=95,subsample_mode=off]", CODEC, false, false},
+    {"WebP", " webp ", ".webp[lossless,effort=0]", CODEC, false, true},
+    {"HEIC", " heic heif ", ".heic[Q=90,bitdepth=8]", CODEC, false, true},
+    {"AVIF", " avif ", ".avif[Q=90,bitdepth=8,compression=av1,effort=0]", CODEC, false, true},
+    {"TIFF", " tif tiff ", NULL, TIFF, true, true},
+    {"FITS", " fits fit fts ", NULL, FITS, true, true},
+    {".npy", " npy ", NULL, NPY, true, true},
 };
 
 static const format *const jpeg = &formats[1];
@@ -68,8 +68,7 @@ bool cli_writer_wants_unrounded(const char *path, const cli_metadata *origin)
 static pel_status check_room(const format *f, const cli_picture *like, pel_error *err)
 {
     const size_t colours = like->image.channels - like->image.alpha;
-    if (!f)
-        return cli_fail(err, PEL_ERR_ARGUMENT, "the name must end in " CLI_WRITTEN_SUFFIXES);
+
     if (like->metadata.pages > 1 && f->family != TIFF)
         return cli_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold the input's %zu pages; save as .tif",
                         f->name, like->metadata.pages);
@@ -85,6 +84,10 @@ static pel_status check_room(const format *f, const cli_picture *like, pel_error
 pel_status cli_writer_open(cli_writer *writer, const char *path, const cli_picture *like, pel_error *err)
 {
     *writer = (cli_writer){.path = path, .format = format_of(path)};
+    if (!writer->format) {
+        cli_fail(err, PEL_ERR_ARGUMENT, "%s: the name must end in " CLI_WRITTEN_SUFFIXES, path);
+        return PEL_ERR_ARGUMENT;
+    }
     if (check_room(writer->format, like, err) || cli_output_open(&writer->output, path, err))
         return cli_blame(err, err->status, path);
     return PEL_OK;

@@ -51,8 +51,8 @@ static void read_values(pel_image *image, fitsfile *fits, int *status)
     for (size_t i = 0; i < channels * image->height && !*status; i++) {
         float blank = NAN;
         int any_blank;
-        if (fits_read_img(fits, TFLOAT, (LONGLONG)(1 + i * width), (LONGLONG)width, &blank, row, &any_blank,
-                          status))
+        if (fits_read_img(fits, TFLOAT, 1 + (LONGLONG)i * (LONGLONG)width, (LONGLONG)width, &blank, row,
+                          &any_blank, status))
             return;
         float *out =
             image->data + (image->height - 1 - i % image->height) * width * channels + i / image->height;
@@ -118,8 +118,8 @@ static void write_values(fitsfile *fits, const cli_raster *raster, int *status)
             (char *)raster->bytes + (height - 1 - i % height) * width * pixel_size + i / height * size;
         for (size_t x = 0; x < width; x++)
             memcpy(row + x * size, in + x * pixel_size, size);
-        fits_write_img(fits, codes[raster->type].in_memory, (LONGLONG)(1 + i * width), (LONGLONG)width, row,
-                       status);
+        fits_write_img(fits, codes[raster->type].in_memory, 1 + (LONGLONG)i * (LONGLONG)width,
+                       (LONGLONG)width, row, status);
     }
 }
 

@@ -63,8 +63,10 @@ static void unwrap_brackets(GString *text)
 static GString *plain_text(const char *bytes, size_t size)
 {
     g_autofree char *converted = NULL;
-    if (is_utf16(bytes, size))
-        bytes = converted = g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
+    if (is_utf16(bytes, size)) {
+        converted = g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
+        bytes = converted;
+    }
     if (!bytes || memchr(bytes, '\0', size))
         return NULL;
     static const char *const plainer[][2] = {

@@ -39,11 +39,11 @@ typedef enum kind {
 typedef struct entry {
     pel_setting setting;
     size_t offset; /* Into pel_options, or into pel_prior_options. */
-    kind kind;
     double least, most;
     const char *const *choices;
     const char *expected; /* For error messages, where the limits or the choices do not say it. */
-    bool incidental;      /* It does not decide the result. */
+    kind kind;
+    bool incidental; /* It does not decide the result. */
 } entry;
 
 #define IN(field, its_kind) .offset = offsetof(pel_options, field), .kind = (its_kind)

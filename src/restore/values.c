@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <float.h>
 #include <locale.h>
@@ -123,6 +124,7 @@ pel_setting_text pel_blur_format(const pel_blur *blur)
         return out;
     const char *prefix = blurs[blur->kind].prefix;
     const size_t count = blurs[blur->kind].numbers;
+    assert(count <= 2);
     if (count && !isnan(blur->size))
         return pel_numbers_format(prefix, (const double[]){blur->size, blur->angle}, count);
     snprintf(out.text, sizeof out.text, "%s%s", prefix, count ? "auto" : "");
