@@ -141,6 +141,8 @@ static int run_jobs(cli_batch *batch)
     batch->checksums = cli_record_checksums(&batch->args);
 
     int status = CLI_DONE;
+    if (rank.count > 1)
+        cli_rank_enter(batch->destinations[CLI_IMAGE]);
     for (size_t i = 0; i < batch->args.file_count; i++) {
         if (!cli_rank_owns(rank, i))
             continue;
@@ -150,6 +152,8 @@ static int run_jobs(cli_batch *batch)
         if (batch->broken)
             break;
     }
+    if (rank.count > 1)
+        cli_rank_leave(batch->destinations[CLI_IMAGE], status != CLI_DONE);
     return status;
 }
 

@@ -9,6 +9,7 @@
 #include "record.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 enum { TABLE_INTERVAL = 60 * G_USEC_PER_SEC, TIMED_CALLS = 4 };
 
@@ -58,6 +59,8 @@ static size_t count_due(const evaluation *e, size_t image)
 static pel_status read_source(pel_image *picture, const evaluation *e, size_t image, pel_error *err)
 {
     g_autofree char *path = source_path(e, image);
+    if (strlen(e->names->pdata[image]) + strlen(".json") > NAME_MAX)
+        return cli_fail(err, PEL_ERR_LIMIT, "%s: the name is too long to add a suffix to", path);
     if (cli_image_read(picture, path, err) ||
         (e->size && cli_blame(err, cli_square_image(picture, e->size, err), path))) {
         pel_image_free(picture);
@@ -375,6 +378,7 @@ int cli_evaluate(int argc, char **argv)
     e.cases = cli_plan_cases(&e.args.options, tasks ? tasks : "custom", methods, sweeps);
 
     pel_error err;
+    cli_rank_enter(e.out);
     const bool failed = prepare(&e, rank, &err) || (!e.dry_run && run_all(&e, &err));
     if (!failed && e.dry_run)
         estimate(&e);
@@ -383,5 +387,7 @@ int cli_evaluate(int argc, char **argv)
     g_free(e.protocol);
     pel_lpips_free(e.lpips);
     cli_arguments_free(&e.args);
-    return failed ? cli_complain(&err) : e.incomplete ? CLI_FAILED : CLI_DONE;
+    const int status = failed ? cli_complain(&err) : e.incomplete ? CLI_FAILED : CLI_DONE;
+    cli_rank_leave(e.out, status != CLI_DONE);
+    return status;
 }

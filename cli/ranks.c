@@ -2,6 +2,8 @@
 
 #include "messages.h"
 
+#include <glib/gstdio.h>
+
 /* Slurm gives its batch, extern and interactive steps numbers above this one. */
 static const size_t last_ordinary_step = 0xfffffff0;
 
@@ -90,4 +92,42 @@ pel_status cli_rank_find(cli_rank *rank, const char *given, pel_error *err)
         return err->status;
     *rank = (cli_rank){array.index * launch.count + launch.index, array.count * launch.count};
     return PEL_OK;
+}
+
+/* NULL unless this is one of several ranks of Open MPI, and `index` is a rank. */
+static char *presence_file(const char *folder, size_t index)
+{
+    size_t count;
+    const char *job = g_getenv("PMIX_NAMESPACE");
+    if (!job || !variable(&count, "OMPI_COMM_WORLD_SIZE") || count < 2 || index >= count)
+        return NULL;
+    return g_strdup_printf("%s/.pellucid-%08x-rank-%zu", folder, g_str_hash(job), index);
+}
+
+static char *own_presence_file(const char *folder)
+{
+    size_t index;
+    return variable(&index, "OMPI_COMM_WORLD_RANK") ? presence_file(folder, index) : NULL;
+}
+
+void cli_rank_enter(const char *folder)
+{
+    g_autofree char *file = own_presence_file(folder);
+    if (file && g_mkdir_with_parents(folder, 0777) == 0) /* A failure shows when a result is written. */
+        g_file_set_contents(file, "", 0, NULL);
+}
+
+void cli_rank_leave(const char *folder, bool failed)
+{
+    g_autofree char *own = own_presence_file(folder);
+    if (!own || g_remove(own) != 0 || !failed)
+        return;
+    g_usleep(G_USEC_PER_SEC); /* The others may not have entered yet. */
+    for (size_t index = 0;; index++) {
+        g_autofree char *other = presence_file(folder, index);
+        if (!other)
+            return;
+        while (g_file_test(other, G_FILE_TEST_EXISTS))
+            g_usleep(G_USEC_PER_SEC / 5);
+    }
 }

@@ -222,13 +222,43 @@ def test_a_job_array_gives_the_results_of_one_process(pellucid, folder):
     assert outcome("array") == outcome("one")
 
 
-@pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
+def mpirun(pellucid, ranks, *arguments):
+    if not shutil.which("mpirun.openmpi"):
+        pytest.skip("Open MPI is not installed")
+    launcher = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "plm", "isolated", "-n", ranks]
+    return subprocess.run(
+        list(map(str, [*launcher, pellucid.path, *arguments])), capture_output=True, text=True, timeout=120
+    )
+
+
 def test_mpirun_gives_the_results_of_one_process(pellucid, folder):
     pellucid(*SMALL, "-o", "one")
-    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "3"]
-    done = subprocess.run(
-        [*launcher, pellucid.path, *map(str, SMALL), "-o", "ranks"], capture_output=True, text=True, timeout=120
-    )
+    done = mpirun(pellucid, 3, *SMALL, "-o", "ranks")
     assert done.returncode == 0, done.stderr
     assert done.stderr.count(" dB in ") == 12
     assert outcome("ranks") == outcome("one")
+
+
+def test_a_rank_with_a_bad_image_does_not_get_the_others_killed(pellucid, folder):
+    Path("in/1.png").write_text("All that rank 0 has to do.")
+    done = mpirun(
+        pellucid,
+        2,
+        "evaluate",
+        "in",
+        "-o",
+        "out",
+        "--limit",
+        2,
+        "--task",
+        "box",
+        "--method",
+        "nc",
+        "--calls",
+        4000,
+        "--threads",
+        1,
+    )
+    assert done.returncode == 1, done.stderr
+    assert [row["image"] for row in table("out/results.csv")] == ["2.png"]
+    assert not list(Path("out").glob(".*"))
