@@ -23,12 +23,24 @@ static const char *path_of(const job *j, size_t kind)
     return j->paths->pdata[kind];
 }
 
+/* The input, at the size that the result will have. */
+static cli_picture like_result(const job *j)
+{
+    const pel_problem *problem = &j->batch->args.options.problem;
+    cli_picture like = j->picture;
+    const size_t width = problem->crop.width ? problem->crop.width : like.image.width;
+    const size_t height = problem->crop.width ? problem->crop.height : like.image.height;
+    like.image.width = j->batch->restoring ? width * problem->scale : width / problem->scale;
+    like.image.height = j->batch->restoring ? height * problem->scale : height / problem->scale;
+    return like;
+}
+
 /* Kernels and residuals are floats of their own, whatever the input was. Only where the image would be
  * brought to 0..1, in an array, does the residual follow it. */
 static cli_picture origin_of(const job *j, size_t kind)
 {
     if (kind != CLI_KERNEL && kind != CLI_RESIDUAL)
-        return j->picture;
+        return like_result(j);
     const cli_metadata *input = &j->picture.metadata;
     cli_picture origin = {{.channels = 1}, {.type = CLI_F32, .pages = input->pages}};
     if (kind == CLI_RESIDUAL) {

@@ -14,19 +14,20 @@ typedef struct cli_format {
     const char *name, *suffixes;
     const char *codec;
     family family;
-    bool deep, alpha; /* It has 16 bits; it has opacity. */
+    bool deep, alpha;    /* It has 16 bits; it has opacity. */
+    size_t longest_side; /* 0: no limit within ours. */
 } format;
 
 /* On a restored photograph, PNG's usual effort takes several times as long to save a tenth of the bytes. */
 static const format formats[] = {
-    {"PNG", " png ", ".png[compression=1,filter=paeth]", CODEC, true, true},
-    {"JPEG", " jpg jpeg jpe jfif ", ".jpg[Q=95,subsample_mode=off]", CODEC, false, false},
-    {"WebP", " webp ", ".webp[lossless,effort=0]", CODEC, false, true},
-    {"HEIC", " heic heif ", ".heic[Q=90,bitdepth=8]", CODEC, false, true},
-    {"AVIF", " avif ", ".avif[Q=90,bitdepth=8,compression=av1,effort=0]", CODEC, false, true},
-    {"TIFF", " tif tiff ", NULL, TIFF, true, true},
-    {"FITS", " fits fit fts ", NULL, FITS, true, true},
-    {".npy", " npy ", NULL, NPY, true, true},
+    {"PNG", " png ", ".png[compression=1,filter=paeth]", CODEC, true, true, 1000000},
+    {"JPEG", " jpg jpeg jpe jfif ", ".jpg[Q=95,subsample_mode=off]", CODEC, false, false, 65500},
+    {"WebP", " webp ", ".webp[lossless,effort=0]", CODEC, false, true, 16383},
+    {"HEIC", " heic heif ", ".heic[Q=90,bitdepth=8]", CODEC, false, true, 16384},
+    {"AVIF", " avif ", ".avif[Q=90,bitdepth=8,compression=av1,effort=0]", CODEC, false, true, 16384},
+    {"TIFF", " tif tiff ", NULL, TIFF, true, true, 0},
+    {"FITS", " fits fit fts ", NULL, FITS, true, true, 0},
+    {".npy", " npy ", NULL, NPY, true, true, 0},
 };
 
 static const format *const jpeg = &formats[1];
@@ -68,13 +69,15 @@ bool cli_writer_wants_unrounded(const char *path, const cli_metadata *origin)
 static pel_status check_room(const format *f, const cli_picture *like, pel_error *err)
 {
     const size_t colours = like->image.channels - like->image.alpha;
-
     if (like->metadata.pages > 1 && f->family != TIFF)
         return cli_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold the input's %zu pages; save as .tif",
                         f->name, like->metadata.pages);
     if (f->family == CODEC && colours != 1 && colours != 3)
         return cli_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold %zu channels; save as .tif or .npy",
                         f->name, colours);
+    if (f->longest_side && MAX(like->image.width, like->image.height) > f->longest_side)
+        return cli_fail(err, PEL_ERR_LIMIT, "%s cannot hold a side of more than %zu pixels; save as .tif",
+                        f->name, f->longest_side);
     if (like->image.alpha && !f->alpha)
         return cli_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold the input's transparency; save as .png",
                         f->name);

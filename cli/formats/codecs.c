@@ -147,14 +147,23 @@ static pel_status describe(cli_metadata *metadata, VipsImage *in, const char *lo
              !vips_image_get_blob(in, VIPS_META_ICC_NAME, &profile, &size))
         metadata->profile = g_bytes_new(profile, size);
 
-    metadata->pages = vips_image_get_n_pages(in);
-    if (metadata->pages > 1 && !g_str_has_prefix(loader, "tiff")) {
-        metadata->pages = 1;
+    if (vips_image_get_n_pages(in) > 1 && !g_str_has_prefix(loader, "tiff"))
         metadata->note = "holds several images, of which only the main one is read";
-    }
     metadata->pixels_per_mm[0] = in->Xres;
     metadata->pixels_per_mm[1] = in->Yres;
     return PEL_OK;
+}
+
+/* BMP has no grey, only a palette of greys, which arrives as three equal channels. */
+static void keep_grey(pel_image *image)
+{
+    const size_t pixels = image->height * image->width;
+    for (const float *rgb = image->data; rgb < image->data + 3 * pixels; rgb += 3)
+        if (rgb[0] != rgb[1] || rgb[1] != rgb[2])
+            return;
+    for (size_t i = 0; i < pixels; i++)
+        image->data[i] = image->data[3 * i];
+    image->channels = 1;
 }
 
 pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *file, size_t page,
@@ -184,6 +193,8 @@ pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *fi
     if (!t[4] || vips_autorot(t[1], &t[2], NULL) || vips_cast_float(t[2], &t[3], NULL) ||
         vips_image_write(t[3], t[4]) || jpeg_was_damaged())
         return fail(err, PEL_ERR_FORMAT, damaged);
+    if (loader == bmp_loader && bands == 3)
+        keep_grey(image);
     return PEL_OK;
 }
 

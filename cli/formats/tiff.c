@@ -48,17 +48,28 @@ static int field(TIFF *tiff, uint32_t tag)
     return value;
 }
 
-/* Refuses the files whose pages are not all that they hold. */
+/* The same for 32 bits. */
+static uint32_t wide_field(TIFF *tiff, uint32_t tag)
+{
+    uint32_t value = 0;
+    TIFFGetFieldDefaulted(tiff, tag, &value);
+    return value;
+}
+
+static bool is_preview(TIFF *tiff)
+{
+    return wide_field(tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE;
+}
+
+/* Previews at the end do not count. Files whose pages are not all that they hold are refused. */
 static pel_status count_pages(size_t *pages, TIFF *tiff, pel_error *err)
 {
-    uint32_t kind = 0;
     uint16_t hidden_images = 0;
     uint64_t *offsets;
     const char *text = "";
-    TIFFGetField(tiff, TIFFTAG_SUBFILETYPE, &kind);
     TIFFGetField(tiff, TIFFTAG_SUBIFD, &hidden_images, &offsets);
     TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text);
-    if (kind & FILETYPE_REDUCEDIMAGE && hidden_images)
+    if (is_preview(tiff) && hidden_images)
         return cli_fail(err, PEL_ERR_UNSUPPORTED,
                         "is a camera's raw file; develop it to a 16-bit TIFF first");
 
@@ -67,8 +78,11 @@ static pel_status count_pages(size_t *pages, TIFF *tiff, pel_error *err)
     if (*pages == 1 && claim && strtol(claim + strlen("\nimages="), NULL, 10) > 1)
         return cli_fail(err, PEL_ERR_UNSUPPORTED,
                         "is cut short, or an ImageJ stack above 4 GB; save that as BigTIFF");
-    return *pages && TIFFSetDirectory(tiff, (tdir_t)*pages - 1) && TIFFLastDirectory(tiff) ? PEL_OK
-                                                                                           : damaged(err);
+    if (!*pages || !TIFFSetDirectory(tiff, (tdir_t)*pages - 1) || !TIFFLastDirectory(tiff))
+        return damaged(err);
+    while (*pages > 1 && is_preview(tiff) && TIFFSetDirectory(tiff, (tdir_t)*pages - 2))
+        --*pages;
+    return PEL_OK;
 }
 
 /* What the one channel beyond grey or RGB is. Older programs write RGBA without saying so. */
@@ -83,11 +97,11 @@ static int extra_channel(TIFF *tiff)
     return rgba ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_UNSPECIFIED;
 }
 
-/* Whether the page is rows of numbers that need no interpreting, and if so their type. */
+/* Whether the page is numbers that need no interpreting, and if so their type. */
 static bool is_plain(cli_type *type, TIFF *tiff)
 {
     const int photometric = field(tiff, TIFFTAG_PHOTOMETRIC);
-    if ((photometric != PHOTOMETRIC_MINISBLACK && photometric != PHOTOMETRIC_RGB) || TIFFIsTiled(tiff) ||
+    if ((photometric != PHOTOMETRIC_MINISBLACK && photometric != PHOTOMETRIC_RGB) ||
         field(tiff, TIFFTAG_ORIENTATION) != ORIENTATION_TOPLEFT ||
         extra_channel(tiff) == EXTRASAMPLE_ASSOCALPHA)
         return false;
@@ -116,32 +130,53 @@ static void read_metadata(cli_metadata *metadata, TIFF *tiff)
     }
 }
 
+/* A page is stored in blocks, which are tiles or strips of rows, with all its channels or one. */
+typedef struct blocks {
+    uint32_t width, height;
+    size_t channels, row_size;
+    char *bytes;
+} blocks;
+
+static bool read_block(pel_image *image, TIFF *tiff, cli_type type, const blocks *b, uint32_t x, uint32_t y,
+                       uint16_t plane)
+{
+    const size_t rows = MIN(b->height, image->height - y), columns = MIN(b->width, image->width - x);
+    const tmsize_t size = (tmsize_t)rows * (tmsize_t)b->row_size;
+    if (size != (TIFFIsTiled(tiff)
+                     ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, x, y, 0, plane), b->bytes, size)
+                     : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, y, plane), b->bytes, size)))
+        return false;
+    for (size_t i = 0; i < rows; i++)
+        cli_unpack(image->data + ((y + i) * image->width + x) * image->channels + plane,
+                   image->channels / b->channels, b->bytes + i * b->row_size, columns * b->channels, type,
+                   false);
+    return true;
+}
+
 static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, pel_error *err)
 {
-    uint32_t width = 0, height = 0;
-    TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &width);
-    TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &height);
-    const size_t channels = field(tiff, TIFFTAG_SAMPLESPERPIXEL), size = cli_types[type].size;
-    if (!width || !height || !channels)
+    const uint32_t width = wide_field(tiff, TIFFTAG_IMAGEWIDTH),
+                   height = wide_field(tiff, TIFFTAG_IMAGELENGTH);
+    const size_t channels = field(tiff, TIFFTAG_SAMPLESPERPIXEL);
+    const bool tiled = TIFFIsTiled(tiff), planar = field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    blocks b = {.width = tiled ? wide_field(tiff, TIFFTAG_TILEWIDTH) : width,
+                .height = MIN(height, wide_field(tiff, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP)),
+                .channels = planar ? 1 : channels};
+    b.row_size = b.width * b.channels * cli_types[type].size;
+    if (!width || !channels || !b.width || !b.height)
         return damaged(err);
     *image = (pel_image){NULL, height, width, channels, cli_types[type].depth, false};
     if (pel_image_allocate(image, err))
         return err->status;
-
-    const size_t planes = field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? channels : 1;
-    const size_t count = width * channels / planes;
-    g_autofree char *row = g_try_malloc(count * size);
-    if (!row)
+    g_autofree char *bytes = g_try_malloc_n(b.height, b.row_size);
+    if (!(b.bytes = bytes))
         return cli_fail(err, PEL_ERR_MEMORY, "the image does not fit in memory");
-    if (TIFFScanlineSize64(tiff) != count * size)
-        return damaged(err);
-    for (size_t plane = 0; plane < planes; plane++) {
-        for (size_t y = 0; y < height; y++) {
-            if (TIFFReadScanline(tiff, row, (uint32_t)y, (uint16_t)plane) < 0)
-                return damaged(err);
-            cli_unpack(image->data + y * width * channels + plane, planes, row, count, type, false);
-        }
-    }
+
+    for (size_t plane = 0; plane < channels; plane += b.channels)
+        for (size_t y = 0; y < height; y += b.height)
+            for (size_t x = 0; x < width; x += b.width)
+                if (!read_block(image, tiff, type, &b, x, y, plane))
+                    return damaged(err);
     return PEL_OK;
 }
 

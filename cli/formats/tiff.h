@@ -1,6 +1,6 @@
 /* TIFF, through libtiff. For instruments' files libvips is not enough: it reads no 64-bit values, takes every
  * second or fourth channel for opacity, and writes pages only if they are of one size and all in memory. It
- * still decodes the rest: palettes, inks, tiles, turned pages and so on. */
+ * still decodes the rest: palettes, inks, turned pages and so on. */
 #ifndef CLI_FORMATS_TIFF_H
 #define CLI_FORMATS_TIFF_H
 

@@ -108,6 +108,25 @@ def test_tiff_that_needs_interpreting(pellucid, photo, mode):
     assert_array_equal(np.asarray(Image.open("out.png").convert("RGB")), np.rot90(image.convert("RGB"), -1))
 
 
+def test_tiled_doubles_with_a_preview(pellucid):
+    values = spanning("f8", (20, 37))
+    tifffile.imwrite("in.tif", values, tile=(16, 16), compression="zlib")
+    tifffile.imwrite("in.tif", values[::4, ::4], append=True, subfiletype=1)
+    pellucid.copy("in.tif", "out.npy")
+    assert_allclose(np.load("out.npy"), values, atol=0.02)
+
+
+def test_a_grey_bmp_stays_grey(pellucid, photo):
+    Image.fromarray(photo[..., 1]).save("in.bmp")
+    pellucid.copy("in.bmp", "out.png")
+    assert_array_equal(read("out.png"), photo[..., 1])
+
+
+def test_a_result_too_wide_for_its_format_is_refused(pellucid):
+    np.save("in.npy", np.zeros((2, 9000), "u1"))
+    pellucid.refuses("restore", "in.npy", "--scale", 2, "-o", "out.webp", says=["out.webp", "16383"])
+
+
 def test_float_rgb_is_not_taken_for_linear_light(pellucid):
     values = np.random.default_rng(0).uniform(-0.05, 1.05, (9, 11, 3)).astype("f4")
     tifffile.imwrite("in.tif", values, photometric="rgb")
