@@ -11,9 +11,14 @@ from problems import Instruments
 from schedule import SCHEDULES, sample
 from torch import Tensor
 
-# The training noise is a little stronger than tau says. That costs denoising 0.01 dB, and keeps a sampler from
-# turning leftover noise into texture, step after step.
-NOISE_MARGIN = 1.03
+
+def actual_noise(tau: Tensor) -> Tensor:
+    """The network trains on more noise than it is told of: 2% more at low levels, and 27% at the highest.
+
+    A prior this small knows textures but not what they belong to. Without the margin, a sampler's hundred steps
+    turn leftover noise into fur and foliage on every smooth surface. It costs denoising at 25/255 about 0.01 dB.
+    """
+    return tau * (1.02 + 0.25 * tau**2 / (tau**2 + 1))
 
 
 def mean_square(x: Tensor) -> Tensor:
@@ -25,7 +30,7 @@ def denoising_loss(weights: Weights, pictures: Pictures, n: int) -> Tensor:
     one = (n, 1, 1, 1)
     usual = (torch.randn(one) - 1.8).exp().clamp(TAU_MIN, TAU_MAX)
     tau = torch.where(chance(0.15, *one), log_uniform(TAU_MIN, TAU_MAX, *one), usual)
-    x = denoise(weights, truth + NOISE_MARGIN * tau * noise_like(truth, grey), tau.flatten())
+    x = denoise(weights, truth + actual_noise(tau) * noise_like(truth, grey), tau.flatten())
     return (mean_square(x - truth) / output_scale(tau) ** 2 + 0.06).log().mean()
 
 

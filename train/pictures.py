@@ -65,10 +65,15 @@ def recolour(x: Tensor, grey: Tensor) -> Tensor:
     return (x * exposure).clamp(0, 1)
 
 
+def soften(x: Tensor) -> Tensor:
+    """The filter (1, 2, 1) / 4 along both axes."""
+    return F.avg_pool2d(F.avg_pool2d(x, 2, 1, 1, count_include_pad=False), 2, 1)
+
+
 def develop(x: Tensor) -> Tensor:
     """What cameras and codecs do to most photographs: they sharpen the luma and blur the colour."""
     one = (len(x), 1, 1, 1)
-    soft = F.avg_pool2d(F.avg_pool2d(x, 2, 1, 1, count_include_pad=False), 2, 1)  # By the filter 1, 2, 1.
+    soft = soften(x)
     luma_detail = luma_of(x - soft)
     sharpening = chance(0.5, *one) * uniform(-0.2, 0.6, *one)
     return (x + sharpening * luma_detail - chance(0.5, *one) * (x - soft - luma_detail)).clamp(0, 1)
@@ -103,13 +108,15 @@ class Pictures:
         self.thresholds = (odds.cumsum(0) / odds.sum())[:-1]
 
     def _cut(self, n: int) -> Tensor:
-        """Crops on [0, 1], in any of the eight orientations."""
+        """Crops on [0, 1], in any of the eight orientations, but most often upright."""
         view = torch.searchsorted(self.thresholds, torch.rand(n))
         sizes, steps = self.sizes[view], torch.arange(CROP)
         corner = (torch.rand(n, 2) * (sizes - CROP + 0.99)).long()
-        rows, columns = (corner[..., None] + torch.where(chance(0.5, n, 2, 1), steps, CROP - 1 - steps)).unbind(1)
+        upright = chance(0.5, n, 1, 1)
+        forwards = torch.cat([upright | chance(0.5, n, 1, 1), chance(0.5, n, 1, 1)], 1)
+        rows, columns = (corner[..., None] + torch.where(forwards, steps, CROP - 1 - steps)).unbind(1)
         index = (self.starts[view, None] + rows * sizes[:, 1:])[:, :, None] + columns[:, None]
-        index = torch.where(chance(0.5, n, 1, 1), index, index.mT)
+        index = torch.where(upright | chance(0.5, n, 1, 1), index, index.mT)
         return self.pixels[index].permute(0, 3, 1, 2).contiguous() / 255
 
     def batch(self, n: int) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 import torch
 import torch.nn.functional as F
 from chance import chance, log_uniform, uniform
-from pictures import CROP, noise_like
+from pictures import CROP, noise_like, soften
 from torch import Tensor
 from torch.fft import irfft2, rfft2
 
@@ -100,13 +100,13 @@ class Instruments:
         self.masks = operators.random_masks(8 * n)
 
         # Real frames end somewhere, and a few have holes too.
-        self.framed = ~enlarged & chance(0.6, 8 * n, 1, 1, 1)
+        self.framed = ~enlarged & chance(0.7, 8 * n, 1, 1, 1)
         self.frames = torch.where(self.framed, operators.frames(kernels), True)
         holes = self.framed & chance(0.1, 8 * n, 1, 1, 1) & ~self.masks[torch.randperm(8 * n)]
         self.kept = operators.grids(factor) & self.frames & ~holes
 
     def blur(self, truth: Tensor, grey: Tensor) -> Problems:
-        """Real kernels and noise levels are never exact, so these are slightly wrong too."""
+        """Real kernels and noise models are never exact, so these are slightly wrong too."""
         one = (len(truth), 1, 1, 1)
         pick, stray = torch.randint(len(self.transfers), [2, len(truth)])
         transfer, kept, framed = self.transfers[pick], self.kept[pick].float(), self.framed[pick]
@@ -116,7 +116,9 @@ class Instruments:
         error = rough * torch.rand(one) * (4 * sigma).clamp(max=0.15)
         actual = transfer + error * (self.transfers[stray] - transfer)
         actual_sigma = sigma * torch.where(rough, uniform(0.4, 1.1, *one), uniform(0.92, 1.08, *one))
-        y = kept * (irfft2(actual * rfft2(truth)) + actual_sigma * noise_like(truth, grey))
+        white = noise_like(truth, grey)
+        noise = torch.lerp(white, 1.5 * soften(white), rough * torch.rand(one))  # As demosaicing and JPEG leave it.
+        y = kept * (irfft2(actual * rfft2(truth)) + actual_sigma * noise)
 
         power = transfer.abs() ** 2
         gram = torch.where(framed, power, rfft2(kept * irfft2(power)).real.clamp(min=0))  # A grid folds it.

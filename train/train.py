@@ -18,7 +18,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 LOSS_SCALE = 2048.0  # Lifts the gradients into the range of float16.
-RESTORATION_WEIGHT = 0.6
+RESTORATION_WEIGHT = 0.35
 CHECKPOINT_SECONDS = 30
 
 
@@ -113,7 +113,7 @@ class Training:
         weights = network.for_inference(self.weights, torch.float16 if self.gpu else torch.float32)
         denoising = restoration = torch.zeros(())
         if not self.args.refit:
-            denoising = denoising_loss(weights, self.pictures, 64 if self.gpu else 4)
+            denoising = denoising_loss(weights, self.pictures, 128 if self.gpu else 4)
         if restoring:
             restoration = self.restoration_loss(weights, self.table)
         torch.autograd.backward(LOSS_SCALE * (denoising + RESTORATION_WEIGHT * restoration))
