@@ -59,14 +59,10 @@ class Builtin(nn.Module):
         weights, _ = compact.read_prior(path)
         self.names = list(weights)
         self.tensors = nn.ParameterList(weights.values())
-        position = np.log(TAU / compact.TAU_MIN) / np.log(compact.TAU_MAX / compact.TAU_MIN)
-        self.register_buffer("harmonics", (np.pi * position * torch.arange(compact.HARMONICS)[None]).cos())
+        self.register_buffer("harmonics", compact.harmonics_of(torch.tensor([TAU])))
 
     def forward(self, x: Tensor) -> Tensor:
-        weights = dict(zip(self.names, self.tensors))
-        x = F.conv2d(F.pixel_unshuffle(x, 2), weights["head"], padding=1)
-        x = compact._level(weights, 0, x, self.harmonics)
-        return F.pixel_shuffle(F.conv2d(x, weights["tail"], padding=1), 2)
+        return compact.u_net(dict(zip(self.names, self.tensors)), x, self.harmonics)
 
 
 def make_job(name: str, arguments: argparse.Namespace) -> Job:

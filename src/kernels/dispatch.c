@@ -2,7 +2,7 @@
 #include "kernels/kernels.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <strings.h>
 
 extern const pel_kernels pel_kernels_portable;
 
@@ -66,7 +66,7 @@ const pel_kernels *pel_kernels_choose(void)
 {
     const char *cap = getenv("PELLUCID_ISA");
     int i = COUNT - 1;
-    while (cap && *cap && i >= 0 && strcmp(cap, all[i]->name) != 0)
+    while (cap && *cap && i >= 0 && strcasecmp(cap, all[i]->name) != 0)
         i--;
     while (i >= 0 && !supported(all[i]))
         i--;

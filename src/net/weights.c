@@ -129,7 +129,7 @@ static void pack_missing(pel_weights *w, const pel_program *p, pel_run *run)
             continue;
         job.source = pel_source_shape(p, job.step);
         job.result = p->tensors[job.step->y[0]];
-        pel_parallel_for(run->threads, job.step->layout.panels, pack_panel, &job);
+        pel_share_out(run->threads, job.step->layout.panels, pack_panel, &job);
         *entry_of(w, job.step) = job.packed;
         job.packed += size;
     }
