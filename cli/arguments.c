@@ -211,3 +211,11 @@ void cli_arguments_free(cli_arguments *args)
     g_free(args->prior_path);
     g_free(args->prior_config);
 }
+
+size_t cli_whole_number(const char *flag, const char *text, size_t most)
+{
+    guint64 number = 0;
+    if (text && !g_ascii_string_to_unsigned(text, 10, 1, most, &number, NULL))
+        cli_misuse("--%s must be a whole number from 1 to %zu, not '%s'", flag, most, text);
+    return number;
+}

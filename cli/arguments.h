@@ -36,6 +36,9 @@ typedef struct cli_arguments {
 /* Exits after --help, and on wrong usage. */
 cli_arguments cli_parse(const cli_syntax *syntax, int argc, char **argv);
 
+/* The value of a flag, from 1 to `most`, or 0 if `text` is NULL. Exits on wrong usage. */
+size_t cli_whole_number(const char *flag, const char *text, size_t most);
+
 /* Reads the kernel and the mask, if any were named, into args->options.problem. */
 pel_status cli_load_problem(cli_arguments *args, pel_error *err);
 

@@ -305,14 +305,6 @@ static pel_status prepare(evaluation *e, const char *rank, pel_error *err)
     return PEL_OK;
 }
 
-static size_t whole_number(const char *flag, const char *text, size_t most)
-{
-    guint64 number = 0;
-    if (text && !g_ascii_string_to_unsigned(text, 10, 1, most, &number, NULL))
-        cli_misuse("--%s must be a whole number from 1 to %zu, not '%s'", flag, most, text);
-    return number;
-}
-
 static double blur_scale_from(const char *text)
 {
     char *end = "";
@@ -372,8 +364,8 @@ int cli_evaluate(int argc, char **argv)
         cli_misuse("evaluate needs one folder of images, and -o with a folder for the results");
     if (!tasks && !states_a_problem(&e.args, sweeps))
         cli_misuse("evaluate needs --task, or a problem such as --blur disk:3 --noise 0.01");
-    e.size = whole_number("size", size, 10 * 1000);
-    e.limit = whole_number("limit", limit, INT_MAX);
+    e.size = cli_whole_number("size", size, 10 * 1000);
+    e.limit = cli_whole_number("limit", limit, INT_MAX);
     e.blur_scale = blur_scale_from(blur_scale);
     e.cases = cli_plan_cases(&e.args.options, tasks ? tasks : "custom", methods, sweeps);
 

@@ -13,6 +13,7 @@ static const struct {
     {"degrade", cli_degrade, "simulate a measurement: blur, shrink, mask, add noise"},
     {"compare", cli_compare, "score an image against the truth"},
     {"evaluate", cli_evaluate, "compare methods on a folder of images"},
+    {"calibrate", cli_calibrate, "fit error bars to your own prior or kind of image"},
     {"info", cli_info, "show the version, the kernels in use, devices and priors"},
 };
 

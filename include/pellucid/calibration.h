@@ -30,7 +30,7 @@ typedef struct pel_calibrator pel_calibrator;
 
 enum { PEL_MIN_CALIBRATION_PICTURES = 4 };
 
-/* If options->problem states no blur, scale, mask, operator or noise, the calibration is for all problems,
+/* If options->problem states no blur, scale, mask or noise, the calibration is for all problems,
  * and otherwise for that one. About `trials` restorations of small crops (0: a default) are shared among the
  * `pictures` to come. The prior, and whatever the options point to, must outlive *out. */
 PEL_API pel_status pel_calibrator_create(pel_calibrator **out, const pel_prior *prior,

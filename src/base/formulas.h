@@ -51,6 +51,11 @@ PEL_INLINE float pel_daps_series(float u)
                                    : b + sqrtf(1 - r * r) * p * (a - c * b) / (sqrtf(c) * q) + r * p * d) \
     X(DAPS_MODE, p * pel_daps_series(p * c + q) * (a - c * b) + \
                  (sqrtf(r * pel_daps_series((p * c + q) * (2 - p * c - q))) - s) * d) \
+    /* For error bars (restore/bounds.h). */ \
+    X(SIGN, a < 0 ? -p : p) \
+    X(ADD_DISTANCE, a + p * fabsf(b - q * c)) \
+    X(LOGARITHM, pel_logf(a + p)) \
+    X(BOUND, b > q ? a + p * (b - q) : a) \
     /* The end of the list. */
 /* clang-format on */
 

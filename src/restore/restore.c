@@ -1,8 +1,10 @@
 /* pel_restore: check, assess, pose, sample, judge, hand back. */
 #include "base/filter.h"
 #include "operators/operators.h"
+#include "restore/bounds.h"
 #include "restore/mask.h"
 #include "restore/restoration.h"
+#include "restore/samples.h"
 #include "restore/verdict.h"
 #include "samplers/fitted.h"
 #include "samplers/methods.h"
@@ -117,6 +119,7 @@ static void solve(pel_restoration *r)
     if (!sampler)
         pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "there is no method number %d",
                      (int)job->options->sampling.method);
+    const pel_bounds bounds = pel_bounds_prepare(r);
     if (!sampler || !pel_run_ok(&job->run))
         return;
     const pel_vec x = pel_vec_new(&job->run, r->a->domain);
@@ -124,6 +127,8 @@ static void solve(pel_restoration *r)
     judge(r, x);
     pel_run_trim(&job->run);
     pel_restoration_export(r, &job->result->image, x);
+    pel_bounds_make(&bounds, r, x);
+    pel_restoration_sample(r, x);
     job->result->calls = r->posterior.calls;
 }
 

@@ -1,0 +1,84 @@
+"""Fit a prior's error bars, and store them in its file.
+
+    python train/calibrate.py assets/builtin.safetensors
+
+The pictures come from Debian 12's packages, and the built-in prior was trained on none of them.
+docs/error-bars.md credits them. Run it again after any change to the weights, the schedule or the fast preset.
+"""
+
+import argparse
+import json
+import random
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+from gather import files_of
+
+PICTURES = {
+    "gimp-help-en": r"/(taj_orig|duck_orig|keyfob_orig|high-pass-origin|colors-retinex1|mean_curvature-ex-1"
+    r"|apple-orchard-truck-tone.*|power-lines|tree-exposed-for-sky.*|kvitveis-fractal)\.(png|jpg)",
+    "opencv-doc": r"examples/.*/(plant|aero1|aloeL|apple|basketball1|board|box_in_scene|building|chicky_512|fruits"
+    r"|ela_original|graf1|data/home|reg/home|leuvenA|orange|rubberwhale1|squirrel_cls|starry_night|sudoku|000"
+    r"|data/butterfly|scenetext0[1-6])\.(png|jpg)",
+    "python3-skimage": r"data/(astronaut|brick|camera|chelsea|coffee|coins|grass|gravel|hubble_deep_field|ihc|moon"
+    r"|motorcycle_left|rocket)\.(png|jpg)",
+    "python3-sklearn": r"images/(china|flower)\.jpg",
+    "scribus-template": r"/(nature|sunset|pizza)\.jpg",
+    "wordpress-theme-twentytwentyone": r"images/(Reading|self-portrait-1885|young-woman-in-mauve)\.jpg",
+}
+LEAST_SIDE = 256
+
+
+def gather(out: Path, work: Path) -> None:
+    """Most pictures are shrunk, as most photographs have been: that makes them sharp, and hides their JPEG blocks."""
+    rng = random.Random(0)
+    found = {f"{package}-{path.parent.name}-{path.name}": path for package, path in files_of(PICTURES, work)}
+    for name, path in found.items():
+        if path.name == "taj_orig.jpg":  # The same scene is there without loss.
+            continue
+        picture = Image.open(path)
+        picture = picture.convert("L" if picture.mode == "L" else "RGB")
+        scale = min(1.0, max(rng.uniform(0.4, 1.15), LEAST_SIDE / min(picture.size)))
+        size = round(picture.width * scale), round(picture.height * scale)
+        picture.resize(size, Image.Resampling.LANCZOS).save(out / f"{name}.png")
+
+
+def embed(prior: Path, calibration: str) -> None:
+    """Rewrite only the header, so that the weights keep their fingerprint."""
+    data = prior.read_bytes()
+    (size,) = struct.unpack_from("<Q", data)
+    header = json.loads(data[8 : 8 + size])
+    header["__metadata__"]["calibration"] = calibration
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    partial = prior.with_suffix(".partial")
+    partial.write_bytes(struct.pack("<Q", len(text)) + text + data[8 + size :])
+    partial.replace(prior)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Fit a prior's error bars, and store them in its file.")
+    parser.add_argument("prior", type=Path, help="a file that train.py wrote")
+    parser.add_argument("--pictures", type=Path, help="a folder of your own, which the prior was not trained on")
+    parser.add_argument("--packages", type=Path, help="keep the unpacked packages here, for another run")
+    parser.add_argument("--trials", default="3000", help="how many restorations to simulate")
+    parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build/pellucid")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        pictures, fitted = args.pictures or Path(temporary, "pictures"), Path(temporary, "calibration.json")
+        if not args.pictures:
+            work = args.packages or Path(temporary)
+            work.mkdir(parents=True, exist_ok=True)
+            pictures.mkdir()
+            gather(pictures, work)
+        command = [args.program, "calibrate", pictures, "--prior", args.prior, "--trials", args.trials, "-o", fitted]
+        subprocess.run(command, check=True)
+        embed(args.prior, fitted.read_text())
+
+
+if __name__ == "__main__":
+    main()
