@@ -33,10 +33,17 @@ PEL_INLINE float pel_daps_series(float u)
     X(CLAMP, pel_clampf(a, p, q)) \
     X(ROUND, rintf(pel_clampf(a, p, q))) \
     X(MAXIMUM, a > b ? a : b) \
+    X(BLEND, a + b * (p - a)) \
+    X(MIX, a + c * (b - a)) \
     X(ABOVE, a > p ? 1.F : 0.F) \
     X(SELECT, a > p ? b : c) \
     /* The solve in one mode (operators/solver.c). */ \
     X(MODE_STEP, c > r ? p * (a - c * b) / (q + p * c) : 0.F) \
+    /* Richardson-Lucy with clipping, and the weight of a value whose error is p a times the noise (restore/highlights.c). */ \
+    X(CLIPPED_MISFIT, c > p && b > a ? 0.F : a / (b > 1e-3F ? b : 1e-3F) - 1) \
+    X(GROW, a * (b > -0.9F ? 1 + b : 0.1F)) \
+    X(EXTRAPOLATE, a * pel_expf(p * pel_logf((a + 1e-4F) / (b + 1e-4F)))) \
+    X(TRUST, 1 / sqrtf(1 + p * a * p * a)) \
     /* Between stored sRGB values on [-1, 1] and light on [0, 1]. */ \
     X(DECODE, pel_srgb_decode(0.5F * a + 0.5F)) \
     X(ENCODE, 2 * pel_srgb_encode(a) - 1) \

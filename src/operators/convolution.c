@@ -6,6 +6,15 @@ typedef struct periodic {
     pel_vec transfer;
 } periodic;
 
+void pel_unscale_spectrum(pel_vec spectrum, size_t w)
+{
+    const size_t h = spectrum.shape.h, length = spectrum.shape.w;
+    const float scales[] = {sqrtf((float)(h * w)), sqrtf((float)(h * w) / 2)};
+    for (size_t row = 0; row < pel_vec_planes(spectrum) * h && pel_run_ok(spectrum.run); row++)
+        for (size_t i = 0; i < length; i++)
+            spectrum.data[row * length + i] *= scales[pel_spectrum_multiplicity(i / 2, w) > 1];
+}
+
 pel_vec pel_transfer_function(pel_vec kernel, size_t h, size_t w)
 {
     const pel_shape grid = {1, pel_vec_planes(kernel), h, w};
@@ -16,10 +25,7 @@ pel_vec pel_transfer_function(pel_vec kernel, size_t h, size_t w)
     pel_vec_fold(wrapped, kernel, -(ptrdiff_t)(kernel.shape.h / 2), -(ptrdiff_t)(kernel.shape.w / 2),
                  PEL_EDGE_PERIODIC);
     pel_vec_fft(transfer, wrapped);
-    for (size_t row = 0; row < grid.c * h && pel_run_ok(kernel.run); row++)
-        for (size_t i = 0; i < transfer.shape.w; i++)
-            transfer.data[row * transfer.shape.w + i] *=
-                sqrtf((float)(h * w) / pel_spectrum_multiplicity(i / 2, w));
+    pel_unscale_spectrum(transfer, w);
     pel_run_release(kernel.run, mark);
     return transfer;
 }

@@ -47,6 +47,9 @@ const pel_linop *pel_imaging(pel_run *run, pel_shape measured, pel_vec kernel, p
 pel_vec pel_transfer_function(pel_vec kernel, size_t h, size_t w);
 void pel_squared_magnitude(pel_vec out, pel_vec spectrum);
 
+/* Takes the scaling of pel_vec_fft off a host spectrum of images w wide. */
+void pel_unscale_spectrum(pel_vec spectrum, size_t w);
+
 /* The row of taps with which pel_downsampling filters, on the host. */
 pel_vec pel_bicubic_taps(pel_run *run, size_t factor);
 

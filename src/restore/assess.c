@@ -1,7 +1,11 @@
 /* Settles what the caller left open. */
+#include "restore/blur_fit.h"
 #include "restore/kernel.h"
+#include "restore/light.h"
+#include "restore/mask.h"
 #include "restore/noise.h"
 #include "restore/restoration.h"
+#include "restore/values.h"
 
 bool pel_is_fast(const pel_sampling *s)
 {
@@ -20,16 +24,159 @@ static void merge_equal_channels(pel_job *job)
         job->image.shape.c = 1;
 }
 
-static void settle_noise(pel_restoration *r)
+/* What the picture shows of how it was taken. */
+typedef struct evidence {
+    pel_noise noise;
+    bool camera; /* Its noise was demosaiced or compressed. */
+
+    /* For a blur whose spectrum can be seen. Otherwise the side of the band is 0. */
+    pel_vec picture; /* Without holes or clipped patches, */
+    pel_vec kept;    /* and how much of each pixel is left, if not all. */
+    pel_band band;
+    pel_spectrum spectrum;
+} evidence;
+
+/* Pictures have fine colour of their own, of which a blur lets through about sum(kernel^2) in power. */
+static bool looks_like_camera(const pel_job *job, const pel_noise *noise)
+{
+    const double own_tint = 0.012 * (job->kernel.data ? pel_vec_norm(pel_vec_plane(job->kernel, 0)) : 1);
+    const bool tinted = noise->tint > 1.5 * noise->white && noise->tint > fmax(2 * own_tint, 2 * 0.004);
+    return noise->blocky || tinted;
+}
+
+static pel_vec without_holes(pel_job *job)
+{
+    if (!job->known.data)
+        return job->image;
+    const pel_vec filled = pel_vec_clone(job->image);
+    pel_fill_holes(filled, job->known);
+    return filled;
+}
+
+static pel_vec in_light(pel_vec picture, bool linear)
+{
+    if (!linear)
+        return picture;
+    const pel_vec light = pel_vec_like(picture);
+    PEL_MAP(light, DECODE, .a = picture);
+    return light;
+}
+
+static void settle_light(pel_job *job, const evidence *e)
+{
+    pel_problem *p = job->problem;
+    if (p->light != PEL_LIGHT_AUTO)
+        return;
+    pel_linearity seen = {0, INFINITY};
+    if (e->band.side)
+        seen = pel_measure_linearity(e->picture, e->kept, &e->band, &e->spectrum, job->kernel);
+    /* Without clear evidence, a camera's blur, or one that met a lamp, acted on light, and any other on the
+     * values. */
+    const bool camera =
+        e->camera || (e->kept.data && pel_has_highlights(job, PEL_LIGHT_STORED, e->noise.white));
+    const bool linear = camera ? seen.value + 2 * seen.error > 0.28 : seen.value - 2.5 * seen.error > 0.25;
+    p->light = linear ? PEL_LIGHT_LINEAR : PEL_LIGHT_STORED;
+    pel_note(job, "light: the blur seems to have acted on %s", linear ? "linear light" : "the stored values");
+}
+
+/* A slight blur only shows at high frequencies, where JPEG has taken much of the noise away: those come
+ * second. */
+static void fit_spectrum(evidence *e, pel_vec kernel)
+{
+    static const double tops[] = {0.25, 0.45};
+    const size_t side = pel_band_side(e->picture.shape, 256);
+    for (size_t i = 0; i < PEL_COUNT(tops) && side && pel_run_ok(kernel.run); i++) {
+        e->band = pel_band_of(e->picture, side, tops[i]);
+        if (pel_erases_part_of(&e->band, kernel)) {
+            e->spectrum = pel_fit_spectrum(&e->band, kernel);
+            return;
+        }
+    }
+    e->band.side = 0;
+}
+
+static void take_kernel(pel_job *job, evidence *e)
+{
+    pel_job_take_kernel(job);
+    if (!pel_run_ok(&job->run))
+        return;
+    e->camera = looks_like_camera(job, &e->noise);
+    if (e->picture.data)
+        fit_spectrum(e, job->kernel);
+}
+
+/* The search needs the light and the light needs a kernel, so a rough fit in the likelier light comes first.
+ */
+static void fit_blur(pel_job *job, evidence *e)
+{
+    pel_problem *p = job->problem;
+    if (p->scale > 1)
+        pel_run_fail(&job->run, PEL_ERR_UNSUPPORTED,
+                     "a blur cannot be fitted together with a scale; give its size");
+    const bool likely_linear = p->light == PEL_LIGHT_AUTO ? e->noise.blocky : p->light == PEL_LIGHT_LINEAR;
+    p->blur = pel_find_blur(in_light(e->picture, likely_linear), p->blur.kind);
+    take_kernel(job, e);
+    settle_light(job, e);
+    p->blur = pel_refine_blur(in_light(e->picture, p->light == PEL_LIGHT_LINEAR), p->blur);
+    pel_note(job, "blur: fitted as %s", pel_blur_format(&p->blur).text);
+}
+
+static void settle_blur(pel_job *job, evidence *e)
+{
+    const pel_problem *p = job->problem;
+    const bool open = p->blur.kind != PEL_BLUR_KERNEL && isnan(p->blur.size);
+    const bool visible = p->scale == 1 && (!job->known.data || pel_vec_mean(job->known) > 0.9);
+    if (open || (visible && (isnan(p->noise) || p->light == PEL_LIGHT_AUTO))) {
+        e->picture = without_holes(job);
+        e->kept = pel_fade_clipped(&e->picture);
+    }
+    if (open)
+        fit_blur(job, e);
+    take_kernel(job, e);
+    settle_light(job, e);
+}
+
+/* A camera's noise is strongest just where the blur is undone, and its kernel is never exact. The factor and
+ * the floor were chosen on simulated camera files and on really shaken photographs. */
+static double allowance(double unexplained)
+{
+    return hypot(1.4 * unexplained, 2 * 0.012);
+}
+
+static double estimated_sigma(pel_restoration *r, const evidence *e)
+{
+    pel_job *job = &r->job;
+    const double white = e->noise.white,
+                 kept = e->kept.data ? pel_vec_norm(e->kept) / sqrt((double)pel_vec_size(e->kept)) : 1;
+    const double unexplained = e->spectrum.noise / fmax(kept, 0.5);
+    if (e->camera && e->band.side && unexplained > 2 * fmax(white, pel_job_rounding(job))) {
+        pel_note(job,
+                 "noise: correlated, as from a camera or a JPEG; allowed for that and for an inexact kernel");
+        r->inexact = true;
+        return allowance(unexplained);
+    }
+    if (e->band.side && unexplained > 4 * fmax(white, pel_job_rounding(job)) + 2 * 0.003) {
+        pel_note(job, "noise: raised, because the picture has detail that this kernel would have erased");
+        r->inexact = r->misfit = true;
+        return allowance(unexplained);
+    }
+    if (e->camera && !e->band.side) {
+        pel_note(job,
+                 "noise: correlated, as from a camera or a JPEG; took its strength at middle frequencies");
+        r->inexact = true;
+        return job->kernel.data ? allowance(e->noise.coarse) : fmax(white, e->noise.coarse);
+    }
+    return white;
+}
+
+static void settle_noise(pel_restoration *r, const evidence *e)
 {
     pel_job *job = &r->job;
     pel_problem *p = job->problem;
     const bool inverted = job->kernel.data || p->scale > 1 || p->custom.height;
-    if (isnan(p->noise) && p->custom.height) {
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the noise must be stated for an operator of your own");
-    } else if (isnan(p->noise)) {
-        p->noise = pel_estimate_noise(job->image, job->known).white / 2;
-        if (job->known.data && !inverted && p->noise < 0.01)
+    if (isnan(p->noise)) {
+        p->noise = estimated_sigma(r, e) / 2;
+        if (job->known.data && !inverted && e->noise.white < 2 * 0.01)
             p->noise = 0; /* Someone who removes a scratch does not want the grain touched. */
         pel_note(job, "noise: estimated at %.2g of full scale", p->noise);
     }
@@ -39,20 +186,41 @@ static void settle_noise(pel_restoration *r)
     p->noise = r->sigma / 2;
 }
 
+static void check_problem(pel_job *job)
+{
+    const pel_problem *p = job->problem;
+    if (p->blur.kind == PEL_BLUR_SHAKE || p->camera)
+        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "%s is only for simulating a measurement",
+                     p->camera ? "camera" : "random-shake");
+    if (p->custom.height && isnan(p->noise))
+        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the noise must be stated for an operator of your own");
+}
+
 void pel_restoration_assess(pel_restoration *r)
 {
     pel_job *job = &r->job;
     pel_problem *p = job->problem;
-    if (p->blur.kind == PEL_BLUR_SHAKE || p->camera)
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "%s is only for simulating a measurement",
-                     p->camera ? "camera" : "random-shake");
+    const bool fast = pel_is_fast(&job->options->sampling), blurred = p->blur.kind != PEL_BLUR_NONE;
+    check_problem(job);
+    if (!pel_run_ok(&job->run))
+        return;
     if (p->boundary == PEL_BOUNDARY_AUTO || p->crop.width)
         p->boundary = PEL_BOUNDARY_UNKNOWN;
-    if (p->light == PEL_LIGHT_AUTO || !pel_is_fast(&job->options->sampling))
+    if (!fast || p->custom.height || (!blurred && (p->light == PEL_LIGHT_AUTO || p->scale == 1)))
         p->light = PEL_LIGHT_STORED;
     if (!p->custom.height)
         merge_equal_channels(job);
-    pel_job_take_kernel(job);
-    if (pel_run_ok(&job->run))
-        settle_noise(r);
+
+    evidence e = {0};
+    if (isnan(p->noise) || p->light == PEL_LIGHT_AUTO)
+        e.noise = pel_estimate_noise(job->image, job->known);
+    if (blurred)
+        settle_blur(job, &e);
+    else
+        e.camera = looks_like_camera(job, &e.noise);
+    settle_noise(r, &e);
+    if (fast && blurred && p->scale == 1 && !job->known.data && pel_run_ok(&job->run) &&
+        pel_has_highlights(job, p->light, r->sigma))
+        r->highlights = pel_remove_highlights(job, r->sigma);
+    pel_run_trim(&job->run);
 }

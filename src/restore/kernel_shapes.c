@@ -70,5 +70,6 @@ void pel_job_take_kernel(pel_job *job)
         job->kernel = pel_shake_kernel(&job->run, job->run.seed);
     else
         job->kernel = pel_shaped_kernel(&job->run, blur);
+    pel_image_free(&job->result->kernel);
     pel_job_export_floats(job, &job->result->kernel, job->kernel);
 }

@@ -6,18 +6,34 @@
 #include "base/memory.h"
 #include "base/quantile.h"
 
-enum { SIDE = 8, MAX_BLOCKS = 6000, FEW_BLOCKS = 24, HIGH_FROM = 8 };
+#include <stdlib.h>
 
-/* Mean squares of one block's DCT coefficients (u, v): low where 0 < u + v < HIGH_FROM, and high from there.
- */
+enum { SIDE = 8, MAX_BLOCKS = 6000, FEW_BLOCKS = 24 };
+
+/* The DCT's coefficients (u, v), in bands of u + v: 1 and 2, 3 to 5, 6 and 7, and the rest. */
+typedef enum band { LOW, MIDDLE, UPPER, HIGH, BANDS } band;
+static const float band_size[BANDS] = {5, 15, 15, 28};
+
+static band band_of(int u, int v)
+{
+    return u + v < 3 ? LOW : u + v < 6 ? MIDDLE : u + v < 8 ? UPPER : HIGH;
+}
+
 typedef struct block {
-    float low, high[3];
-    bool suspect; /* Clipped or painted flat, so that it hides the noise. */
+    float mean;
+    float power[3][BANDS]; /* Mean squares, for each colour. */
+    bool suspect;          /* Clipped or painted flat, so that it hides the noise. */
 } block;
 
 /* Orthonormal opponent colours. Pictures have little fine detail in the last two. */
 static const float opponent[3][3] = {
     {0.577350F, 0.577350F, 0.577350F}, {0.707107F, 0, -0.707107F}, {0.408248F, -0.816497F, 0.408248F}};
+
+/* Separate grey pictures are taken to share one sensor, and the first speaks for all. */
+static size_t colours_of(pel_vec image)
+{
+    return image.shape.c == 3 ? 3 : 1;
+}
 
 static float colour_at(pel_vec image, size_t colour, size_t pixel)
 {
@@ -58,17 +74,19 @@ static bool is_suspect(pel_vec image, size_t corner)
 static block measure_block(pel_vec image, size_t corner, float basis[SIDE][SIDE])
 {
     block b = {.suspect = is_suspect(image, corner)};
-    for (size_t colour = 0; colour < pel_min(image.shape.c, 3); colour++) {
+    for (size_t colour = 0; colour < colours_of(image); colour++) {
         float values[SIDE][SIDE], half[SIDE][SIDE];
         for (size_t y = 0; y < SIDE; y++)
             for (size_t x = 0; x < SIDE; x++)
                 values[y][x] = colour_at(image, colour, corner + y * image.shape.w + x);
         transform_columns(half, basis, values);
         transform_columns(values, basis, half);
+        b.mean = colour == 0 ? values[0][0] / SIDE / (image.shape.c == 3 ? sqrtf(3) : 1) : b.mean;
         for (int u = 0; u < SIDE; u++)
             for (int v = u == 0; v < SIDE; v++)
-                *(u + v < HIGH_FROM ? &b.low : &b.high[colour]) +=
-                    values[u][v] * values[u][v] / (u + v < HIGH_FROM ? 35 : 28);
+                b.power[colour][band_of(u, v)] += values[u][v] * values[u][v];
+        for (band k = LOW; k < BANDS; k++)
+            b.power[colour][k] /= band_size[k];
     }
     return b;
 }
@@ -119,7 +137,7 @@ static double from_squares(pel_vec image, pel_vec known, float *scratch)
 {
     const size_t w = image.shape.w;
     double least = INFINITY;
-    for (size_t colour = 0; colour < pel_min(image.shape.c, 3); colour++) {
+    for (size_t colour = 0; colour < colours_of(image); colour++) {
         size_t count = 0;
         for (size_t i = 0; i + w + 1 < image.shape.h * w && count < MAX_BLOCKS; i++)
             if ((i + 1) % w && all_known(known, i, 2))
@@ -132,34 +150,133 @@ static double from_squares(pel_vec image, pel_vec known, float *scratch)
     return least;
 }
 
-static pel_noise from_blocks(const block *blocks, size_t count, size_t colours, float *scratch)
+static float power_below(const block *b, band end)
+{
+    float sum = 0;
+    for (size_t colour = 0; colour < 3; colour++)
+        for (band k = LOW; k < end; k++)
+            sum += band_size[k] * b->power[colour][k];
+    return sum;
+}
+
+/* The mean of the `share` of the blocks that have the least in the bands below `end`. */
+static block flattest(const block *blocks, size_t count, band end, double share, float *scratch)
 {
     for (size_t i = 0; i < count; i++)
-        scratch[i] = blocks[i].low;
-    const float limit = pel_quantile(scratch, count, fmax(0.1, (double)FEW_BLOCKS / (double)count));
-    double high[3] = {0}, chosen = 0, least = INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        chosen += blocks[i].low <= limit;
-        for (size_t c = 0; c < colours && blocks[i].low <= limit; c++)
-            high[c] += blocks[i].high[c];
+        scratch[i] = power_below(&blocks[i], end);
+    const float limit =
+        pel_quantile(scratch, count, fmin(fmax(share, (double)FEW_BLOCKS / (double)count), 1));
+    block mean = {0};
+    float chosen = 0;
+    for (const block *b = blocks; b < blocks + count; b++) {
+        if (power_below(b, end) > limit)
+            continue;
+        chosen++;
+        mean.mean += (b->mean - mean.mean) / chosen;
+        for (size_t colour = 0; colour < 3; colour++)
+            for (band k = LOW; k < BANDS; k++)
+                mean.power[colour][k] += (b->power[colour][k] - mean.power[colour][k]) / chosen;
     }
-    for (size_t c = 0; c < colours; c++)
-        least = fmin(least, high[c] / chosen);
-    return (pel_noise){sqrt(least)};
+    return mean;
+}
+
+static double least_power(const block *b, band k, size_t first_colour, size_t colours)
+{
+    double least = INFINITY;
+    for (size_t colour = first_colour; colour < colours; colour++)
+        least = fmin(least, b->power[colour][k]);
+    return least;
+}
+
+static void measure_levels(pel_noise *noise, const block *blocks, size_t count, size_t colours,
+                           float *scratch)
+{
+    const block flat = flattest(blocks, count, HIGH, 0.1, scratch);
+    noise->white = sqrt(least_power(&flat, HIGH, 0, colours));
+
+    const block smooth = flattest(blocks, count, MIDDLE, 0.03, scratch);
+    noise->coarse = sqrt(smooth.power[0][MIDDLE]);
+    if (colours < 3)
+        return;
+    /* A sensor's noise has colour too, so brightness that far exceeds it is texture. */
+    noise->coarse = fmin(noise->coarse, 6 * sqrt(least_power(&smooth, MIDDLE, 1, 3)));
+    const block calm = flattest(blocks, count, MIDDLE, 0.2, scratch);
+    noise->tint = sqrt(fmax(least_power(&calm, MIDDLE, 1, 3) - least_power(&calm, HIGH, 1, 3), 0));
+}
+
+static int by_mean(const void *a, const void *b)
+{
+    const float first = ((const block *)a)->mean, second = ((const block *)b)->mean;
+    return (first > second) - (first < second);
+}
+
+/* Weighted least squares through groups of blocks of like brightness. The groups get smaller towards the
+ * bright end, since in a fluorescence picture that is a small part. */
+static void measure_growth(pel_noise *noise, block *blocks, size_t count, size_t colours, float *scratch)
+{
+    enum { MAX_GROUPS = 16 };
+    double value[MAX_GROUPS], variance[MAX_GROUPS], w = 0, wx = 0, wy = 0, wxx = 0, wxy = 0;
+    size_t groups = 0;
+    qsort(blocks, count, sizeof *blocks, by_mean);
+    for (size_t first = 0, size; groups < MAX_GROUPS && count - first >= FEW_BLOCKS;
+         first += size, groups++) {
+        size = pel_max((count - first) / 4, FEW_BLOCKS);
+        const block flat = flattest(blocks + first, size, HIGH, colours == 1 ? 0.6 : 1, scratch);
+        const double x = value[groups] = flat.mean,
+                     y = variance[groups] = least_power(&flat, HIGH, 0, colours);
+        const double weight = sqrt((double)size) / pow(y + 0.01 * noise->white * noise->white + 1e-9, 2);
+        w += weight, wx += weight * x, wy += weight * y, wxx += weight * x * x, wxy += weight * x * y;
+    }
+    if (groups < 5)
+        return;
+    const double slope = (w * wxy - wx * wy) / (w * wxx - wx * wx), floor = (wy - slope * wx) / w;
+    size_t on_the_line = 0;
+    for (size_t i = 0; i < groups; i++)
+        on_the_line += fabs(floor + slope * value[i] - variance[i]) <= 0.25 * variance[i];
+    if (5 * on_the_line >= 4 * groups && floor + slope * value[groups - 1] > 2 * (floor + slope * value[0])) {
+        noise->floor = floor;
+        noise->slope = slope;
+    }
+}
+
+/* Whether third differences along one axis are stronger at one place in eight. The square root tames true
+ * edges. */
+static bool has_seams(pel_vec plane, bool along_rows)
+{
+    enum { MAX_LINES = 256 };
+    const size_t length = along_rows ? plane.shape.w : plane.shape.h,
+                 lines = along_rows ? plane.shape.h : plane.shape.w;
+    const size_t step = along_rows ? 1 : plane.shape.w, line_step = along_rows ? plane.shape.w : 1;
+    const size_t periods = length > 3 ? pel_min((length - 3) / SIDE, 256) : 0,
+                 first = (length - periods * SIDE) / 2;
+    float strength[SIDE] = {0}, strongest = 0;
+    for (size_t line = 0; line < lines; line += pel_ceil_div(lines, MAX_LINES)) {
+        for (size_t i = 0; i < periods * SIDE; i++) {
+            const float *v = plane.data + line * line_step + (first + i) * step;
+            strength[i % SIDE] += sqrtf(fabsf(3 * (v[0] - v[step]) + v[2 * step] - *(v - step)));
+        }
+    }
+    for (size_t i = 0; i < SIDE; i++)
+        strongest = fmaxf(strongest, strength[i]);
+    const double chance = 3 / sqrt((double)(periods * pel_min(lines, MAX_LINES)));
+    return strongest > (1.04 + chance) * pel_quantile(strength, SIDE, 0.3);
 }
 
 pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
 {
     const pel_mark mark = pel_run_mark(image.run);
+    const size_t colours = colours_of(image);
     block *blocks = pel_run_alloc(image.run, MAX_BLOCKS, sizeof *blocks);
     float *scratch = pel_run_alloc(image.run, MAX_BLOCKS, sizeof *scratch);
     pel_noise noise = {0};
-    if (scratch) {
-        const size_t count = drop_suspects(blocks, measure_blocks(blocks, image, known));
-        if (count >= FEW_BLOCKS)
-            noise = from_blocks(blocks, count, pel_min(image.shape.c, 3), scratch);
-        else
-            noise.white = from_squares(image, known, scratch);
+    const size_t count = scratch ? drop_suspects(blocks, measure_blocks(blocks, image, known)) : 0;
+    if (count >= FEW_BLOCKS) {
+        measure_levels(&noise, blocks, count, colours, scratch);
+        measure_growth(&noise, blocks, count, colours, scratch);
+        const pel_vec green = pel_vec_plane(image, colours / 2);
+        noise.blocky = has_seams(green, true) && has_seams(green, false);
+    } else if (scratch) {
+        noise.white = from_squares(image, known, scratch);
     }
     pel_run_release(image.run, mark);
     return noise;

@@ -6,7 +6,15 @@
 
 /* Standard deviations are on [-1, 1]. */
 typedef struct pel_noise {
-    double white; /* Of the part that is equally strong at all frequencies and in all colours. */
+    double white;  /* Of the part that is equally strong at all frequencies and in all colours. */
+    double coarse; /* Of white noise as strong as this noise is at middle frequencies. Fine texture adds to
+                      it. */
+    double tint;   /* What colour has at middle frequencies beyond the white part: the mark of demosaicing. */
+    bool blocky;   /* The picture shows a JPEG's grid. */
+
+    /* The line variance = floor + slope * value, if the noise clearly grows with the value. Otherwise both
+     * are 0. */
+    double floor, slope;
 } pel_noise;
 
 /* `image` and `known` (which may have no data) are on the host. */

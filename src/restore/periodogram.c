@@ -9,8 +9,7 @@ static double fade(size_t i, size_t length, double taper)
     return 2 * from_edge < taper ? pow(sin(M_PI * from_edge / taper), 2) : 1;
 }
 
-/* With a mean square of 1. */
-static pel_vec new_window(pel_run *run, size_t h, size_t w, double taper)
+pel_vec pel_tapered_window(pel_run *run, size_t h, size_t w, double taper)
 {
     const pel_vec window = pel_vec_host(run, (pel_shape){1, 1, h, w}), across = pel_vec_resized(window, 1, w);
     for (size_t x = 0; x < w && across.data; x++)
@@ -34,38 +33,58 @@ static void unfold(pel_vec power, pel_vec squares, double count)
     }
 }
 
+/* How many tiles, overlapping by about half, lie along a side. */
+static size_t tiles_along(size_t length, size_t tile, size_t most)
+{
+    return pel_min(most, (2 * length + tile / 2) / tile - 1);
+}
+
 static ptrdiff_t tile_start(size_t index, size_t count, size_t slack)
 {
     return (ptrdiff_t)(count > 1 ? index * slack / (count - 1) : slack / 2);
+}
+
+bool pel_take_tile(pel_vec tile, pel_vec image, size_t index, size_t across)
+{
+    const size_t rows = tiles_along(image.shape.h, tile.shape.h, across);
+    const size_t columns = tiles_along(image.shape.w, tile.shape.w, across);
+    if (index >= pel_vec_planes(image) * rows * columns)
+        return false;
+    pel_vec_window(tile, pel_vec_plane(image, index / (rows * columns)),
+                   tile_start(index / columns % rows, rows, image.shape.h - tile.shape.h),
+                   tile_start(index % columns, columns, image.shape.w - tile.shape.w), PEL_EDGE_ZERO);
+    return true;
+}
+
+void pel_tile_spectrum(pel_vec spectrum, pel_vec tile, pel_vec window)
+{
+    const pel_mark mark = pel_run_mark(tile.run);
+    const pel_vec faded = pel_vec_like(tile);
+    PEL_MAP(faded, AFFINE, .a = tile, .p = 1, .q = -pel_vec_mean(tile));
+    pel_vec_multiply(faded, faded, window);
+    pel_vec_fft(spectrum, faded);
+    pel_run_release(tile.run, mark);
 }
 
 pel_periodogram pel_periodogram_of(pel_vec image, size_t side, size_t across, double taper)
 {
     pel_run *run = image.run;
     const size_t h = pel_min(side, image.shape.h), w = pel_min(side, image.shape.w);
-    const size_t rows = pel_min(across, (2 * image.shape.h + h / 2) / h - 1);
-    const size_t columns = pel_min(across, (2 * image.shape.w + w / 2) / w - 1);
     const pel_vec power = pel_vec_host(run, (pel_shape){1, 1, h, w});
 
     const pel_mark mark = pel_run_mark(run);
-
     const pel_vec window = pel_vec_shaped(image, power.shape), tile = pel_vec_like(window);
     const pel_vec spectrum = pel_vec_shaped(image, pel_spectrum_shape(tile.shape)),
                   squares = pel_vec_like(spectrum);
-    pel_vec_copy(window, new_window(run, h, w, taper));
+    pel_vec_copy(window, pel_tapered_window(run, h, w, taper));
     pel_vec_fill(squares, 0);
-    for (size_t i = 0; i < pel_vec_planes(image) * rows * columns; i++) {
-        pel_vec_window(tile, pel_vec_plane(image, i / (rows * columns)),
-                       tile_start(i / columns % rows, rows, image.shape.h - h),
-                       tile_start(i % columns, columns, image.shape.w - w), PEL_EDGE_ZERO);
-        PEL_MAP(tile, AFFINE, .a = tile, .p = 1, .q = -pel_vec_mean(tile));
-        pel_vec_multiply(tile, tile, window);
-        pel_vec_fft(spectrum, tile);
+    size_t tiles = 0;
+    for (; pel_take_tile(tile, image, tiles, across); tiles++) {
+        pel_tile_spectrum(spectrum, tile, window);
         pel_vec_multiply(spectrum, spectrum, spectrum);
         pel_vec_combine(squares, 1, squares, 1, spectrum);
     }
-    const double tiles = (double)(pel_vec_planes(image) * rows * columns);
-    unfold(power, pel_vec_on_host(squares), tiles);
+    unfold(power, pel_vec_on_host(squares), (double)tiles);
     pel_run_release(run, mark);
-    return (pel_periodogram){power, fmin(tiles, (double)pel_vec_size(image) / (double)(h * w))};
+    return (pel_periodogram){power, fmin((double)tiles, (double)pel_vec_size(image) / (double)(h * w))};
 }

@@ -4,8 +4,6 @@
 #include "restore/mask.h"
 #include "restore/restoration.h"
 
-#include <stdlib.h>
-
 /* Whether the kernel is unchanged by a quarter turn. */
 static bool is_round(pel_vec kernel)
 {
@@ -140,23 +138,22 @@ static void pose_imaging(pel_restoration *r)
     }
     r->y = pel_vec_on_device(job->image);
     r->a = r->optics = pel_imaging(&job->run, measured, job->kernel, p->boundary, p->scale, (pel_vec){0});
-    if (!job->known.data)
+    const pel_vec weights = job->known.data ? job->known : r->highlights.weights;
+    if (!weights.data)
         return;
-    r->weights = pel_vec_on_device(job->known);
-    r->a = job->kernel.data || p->scale > 1 ? pel_weighted(&job->run, r->optics, job->known)
-                                            : pel_weighting(&job->run, measured, job->known);
+    r->weights = pel_vec_on_device(weights);
+    r->a = job->kernel.data || p->scale > 1 ? pel_weighted(&job->run, r->optics, weights)
+                                            : pel_weighting(&job->run, measured, weights);
 }
 
 /* The fast preset's solves start from the last one's result and need not converge. Less noise makes them
  * stiffer. */
 static size_t iterations_for(const pel_restoration *r)
 {
-    if (getenv("PEL_ITS"))
-        return atoi(getenv("PEL_ITS"));
     const bool only_the_frame =
         r->job.problem->boundary == PEL_BOUNDARY_UNKNOWN && !r->weights.data && r->job.problem->scale == 1;
-    const double at_usual_noise = r->job.problem->custom.height ? 50 : only_the_frame ? 2 : 6;
-    return (size_t)lround(at_usual_noise * fmin(fmax(0.05 / r->sigma, 1), 12));
+    const double at_usual_noise = r->job.problem->custom.height ? 50 : only_the_frame ? 2.4 : 6;
+    return (size_t)lround(at_usual_noise * fmin(fmax(pow(0.05 / r->sigma, 0.75), 1), 10));
 }
 
 void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
@@ -172,7 +169,10 @@ void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
     if (!pel_run_ok(&job->run))
         return;
 
-    const pel_vec y = job->problem->light == PEL_LIGHT_LINEAR ? pel_vec_clone(r->y) : r->y;
+    const pel_vec y =
+        job->problem->light == PEL_LIGHT_LINEAR || r->highlights.weights.data ? pel_vec_clone(r->y) : r->y;
+    if (r->highlights.weights.data)
+        pel_vec_multiply(y, y, r->weights);
     r->posterior = (pel_posterior){&job->run,    prior,          pel_solver_begin(r->a, y, r->sigma),
                                    task_of(job), .guess = guess, .observe = observe,
                                    .context = r};

@@ -2,12 +2,15 @@
 #ifndef PEL_RESTORE_RESTORATION_H
 #define PEL_RESTORE_RESTORATION_H
 
-#include "restore/job.h"
+#include "restore/highlights.h"
 #include "samplers/posterior.h"
 
 typedef struct pel_restoration {
     pel_job job;
     double sigma; /* The noise that the solve assumes, on [-1, 1]. */
+    bool inexact; /* It was raised to cover correlated noise or an error in the kernel, */
+    bool misfit;  /* and here only the kernel can be to blame. */
+    pel_highlights highlights;
 
     /* On the prior's back end. */
     pel_vec y;

@@ -66,6 +66,11 @@ void pel_restoration_export(pel_restoration *r, pel_image *out, pel_vec x)
         framed = pel_vec_shaped(x, r->frame);
         pel_vec_window(framed, x, (ptrdiff_t)r->top, (ptrdiff_t)r->left, PEL_EDGE_ZERO);
     }
+    if (r->highlights.lights.data) { /* x + lights (white - x) */
+        const pel_vec lit = pel_vec_on_host(pel_vec_clone(framed));
+        PEL_MAP(lit, BLEND, .a = lit, .b = r->highlights.lights, .p = 1);
+        framed = lit;
+    }
     if (alpha.data && scale > 1) {
         alpha = pel_vec_resized(job->alpha, r->frame.h, r->frame.w);
         pel_vec_enlarge(alpha, job->alpha, pel_bicubic_taps(&job->run, scale), scale);

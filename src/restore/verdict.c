@@ -8,7 +8,6 @@
 #include "restore/periodogram.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 const char *pel_verdict_name(pel_verdict verdict)
 {
@@ -54,8 +53,6 @@ void pel_job_judge(pel_job *job, pel_vec residual, double sigma, double measured
     const double broad = local_power(spectrum.power, 5, 1) / variance / chance_limit(5, spectrum.count);
     const double narrow = local_power(spectrum.power, 2, 1) / variance / chance_limit(2, spectrum.count);
     pel_run_release(&job->run, mark);
-    if (getenv("PEL_DEBUG"))
-        fprintf(stderr, "verdict %g %g %g\n", typical, broad, narrow);
 
     const bool blurred = job->kernel.data != NULL, stated = !isnan(job->options->problem.noise);
     const double seen = sqrt(typical) * sigma / 2;
