@@ -38,7 +38,8 @@ typedef enum pel_boundary {
 typedef enum pel_light { PEL_LIGHT_AUTO, PEL_LIGHT_LINEAR, PEL_LIGHT_STORED } pel_light;
 
 /* A linear operator of the caller's, from a height x width x channels scene to an array of the size of the
- * measurement. Both functions overwrite their output and return 0 on success. */
+ * measurement. Both functions overwrite their output and return 0 on success. With one, the problem's noise
+ * must be stated, in the measurement's own units, and its black and white are the scene's. */
 typedef struct pel_operator {
     int (*forward)(void *context, float *y, const float *x); /* y = A x   */
     int (*adjoint)(void *context, float *x, const float *y); /* x = A^T y */

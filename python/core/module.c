@@ -210,7 +210,7 @@ static int read_job(PyObject *tuple, void *out)
     return true;
 }
 
-/* From (forward, adjoint, matrix, (height, width, channels)), or None. */
+/* From (forward, adjoint, matrix, (height, width, channels), noise), or None. */
 static bool read_operator(job *j, PyObject *tuple)
 {
     if (tuple == Py_None)
@@ -218,8 +218,8 @@ static bool read_operator(job *j, PyObject *tuple)
     core_callbacks *c = &j->callbacks;
     pel_operator *a = &j->settings.job.problem.custom;
     pel_image matrix = {0};
-    if (!PyArg_ParseTuple(tuple, "OOO&(nnn)", &c->forward, &c->adjoint, core_borrow_image, &matrix,
-                          &a->height, &a->width, &a->channels))
+    if (!PyArg_ParseTuple(tuple, "OOO&(nnn)d", &c->forward, &c->adjoint, core_borrow_image, &matrix,
+                          &a->height, &a->width, &a->channels, &j->settings.job.problem.noise))
         return false;
     c->scene_size = a->height * a->width * a->channels;
     c->measurement_size = j->input.height * j->input.width * j->input.channels;

@@ -18,8 +18,8 @@ Report: TypeAlias = Callable[[int, int, object], None]
 # Input, settings, kernel, mask, progress.
 Job: TypeAlias = tuple[Lent, dict[str, str], Lent | None, Lent | None, Report | None]
 
-# Forward, adjoint, a matrix in their place, and the scene's shape.
-Operator: TypeAlias = tuple[_Apply, _Apply, Lent | None, _Shape]
+# Forward, adjoint, a matrix in their place, the scene's shape, and the noise in the measurement's units.
+Operator: TypeAlias = tuple[_Apply, _Apply, Lent | None, _Shape, float]
 
 class Error(Exception):
     args: tuple[type[Exception], str]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Unpack
 
 import numpy as np
@@ -43,6 +45,15 @@ def _refuse_beside_operator(**keywords: Any) -> None:
             raise ValueError(f"{name} cannot be combined with operator, which is the whole measurement")
 
 
+def _absolute_noise(texts: dict[str, str]) -> float:
+    """Takes it out of the settings, where it would be held to a fraction of full scale."""
+    text = texts.pop("noise", None)
+    with suppress(ValueError):
+        if text and 0 <= float(text) < math.inf:
+            return float(text)
+    raise ValueError(f"noise must be stated for an operator, as a standard deviation in the units of y, not {text}")
+
+
 @documented(RESTORE)
 def restore(
     y: Image,
@@ -66,7 +77,7 @@ def restore(
             "auto" in place of the numbers fits them.
         mask: True, or white, where a pixel of y is missing.
         operator: A itself: a pair of functions (forward, adjoint), a matrix, a SciPy LinearOperator or a deepinv
-            LinearPhysics. Then y may have any shape, and may be complex.
+            LinearPhysics. Then y may have any shape and be complex, and `noise` must be given, in the units of y.
         shape: The scene's shape, which a matrix or a LinearOperator cannot tell.
         prior: A `Prior`, or what one is made from. The built-in one stays loaded.
         bounds: Also compute `lower` and `upper`. Giving `level` implies it.
@@ -95,7 +106,7 @@ def restore(
         _refuse_beside_operator(blur=blur, mask=mask, scale=texts.get("scale"), crop=texts.get("crop"))
         a = Operator(operator, shape, y)
         image, scene = (a.y, _core.PEL_DEPTH_FLOAT, False), a.scene
-        custom, given, as_residual = a.for_library(), None, a.measurement.from_pixels
+        custom, given, as_residual = a.for_library(_absolute_noise(texts)), None, a.measurement.from_pixels
 
     with reporting(progress, scene) as report, naming(y=IMAGE_WORDS, **PROBLEM_WORDS):
         job = _job(image, blur, mask, texts, report)
@@ -137,10 +148,15 @@ def degrade(
         y = as_pair(operator, as_numbers(x, "x").shape, None).forward(scene.unrounded().from_pixels(image[0].copy()))
         form = Layout.of(y, "the operator's forward(x)")
         image = form.flatten(y, "the operator's forward(x)"), _core.PEL_DEPTH_FLOAT, False
-        texts.setdefault("range", "0,1")  # That of the scene: the measurement's own values say nothing about it.
+        # The library adds a fraction of full scale, so that is taken to cover both y and the noise.
+        noise = _absolute_noise({"noise": "0", **texts})
+        full_scale = max(noise, float(np.abs(image[0]).max())) or 1
+        texts |= {"noise": str(noise / full_scale), "range": f"{-full_scale / 2},{full_scale / 2}"}
 
     with reporting(False, scene) as report, naming(x=IMAGE_WORDS, **PROBLEM_WORDS):
         fields = _core.degrade(_job(image, blur, mask, texts, report))
+    if operator is not None:
+        fields["noise"] = noise
     if texts.get("camera") == "true":
         pass_through_jpeg(take(fields["image"])[..., : -1 if image[2] else None], *fields["range"])
     return make_result(fields, x if operator is None else None, form.from_pixels, np.asarray)

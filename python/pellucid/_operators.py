@@ -148,8 +148,8 @@ class Operator:
         require_finite(pixels, name)
         return pixels
 
-    def for_library(self) -> _core.Operator:
+    def for_library(self, noise: float) -> _core.Operator:
         matrix = None
         if self.pair.dense is not None and self.measurement.dtype.kind != "c" and "chw" not in self.scene.axes:
             matrix = as_floats(self.pair.dense[..., None]), _core.PEL_DEPTH_FLOAT, False
-        return self.forward, self.adjoint, matrix, (self.height, self.width, self.channels)
+        return self.forward, self.adjoint, matrix, (self.height, self.width, self.channels), noise

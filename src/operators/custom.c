@@ -7,6 +7,7 @@ typedef struct custom {
     pel_linop base;
     pel_operator direct; /* A and A^T. */
     pel_operator modal;  /* V^T and V. */
+    double scale;        /* A is this times the caller's. */
 } custom;
 
 static void call(int (*function)(void *, float *, const float *), void *context, pel_vec out, pel_vec in)
@@ -30,12 +31,14 @@ static void custom_forward(const pel_linop *a, pel_vec y, pel_vec x)
 {
     const pel_operator *f = &((const custom *)a)->direct;
     call(f->forward, f->context, y, x);
+    pel_vec_scale(y, ((const custom *)a)->scale, y);
 }
 
 static void custom_adjoint(const pel_linop *a, pel_vec x, pel_vec y)
 {
     const pel_operator *f = &((const custom *)a)->direct;
     call(f->adjoint, f->context, x, y);
+    pel_vec_scale(x, ((const custom *)a)->scale, x);
 }
 
 static void custom_analyse(const pel_linop *a, pel_vec m, pel_vec x)
@@ -60,7 +63,8 @@ static custom *new_custom(pel_run *run, pel_operator functions, pel_shape image,
 {
     custom *op = pel_run_alloc(run, 1, sizeof *op);
     if (op)
-        *op = (custom){{&plain_ops, image, {1, 1, 1, count}, .modes = image}, .direct = functions};
+        *op =
+            (custom){{&plain_ops, image, {1, 1, 1, count}, .modes = image}, .direct = functions, .scale = 1};
     return op;
 }
 
@@ -183,5 +187,19 @@ const pel_linop *pel_custom_operator(pel_run *run, const pel_operator *functions
     custom *op = new_custom(run, *functions, image, count);
     if (op)
         check_adjoint(&op->base, run);
+    return pel_run_ok(run) ? &op->base : NULL;
+}
+
+const pel_linop *pel_custom_scaled(pel_run *run, const pel_linop *a, double scale)
+{
+    custom *op = pel_run_alloc(run, 1, sizeof *op);
+    if (!op)
+        return NULL;
+    *op = *(const custom *)a;
+    op->scale *= scale;
+    if (a->gain.data) {
+        op->base.gain = pel_vec_like(a->gain);
+        pel_vec_scale(op->base.gain, scale * scale, a->gain);
+    }
     return pel_run_ok(run) ? &op->base : NULL;
 }

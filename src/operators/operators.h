@@ -30,6 +30,9 @@ const pel_linop *pel_matrix(pel_run *run, pel_shape image, pel_vec matrix);
  * other's adjoint. */
 const pel_linop *pel_custom_operator(pel_run *run, const pel_operator *functions, size_t count);
 
+/* y = scale A x, for an A from one of those two. */
+const pel_linop *pel_custom_scaled(pel_run *run, const pel_linop *a, double scale);
+
 /* y = outer(inner(x)). Given a `gain` with data, the chain has the modes of `inner`, which must be complete,
  * and that approximate gain in them. */
 const pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inner, pel_vec gain);

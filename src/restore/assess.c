@@ -173,7 +173,7 @@ static void settle_noise(pel_restoration *r, const evidence *e)
 {
     pel_job *job = &r->job;
     pel_problem *p = job->problem;
-    const bool inverted = job->kernel.data || p->scale > 1 || p->custom.height;
+    const bool inverted = job->kernel.data || p->scale > 1;
     if (isnan(p->noise)) {
         p->noise = estimated_sigma(r, e) / 2;
         if (job->known.data && !inverted && e->noise.white < 2 * 0.01)
@@ -208,8 +208,9 @@ void pel_restoration_assess(pel_restoration *r)
         p->boundary = PEL_BOUNDARY_UNKNOWN;
     if (!fast || p->custom.height || (!blurred && (p->light == PEL_LIGHT_AUTO || p->scale == 1)))
         p->light = PEL_LIGHT_STORED;
-    if (!p->custom.height)
-        merge_equal_channels(job);
+    if (p->custom.height)
+        return;
+    merge_equal_channels(job);
 
     evidence e = {0};
     if (isnan(p->noise) || p->light == PEL_LIGHT_AUTO)

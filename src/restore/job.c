@@ -39,7 +39,7 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     const pel_sampling *s = &options->sampling;
     const double finite = 3e38;
     check_number(run, "scale", (double)p->scale, 1, PEL_MAX_SCALE);
-    check_number(run, "noise", p->noise, 0, 1);
+    check_number(run, "noise", p->noise, 0, p->custom.height ? finite : 1);
     check_number(run, "gain", p->photons.gain, 1 / finite, finite);
     check_number(run, "offset", p->photons.offset, -finite, finite);
     check_number(run, "read noise", p->photons.read_noise, 0, finite);
@@ -58,6 +58,14 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
                      "an operator of your own takes the place of blur, scale, mask and crop");
 }
 
+void pel_job_take_range(pel_job *job, const pel_image *values)
+{
+    pel_problem *p = job->problem;
+    pel_image_range(&p->black, &p->white, values);
+    if (p->black != 0 || p->white != pel_depth_top(job->input->depth))
+        pel_note(job, "took %.6g as black and %.6g as full scale", p->black, p->white);
+}
+
 static void settle_range(pel_job *job, const pel_image *values)
 {
     pel_problem *p = job->problem;
@@ -65,11 +73,8 @@ static void settle_range(pel_job *job, const pel_image *values)
         return;
     p->black = 0;
     p->white = pel_depth_top(job->input->depth);
-    if (p->custom.height) /* What such an operator measures says nothing of the scene's range. */
-        return;
-    pel_image_range(&p->black, &p->white, values);
-    if (p->black != 0 || p->white != pel_depth_top(job->input->depth))
-        pel_note(job, "took %.6g as black and %.6g as full scale", p->black, p->white);
+    if (!p->custom.height) /* What such an operator measures must be turned into a scene first. */
+        pel_job_take_range(job, values);
 }
 
 void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, const pel_options *options)
@@ -223,9 +228,7 @@ void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_vec alpha)
 
 double pel_job_rounding(const pel_job *job)
 {
-    /* For floats, the level at which the solve's own rounding errors would be amplified. */
-    const double least = 5e-5;
     const double step =
         job->input->depth == PEL_DEPTH_FLOAT ? 0 : 1 / (job->problem->white - job->problem->black);
-    return 2 * fmax(step / sqrt(12), least);
+    return 2 * fmax(step / sqrt(12), PEL_LEAST_NOISE);
 }

@@ -33,6 +33,9 @@ void pel_job_reserve(pel_job *job, double pixels, double bytes_per_pixel, double
 /* The part of the input that the job is about. */
 pel_rect pel_job_frame(const pel_job *job);
 
+/* Sets the range to that of `values`, with a note if it is not the usual one. */
+void pel_job_take_range(pel_job *job, const pel_image *values);
+
 /* Settles the range, and sets `image` and `alpha`. If `known` is set, the values that it hides become 0
  * unread. */
 void pel_job_import(pel_job *job);
@@ -46,6 +49,9 @@ void pel_job_export_floats(pel_job *job, pel_image *out, pel_vec values);
 
 /* Adds a line to the result's notes. */
 void pel_note(pel_job *job, const char *format, ...) PEL_PRINTF(2);
+
+/* As a fraction of full scale. Below it, the solve's own rounding errors would be amplified. */
+#define PEL_LEAST_NOISE 5e-5
 
 /* The standard deviation of the input's own rounding, on [-1, 1]. */
 double pel_job_rounding(const pel_job *job);

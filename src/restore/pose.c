@@ -99,33 +99,6 @@ static void observe(pel_posterior *p, pel_vec x)
         pel_run_fail(p->run, PEL_CANCELLED, "cancelled");
 }
 
-/* The caller's operator acts on x = middle + half * (a scene on [-1, 1]), so the measurement of that scene is
- * (y - middle A 1) / half. The job's import has subtracted `middle` itself, which is only right where A 1
- * = 1. */
-static void pose_custom(pel_restoration *r)
-{
-    pel_job *job = &r->job;
-    const pel_problem *p = job->problem;
-    const size_t count = pel_vec_size(job->image);
-    r->optics = pel_custom_operator(&job->run, &p->custom, count);
-    if (!r->optics)
-        return;
-    r->frame = r->optics->domain;
-    const pel_vec row = pel_vec_host(&job->run, r->optics->range);
-    pel_vec_to_pixels(row.data, job->image.shape.c, job->image);
-    r->y = pel_vec_on_device(row);
-
-    const pel_mark mark = pel_run_mark(&job->run);
-    const double middle = (p->white + p->black) / (p->white - p->black);
-    const pel_vec flat = pel_vec_new(&job->run, r->frame), seen = pel_vec_like(r->y);
-    pel_vec_fill(flat, middle);
-    pel_linop_forward(r->optics, seen, flat);
-    pel_vec_combine(r->y, 1, r->y, -1, seen);
-    PEL_MAP(r->y, AFFINE, .a = r->y, .p = 1, .q = middle);
-    pel_run_release(&job->run, mark);
-    r->a = r->optics;
-}
-
 static void pose_imaging(pel_restoration *r)
 {
     pel_job *job = &r->job;
@@ -137,6 +110,7 @@ static void pose_imaging(pel_restoration *r)
         r->left = pel_blur_margin(job->kernel.shape.w);
     }
     r->y = pel_vec_on_device(job->image);
+    r->unit = (p->white - p->black) / 2;
     r->a = r->optics = pel_imaging(&job->run, measured, job->kernel, p->boundary, p->scale, (pel_vec){0});
     const pel_vec weights = job->known.data ? job->known : r->highlights.weights;
     if (!weights.data)
@@ -163,7 +137,7 @@ void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
         return;
     job->run.backend = prior->backend;
     if (job->problem->custom.height)
-        pose_custom(r);
+        pel_pose_own_operator(r);
     else
         pose_imaging(r);
     if (!pel_run_ok(&job->run))

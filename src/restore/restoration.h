@@ -8,6 +8,7 @@
 typedef struct pel_restoration {
     pel_job job;
     double sigma; /* The noise that the solve assumes, on [-1, 1]. */
+    double unit;  /* What 1 in `y` or `sigma` is in the input's own units. */
     bool inexact; /* It was raised to cover correlated noise or an error in the kernel, */
     bool misfit;  /* and here only the kernel can be to blame. */
     pel_highlights highlights;
@@ -32,6 +33,10 @@ void pel_restoration_assess(pel_restoration *r);
 
 /* Builds the operators and the posterior. */
 void pel_restoration_pose(pel_restoration *r, const pel_prior *prior);
+
+/* For an operator of the caller's: the operators, y, the range and the noise; and the verdict. */
+void pel_pose_own_operator(pel_restoration *r);
+void pel_judge_own_operator(pel_restoration *r, pel_vec residual);
 
 /* y - A x, in the optics' range, in the light that the problem states, and not weighted. */
 void pel_restoration_residual(const pel_restoration *r, pel_vec residual, pel_vec x);

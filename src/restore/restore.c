@@ -109,9 +109,12 @@ static void judge(pel_restoration *r, pel_vec x)
     pel_restoration_residual(r, residual, x);
     if (r->weights.data)
         pel_vec_multiply(residual, residual, r->weights);
-    pel_job_judge(job, residual, r->sigma, job->known.data ? pel_vec_mean(job->known) : 1);
+    if (job->problem->custom.height)
+        pel_judge_own_operator(r, residual);
+    else
+        pel_job_judge(job, residual, r->sigma, job->known.data ? pel_vec_mean(job->known) : 1);
     if (job->options->extras.residual) {
-        pel_vec_scale(residual, (job->problem->white - job->problem->black) / 2, residual);
+        pel_vec_scale(residual, r->unit, residual);
         pel_job_export_floats(job, &job->result->residual, residual);
     }
     pel_run_release(&job->run, mark);

@@ -35,9 +35,31 @@ def test_an_overdetermined_system_gives_its_solution(photo, wrap, kind):
     x = photo[:8, :6] / 255
     y = pellucid.degrade(x, operator=wrap(a)).image
     np.testing.assert_allclose(y, a @ x.ravel(), atol=1e-5)
-    result = pellucid.restore(y, operator=wrap(a), shape=SHAPE, noise=1e-4, prior=white_prior, residual=True)
+    result = pellucid.restore(y, operator=wrap(a), shape=SHAPE, noise=1e-4, residual=True)
     np.testing.assert_allclose(result.image, x, atol=0.01)
     np.testing.assert_allclose(result.residual, y - a @ result.image.ravel(), atol=1e-4)
+
+
+@pytest.mark.parametrize(("gain", "white"), [(1e-7, 1), (3000, 1), (1, 1e-4), (50, 2000)])
+@pytest.mark.parametrize("wrap", [np.asarray, aslinearoperator])
+def test_the_units_of_the_operator_and_the_scene_do_not_matter(photo, wrap, gain, white):
+    x = photo[:24, :24, 0] / photo[:24, :24, 0].max()
+    a = np.random.default_rng(0).normal(size=(250, x.size)) / 24
+
+    def run(gain, white, stated=1):
+        y = pellucid.degrade(white * x, operator=gain * a, noise=0.03 * gain * white).image
+        return pellucid.restore(y, operator=wrap(gain * a), shape=x.shape, noise=0.03 * gain * white * stated)
+
+    result = run(gain, white)
+    assert pellucid.compare(result.image / white, x).psnr > pellucid.compare(run(1, 1).image, x).psnr - 1.5 > 25
+    assert (result.verdict, result.noise) == ("ok", pytest.approx(0.03 * gain * white))
+
+
+def test_an_operator_that_cannot_explain_the_measurement_is_flagged(photo):
+    a = np.random.default_rng(0).normal(size=(400, 144)) / 20
+    y = pellucid.degrade(photo[:8, :6] / 255, operator=a, noise=0.01).image
+    assert pellucid.restore(y, operator=a, shape=SHAPE, noise=0.01).verdict == "ok"
+    assert pellucid.restore(y, operator=a[::-1], shape=SHAPE, noise=0.01).verdict == "noisier"
 
 
 def test_noise_is_added_in_the_units_of_the_measurement():
@@ -60,6 +82,8 @@ def test_a_wrong_adjoint_is_refused_before_the_prior_is_called(matrix, spoil):
         ({"shape": (144,)}, ValueError, "shape must be"),
         ({"y": np.ones(99)}, ValueError, "y has 99 values"),
         ({"y": np.full(100, np.nan)}, ValueError, "y has values"),
+        ({"noise": None}, ValueError, "noise must be stated"),
+        ({"operator": np.zeros((100, 144))}, ValueError, "operator gives only zeros"),
         ({"blur": "disk:2"}, ValueError, "blur cannot be combined"),
         ({"operator": np.full((100, 144), np.inf)}, ValueError, "operator has values"),
         ({"operator": np.sin}, TypeError, "operator must be"),
