@@ -6,6 +6,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+double pel_depth_top(pel_depth depth)
+{
+    return depth == PEL_DEPTH_8 ? 255 : depth == PEL_DEPTH_16 ? 65535 : 1;
+}
+
 void pel_note(pel_job *job, const char *format, ...)
 {
     char line[256];

@@ -2,7 +2,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/quantile.h"
-#include "restore/job.h"
+
+#include <math.h>
 
 typedef struct extent {
     double low, high;
@@ -68,11 +69,6 @@ static extent float_range(const pel_image *image)
     if (e.low == e.high)
         return e.high == 0 ? (extent){0, 1} : (extent){fmin(e.low, 0), fmax(e.high, 0)};
     return (extent){fabs(e.low) < 0.25 * e.high ? 0 : e.low, e.high};
-}
-
-double pel_depth_top(pel_depth depth)
-{
-    return depth == PEL_DEPTH_8 ? 255 : depth == PEL_DEPTH_16 ? 65535 : 1;
 }
 
 void pel_image_range(double *black, double *white, const pel_image *image)
