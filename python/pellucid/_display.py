@@ -40,7 +40,7 @@ def _small(image: Any) -> Floats:
     for axis, side in enumerate(pixels.shape[:2]):
         starts = np.arange(0, side, step)
         counts = np.diff(starts, append=side).reshape((-1,) + (1,) * (2 - axis))
-        pixels = np.add.reduceat(pixels, starts, axis) / counts.astype(np.float32)
+        pixels = np.divide(np.add.reduceat(pixels, starts, axis), counts, dtype=np.float32)
     return pixels if pixels.shape[2] == 3 else pixels.mean(2, keepdims=True)
 
 
