@@ -25,7 +25,9 @@ with tempfile.TemporaryDirectory() as folder:
         Image.fromarray(np.rint(255 * rings(seed)).astype(np.uint8)).save(f"{folder}/{seed}.png")
     train = [sys.executable, str(ROOT / "train/train.py"), folder, "-o", f"{folder}/rings.safetensors"]
     start = ["--start", str(ROOT / "assets/builtin.safetensors")]
-    subprocess.run([*train, *start, "--minutes", "0.5", "--shrink", "1", "--synthetic", "0"], check=True)
+    # Half a minute is only enough to learn denoising. For real work, give it longer and leave the share alone.
+    briefly = ["--minutes", "0.5", "--denoising-share", "0.99"]
+    subprocess.run([*train, *start, *briefly, "--shrink", "1", "--synthetic", "0"], check=True)
     prior = pellucid.Prior(f"{folder}/rings.safetensors")
 
 truth = rings(100)[:128, :128]

@@ -15,7 +15,7 @@ from ._arrays import Form, as_numbers, lend, take
 from ._errors import naming
 from ._files import pass_through_jpeg, read_if_path
 from ._operators import Layout, Operator, as_pair
-from ._prior import Prior, Source, as_prior
+from ._prior import Config, Prior, Source, as_prior
 from ._progress import Progress, reporting
 from ._result import Image, Result, make_result
 from ._settings import DEGRADE, PRIOR, RESTORE, DegradeSettings, RestoreSettings, as_texts, documented, names_in
@@ -34,15 +34,23 @@ def _lend_if_given(value: Any, name: str) -> _core.Lent | None:
     return None if value is None else lend(read_if_path(value, name), name)[0]
 
 
-def _job(image: _core.Lent, blur: Any, mask: Any, texts: dict[str, str], report: _core.Report) -> _core.Job:
+def _job(image: _core.Lent, blur: Any, mask: Any, texts: dict[str, str], tell: _core.Report) -> _core.Job:
     formula, kernel = ({"blur": blur}, None) if _is_formula(blur) else ({}, blur)
-    return image, texts | formula, _lend_if_given(kernel, "blur"), _lend_if_given(mask, "mask"), report
+    return image, texts | formula, _lend_if_given(kernel, "blur"), _lend_if_given(mask, "mask"), tell
 
 
 def _refuse_beside_operator(**keywords: Any) -> None:
     for name, value in keywords.items():
         if value is not None:
             raise ValueError(f"{name} cannot be combined with operator, which is the whole measurement")
+
+
+def _check_report(path: str) -> None:
+    """Before the work, which would otherwise be lost."""
+    if not path.lower().endswith((".html", ".htm")):
+        raise ValueError(f"report must be an .html file, not {path!r}")
+    if not os.access(os.path.dirname(path) or ".", os.W_OK):
+        raise FileNotFoundError(f"report: there is no folder to write {path!r} in")
 
 
 def _absolute_noise(texts: dict[str, str]) -> float:
@@ -63,8 +71,10 @@ def restore(
     operator: Any = None,
     shape: Sequence[int] | None = None,
     prior: Prior | Source = "builtin",
+    prior_config: Config | None = None,
     bounds: bool = False,
     residual: bool = False,
+    report: str | os.PathLike[str] | None = None,
     alpha: bool | None = None,
     progress: bool | Callable[[Progress], object] | None = None,
     **settings: Unpack[RestoreSettings],
@@ -80,8 +90,10 @@ def restore(
             LinearPhysics. Then y may have any shape and be complex, and `noise` must be given, in the units of y.
         shape: The scene's shape, which a matrix or a LinearOperator cannot tell.
         prior: A `Prior`, or what one is made from. The built-in one stays loaded.
+        prior_config: What the weights of a prior cannot tell, as a dictionary or a JSON file.
         bounds: Also compute `lower` and `upper`. Giving `level` implies it.
         residual: Also return y - A x.
+        report: An .html file to write: what a notebook shows of the result, with the residual.
         alpha: Whether the last channel is opacity. By default a fourth one is, if it is uint8 or flat.
         progress: A function that is given a `Progress`; or whether to show a tqdm bar. By default one appears
             after a second, in a terminal or a notebook.
@@ -96,7 +108,10 @@ def restore(
     True
     """
     texts = as_texts(settings, RESTORE, "restore")
-    loaded = as_prior(prior, {name: texts.pop(name) for name in PRIOR_SETTINGS if name in texts})
+    loaded = as_prior(prior, prior_config, {name: texts.pop(name) for name in PRIOR_SETTINGS if name in texts})
+    if report is not None:
+        _check_report(os.fspath(report))
+        residual = True
     if operator is None:
         if shape is not None:
             raise ValueError("shape is only for an operator")
@@ -108,10 +123,14 @@ def restore(
         image, scene = (a.y, _core.PEL_DEPTH_FLOAT, False), a.scene
         custom, given, as_residual = a.for_library(_absolute_noise(texts)), None, a.measurement.from_pixels
 
-    with reporting(progress, scene) as report, naming(y=IMAGE_WORDS, **PROBLEM_WORDS):
-        job = _job(image, blur, mask, texts, report)
+    with reporting(progress, scene) as tell, naming(y=IMAGE_WORDS, **PROBLEM_WORDS):
+        job = _job(image, blur, mask, texts, tell)
         fields = _core.restore(job, custom, loaded._for_library(scene), bounds or "level" in texts, residual)
-    return make_result(fields, given, scene.from_pixels, as_residual)
+    result = make_result(fields, given, scene.from_pixels, as_residual)
+    if report is not None:
+        with open(report, "w", encoding="utf-8") as file:
+            file.write(f'<!doctype html><meta charset="utf-8"><title>Pellucid</title>{result._repr_html_()}')
+    return result
 
 
 @documented(DEGRADE)
@@ -153,8 +172,8 @@ def degrade(
         full_scale = max(noise, float(np.abs(image[0]).max())) or 1
         texts |= {"noise": str(noise / full_scale), "range": f"{-full_scale / 2},{full_scale / 2}"}
 
-    with reporting(False, scene) as report, naming(x=IMAGE_WORDS, **PROBLEM_WORDS):
-        fields = _core.degrade(_job(image, blur, mask, texts, report))
+    with reporting(False, scene) as tell, naming(x=IMAGE_WORDS, **PROBLEM_WORDS):
+        fields = _core.degrade(_job(image, blur, mask, texts, tell))
     if operator is not None:
         fields["noise"] = noise
     if texts.get("camera") == "true":

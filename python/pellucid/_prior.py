@@ -18,6 +18,7 @@ from ._settings import PRIOR, PriorSettings, as_texts, documented
 
 Denoiser: TypeAlias = Callable[[Any, float], Any]
 Source: TypeAlias = "str | os.PathLike[str] | Denoiser"
+Config: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any]"
 
 
 class Prior:
@@ -40,9 +41,9 @@ class Prior:
         self,
         source: Source = "builtin",
         *,
-        config: Mapping[str, Any] | None = None,
+        config: Config | None = None,
         range: tuple[float, float] = (0, 1),
-        taus: tuple[float, float] = (0.001, 80),
+        taus: tuple[float, float] = (0.001, 0.5),
         tensors: bool | None = None,
         **settings: Unpack[PriorSettings],
     ) -> None:
@@ -51,7 +52,7 @@ class Prior:
         Args:
             source: "builtin", "ffhq", "imagenet", a weight file, a model folder or a hub id. Or a denoiser
                 D(z, tau), which estimates x from z = x + tau * (standard Gaussian noise).
-            config: For a network, what its weights cannot tell.
+            config: For a network, what its weights cannot tell, as a dictionary or a JSON file.
             range: For a denoiser, the values that it takes for black and white. tau is in the same units.
             taus: For a denoiser, the least and greatest tau that it can take, as fractions of its range.
             tensors: Whether a denoiser takes 1 x C x H x W tensors rather than H x W (x C) arrays. By default it
@@ -98,7 +99,10 @@ class Prior:
         return functools.partial(_denoise, denoiser, self._range, tensors), 2 * self._taus[0], 2 * self._taus[1]
 
 
-def _as_json(config: Mapping[str, Any] | None) -> str | None:
+def _as_json(config: Config | None) -> str | None:
+    if isinstance(config, str | os.PathLike):
+        with open(config, encoding="utf-8-sig") as file:
+            return file.read()
     if config is None:
         return None
     import json
@@ -135,13 +139,18 @@ def _without_gradients(denoiser: Denoiser, z: Any, tau: float) -> Any:
 
 
 @functools.cache
-def _builtin(**settings: Unpack[PriorSettings]) -> Prior:
+def _builtin(_process: int, **settings: Unpack[PriorSettings]) -> Prior:
+    """A forked child loads its own, since it cannot use what its parent put on a GPU."""
     return Prior("builtin", **settings)
 
 
-def as_prior(prior: Prior | Source, settings: dict[str, Any]) -> Prior:
-    if not isinstance(prior, Prior):
-        return _builtin(**settings) if isinstance(prior, str) and prior == "builtin" else Prior(prior, **settings)
-    if settings:
-        raise ValueError(f"{next(iter(settings))} is chosen when a prior is loaded: give it to Prior()")
-    return prior
+def as_prior(prior: Prior | Source, config: Config | None, settings: dict[str, Any]) -> Prior:
+    if isinstance(prior, Prior):
+        if settings or config is not None:
+            raise ValueError(
+                f"{next(iter(settings), 'prior_config')} is chosen when a prior is loaded: give it to Prior()"
+            )
+        return prior
+    if isinstance(prior, str) and prior == "builtin" and config is None:
+        return _builtin(os.getpid(), **settings)
+    return Prior(prior, config=config, **settings)

@@ -83,7 +83,8 @@ def as_texts(keywords: Mapping[str, Any], groups: int, function: str) -> dict[st
 def _hint(name: str, names: Iterable[str]) -> str:
     from difflib import get_close_matches
 
-    return "".join(f". Did you mean {match!r}?" for match in get_close_matches(name, names, 1))
+    matches = ["bounds"] if name in ("lower", "upper") else get_close_matches(name, names, 1)
+    return "".join(f". Did you mean {match!r}?" for match in matches)
 
 
 def documented(groups: int) -> Callable[[Function], Function]:

@@ -12,7 +12,7 @@ CLAIMS = [
     ("deblur", "skimage", "restored", "shaken", 8),
     ("mri", "skimage", "restored", "zero-filled", 5),
     ("ct", "skimage", "restored", "filtered back-projection", 5),
-    ("with_deepinv", "deepinv", "deepinv's TV", "30% of the values", 8),
+    ("with_deepinv", "deepinv", "deepinv's TV", "30% of the values", 13),
     ("own_prior", "torch", "own prior", "noisy", 8),
     ("dask_batch", "distributed", "restored", "blurred", 3),
 ]

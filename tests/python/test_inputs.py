@@ -128,6 +128,11 @@ def test_a_problem_as_solved_can_be_given_again(blurred):
     np.testing.assert_array_equal(pellucid.restore(blurred, **first.problem).image, first.image)
 
 
+def test_a_report_is_the_page_of_the_result(photo, tmp_path):
+    result = pellucid.restore(photo, report=tmp_path / "report.html", **QUICK)
+    assert result._repr_html_() in (tmp_path / "report.html").read_text("utf-8") and result.residual is not None
+
+
 def test_a_result_survives_pickling_and_shows_itself(photo):
     result = pickle.loads(pickle.dumps(pellucid.restore(photo, residual=True, **QUICK)))
     result.notes.append("<script>")
@@ -182,6 +187,8 @@ SPOILT = np.where(np.eye(16), np.inf, GREY)
         ({"prior": "no-such-prior"}, FileNotFoundError, "prior"),
         ({"prior": 3}, TypeError, "prior"),
         ({"progress": "yes"}, TypeError, "progress"),
+        ({"report": "photo.png"}, ValueError, "report"),
+        ({"report": "no/folder/report.html"}, FileNotFoundError, "report"),
         ({"camera": True}, TypeError, "camera"),
         ({"nosie": 0.1}, TypeError, "'nosie'. Did you mean 'noise"),
     ],
