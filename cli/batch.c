@@ -135,8 +135,10 @@ static int run_jobs(cli_batch *batch)
 {
     pel_error err;
     cli_rank rank;
-    if (find_share(&rank, batch, &err) || cli_load_problem(&batch->args, &err) || make_folders(batch, &err) ||
-        check_paths(batch, &err))
+    if (find_share(&rank, batch, &err) || cli_load_problem(&batch->args, &err) ||
+        (batch->calibration_path &&
+         pel_calibration_load(&batch->calibration, batch->calibration_path, &err)) ||
+        make_folders(batch, &err) || check_paths(batch, &err))
         return cli_complain(&err);
     batch->checksums = cli_record_checksums(&batch->args);
 
@@ -162,6 +164,7 @@ int cli_batch_run(cli_batch *batch)
     check_usage(batch);
     const int status = run_jobs(batch);
     cli_arguments_free(&batch->args);
+    pel_calibration_free(batch->calibration);
     g_free(batch->checksums);
     return status;
 }

@@ -3,6 +3,7 @@
 #define CLI_BATCH_H
 
 #include "arguments.h"
+#include "pellucid/calibration.h"
 #include "ranks.h"
 #include "writer.h"
 
@@ -14,6 +15,7 @@ typedef struct cli_batch {
     cli_arguments args;
     const char *destinations[CLI_SAMPLE]; /* A file or folder for each kind, or NULL if it is not wanted. */
     const char *format, *rank, *calibration_path, *json, *quiet;
+    pel_calibration *calibration;
     char *checksums; /* Of the kernel and mask files, for the record. */
     bool broken;     /* The prior could not be loaded, so no input can succeed. */
 } cli_batch;

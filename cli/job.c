@@ -80,6 +80,7 @@ static pel_options options_for(const job *j)
 {
     pel_options options = j->batch->args.options;
     options.extras.bounds = path_of(j, CLI_LOWER) || path_of(j, CLI_UPPER) || path_of(j, CLI_REPORT);
+    options.extras.calibration = j->batch->calibration;
     options.extras.residual = path_of(j, CLI_RESIDUAL) || path_of(j, CLI_REPORT);
     for (size_t kind = CLI_IMAGE; kind <= CLI_UPPER; kind++)
         if (path_of(j, kind) && cli_writer_wants_unrounded(path_of(j, kind), &j->picture.metadata))
@@ -111,7 +112,7 @@ static pel_status restore(job *j, pel_options *options, pel_error *err)
     options->progress_context = &bar;
     pel_status status = pel_restore(&j->result, &j->picture.image, j->batch->args.prior, options, err);
     if (status == PEL_ERR_UNSUPPORTED && options->extras.bounds && !path_of(j, CLI_LOWER) &&
-        !path_of(j, CLI_UPPER)) {
+        !path_of(j, CLI_UPPER) && !j->batch->calibration) {
         options->extras.bounds = false; /* A report can do without, and will say so. */
         status = pel_restore(&j->result, &j->picture.image, j->batch->args.prior, options, err);
     }

@@ -14,7 +14,8 @@ static void try_setting(pel_options *options, const char *name, const char *valu
         return;
     pel_options again = *options;
     assert(pel_options_set(&again, name, pel_options_get(options, name).text, &error) == PEL_OK);
-    assert(strcmp(pel_options_describe(&again, &prior).text, pel_options_describe(options, &prior).text) == 0);
+    assert(strcmp(pel_options_describe(&again, &prior).text, pel_options_describe(options, &prior).text) ==
+           0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
