@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -31,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--minutes", type=float, default=10, help="how long to train")
     add("--denoising-share", type=float, default=0.4, help="the share of that time spent on denoising alone")
     add("--refit", action="store_true", help="keep the weights of --start, and fit only the schedules")
+    add("--calibrate", action="store_true", help="then fit the error bars too, with calibrate.py")
     add("--rate", type=float, default=1, help="a factor on the learning rate of the weights")
     add("--shrink", type=float, default=0.5, help="the typical scale at which pictures are seen")
     add("--synthetic", type=float, default=0.1, help="the share of crops that are synthetic")
@@ -153,10 +155,14 @@ def main() -> None:
         training = Training(args)
         training.run_until(0 if args.refit else args.denoising_share, restoring=False)
         training.run_until(1, restoring=True)
-    except (OSError, ValueError, SafetensorError) as error:
+    except SafetensorError as error:
+        sys.exit(f"train.py: {args.start} is not a prior file ({error})")
+    except (OSError, ValueError) as error:
         sys.exit(f"train.py: {error}")
     except KeyboardInterrupt:
         sys.exit("train.py: stopped; the same command resumes from the last checkpoint")
+    if args.calibrate:
+        sys.exit(subprocess.call([sys.executable, Path(__file__).with_name("calibrate.py"), args.output]))
 
 
 if __name__ == "__main__":
