@@ -22,14 +22,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+import networks
 import numpy as np
 import onnxruntime
 import openvino
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-
-import networks
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "train"))

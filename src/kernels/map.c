@@ -16,8 +16,8 @@ INLINE void pool(float *out, const pel_source *s, pel_window window, int y, int 
             read_whole(pixel, s, y * window.stride + i, x * window.stride + j);
             for (int c = 0; c < width; c += LANES) {
                 const vec v = weight * load(pixel + c), so_far = i + j ? load(out + c) : v;
-                /* NaN is the one value unequal to itself, and must not be dropped. */
-                store(out + c, !mean ? choose(v == v, at_least(so_far, v), v) : i + j ? so_far + v : v);
+                /* Adding 0 v keeps a NaN in v, which at_least would drop. */
+ store(out + c, !mean ? at_least(so_far, v) + 0 * v : i + j ? so_far + v : v);
             }
         }
     }

@@ -98,18 +98,27 @@ INLINE void multiply_either(const piece *p, int rows)
 
 static __attribute__((noinline)) void multiply_rows(const piece *p, int rows)
 {
-    if (rows == MAX_ROWS)
-        multiply_either(p, MAX_ROWS);
-    else if (MAX_ROWS > 10 && rows == 10)
-        multiply_either(p, least(MAX_ROWS, 10));
-    else if (MAX_ROWS > 8 && rows == 8)
-        multiply_either(p, least(MAX_ROWS, 8));
-    else if (MAX_ROWS > 6 && rows == 6)
+    switch (rows) {
+#if MAX_ROWS == 12
+    case 12:
+        multiply_either(p, 12);
+        break;
+    case 10:
+        multiply_either(p, 10);
+        break;
+    case 8:
+        multiply_either(p, 8);
+        break;
+#endif
+    case 6:
         multiply_either(p, 6);
-    else if (rows == 4)
+        break;
+    case 4:
         multiply_either(p, 4);
-    else
+        break;
+    default:
         multiply_either(p, 2);
+    }
 }
 
 INLINE void take_errand(piece *p, pel_errands *errands)

@@ -10,10 +10,6 @@ typedef struct planes {
     int c, h, w;
 } planes;
 
-#define EACH_PIXEL(p, y, x)         \
-    for (int y = 0; y < (p).h; y++) \
-        for (int x = 0; x < (p).w; x++)
-
 static size_t area(planes p)
 {
     return (size_t)p.h * p.w;
@@ -78,7 +74,7 @@ static planes feed(const pel_node *n, pel_extent e, const planes *values, const 
     }
     const planes out = zeros(n->feed_channels, e.feed_h, e.feed_w);
     for (int c = 0; c < out.c; c++)
-        EACH_PIXEL(out, y, x)
+        for (int y = 0; y < out.h; y++) for (int x = 0; x < out.w; x++)
     *at(out, c, y, x) = resampled(p, f->resample, c, y, x);
     free(p.v);
     return out;
@@ -108,7 +104,7 @@ static void convolve(planes out, planes in, const pel_conv *conv)
 static void max_pool(planes out, planes in, const pel_conv *window)
 {
     for (int c = 0; c < out.c; c++) {
-        EACH_PIXEL(out, y, x)
+        for (int y = 0; y < out.h; y++) for (int x = 0; x < out.w; x++)
         {
             double top = -INFINITY;
             for (int tap = 0; tap < window->size * window->size; tap++)
@@ -157,11 +153,12 @@ static planes evaluate(const pel_node *n, pel_extent e, const planes *values, co
     free(in.v);
 
     const pel_tail *t = &n->tail;
+const double *residual = values[t->residual].v;
     for (size_t i = 0; i < out.c * area(out); i++) {
         const size_t c = i / area(out);
         out.v[i] +=
             (double)(t->bias ? t->bias[c] : 0) + (t->shift.count ? conditioning[t->shift.offset + c] : 0);
-        out.v[i] = t->gain * (out.v[i] + (t->residual ? values[t->residual].v[i] : 0));
+        out.v[i] = t->gain * (out.v[i] + (residual ? residual[i] : 0));
     }
     return out;
 }
