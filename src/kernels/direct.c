@@ -40,22 +40,22 @@ INLINE void load_int16(const pel_block *block, const pel_source *s, pel_window w
 {
     for (int from = 0; from < block->depth; from += PEL_CHUNK) {
         const int vectors = least(PEL_CHUNK, block->depth - from) / LANES;
-        vec *runs[PEL_ROW_GROUP], squares[PEL_ROW_GROUP];
+        vec *runs[PEL_ROW_GROUP], powers[PEL_ROW_GROUP];
         int y = rows.first / window.w, x = rows.first % window.w;
         for (int r = 0; r < PEL_ROW_GROUP; r++) {
-            vec *run = runs[r] = scratch + (size_t)r * CHUNK_VECTORS, sum = {0};
+            vec *run = runs[r] = scratch + (size_t)r * CHUNK_VECTORS, sum = splat(LEAST_POWER);
             read_window((float *)run, LANES, s, window, y, x, from, from + vectors * LANES, act);
             for (int k = 0; k < vectors; k += 2)
-                sum += run[k] * run[k] + run[k + 1] * run[k + 1];
-            squares[r] = sum;
+                sum = add_fourth_power(add_fourth_power(sum, run[k]), run[k + 1]);
+            powers[r] = sum;
             if (r + 1 < rows.count && ++x == window.w) {
                 x = 0;
                 y++;
             }
         }
-        quantise(block->a + from / PANEL * block->vector + (size_t)at * LANES, LANES, block->vector,
-                 block->scales + from / PEL_CHUNK * block->scale_chunk + at, runs, squares, PEL_ROW_GROUP,
-                 vectors);
+        quantise(block->a + from / PANEL * block->vector + (size_t)at * LANES, LANES,
+                 block->scales + from / PEL_CHUNK * block->scale_chunk + at, block, runs, powers,
+                 PEL_ROW_GROUP, vectors);
     }
 }
 

@@ -9,10 +9,12 @@ extern const pel_kernels pel_kernels_portable;
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-extern const pel_kernels pel_kernels_avx2, pel_kernels_avxvnni, pel_kernels_avx512, pel_kernels_avx512vnni;
-static const pel_kernels *const all[] = {&pel_kernels_portable, &pel_kernels_avx2, &pel_kernels_avxvnni,
-                                         &pel_kernels_avx512, &pel_kernels_avx512vnni};
-static const char names[] = "portable, avx2, avxvnni, avx512, avx512vnni";
+extern const pel_kernels pel_kernels_avx2, pel_kernels_avxvnni, pel_kernels_avx512, pel_kernels_avx512vnni,
+    pel_kernels_avx512zen;
+static const pel_kernels *const all[] = {&pel_kernels_portable,   &pel_kernels_avx2,
+                                         &pel_kernels_avxvnni,    &pel_kernels_avx512,
+                                         &pel_kernels_avx512vnni, &pel_kernels_avx512zen};
+static const char names[] = "portable, avx2, avxvnni, avx512, avx512vnni, avx512zen";
 
 /* Older compilers' __builtin_cpu_supports does not know this feature. */
 static bool has_avxvnni(void)
@@ -28,6 +30,8 @@ static bool supported(const pel_kernels *k)
 {
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
+    if (k == &pel_kernels_avx512zen) /* It would run on Intel's cores too, but they have no spare pipes. */
+        return supported(&pel_kernels_avx512vnni) && __builtin_cpu_is("amd");
     if (k == &pel_kernels_avx512vnni)
         return avx512 && __builtin_cpu_supports("avx512vnni");
     if (k == &pel_kernels_avx512)

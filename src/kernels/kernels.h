@@ -24,6 +24,7 @@
 
 enum {
     PEL_MAX_PANEL = 32,
+    PEL_INT16_HEADER = 2, /* Panels before a chunk of int16 weights: their scales and their excess. */
     PEL_TILE = 4,         /* Side of a Winograd tile's output. */
     PEL_POSITIONS = 36,   /* Of a Winograd tile. */
     PEL_CHUNK = 128,      /* Products are summed, and int16 values scaled, in runs of this depth. */
@@ -67,6 +68,7 @@ typedef struct pel_block {
     size_t position, vector;
     float *scales; /* NULL for float32. */
     size_t scale_chunk, scale_row;
+    size_t excess; /* From a scale to the same run's excess, an int32 that paired products subtract. */
     int positions, depth;
 } pel_block;
 
@@ -146,7 +148,7 @@ typedef struct pel_kernels {
     void (*store_pixels)(const pel_sink *sink, pel_result result, pel_rows rows, int channel);
 
     /* Packs one chunk of one panel from taps[1, or 9 for Winograd][PEL_CHUNK][panel], to b + p * position. An
-     * int16 chunk is a panel of scales and then [depth / 2][panel] pairs. */
+     * int16 chunk is a header and then [depth / 2][panel] pairs. */
     void (*pack)(float *b, size_t position, const float *taps, int depth, bool winograd, bool int16,
                  float *scratch);
 

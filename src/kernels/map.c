@@ -17,7 +17,7 @@ INLINE void pool(float *out, const pel_source *s, pel_window window, int y, int 
             for (int c = 0; c < width; c += LANES) {
                 const vec v = weight * load(pixel + c), so_far = i + j ? load(out + c) : v;
                 /* Adding 0 v keeps a NaN in v, which at_least would drop. */
- store(out + c, !mean ? at_least(so_far, v) + 0 * v : i + j ? so_far + v : v);
+                store(out + c, !mean ? at_least(so_far, v) + 0 * v : i + j ? so_far + v : v);
             }
         }
     }
@@ -40,14 +40,12 @@ INLINE void deinterleave(float *corners, size_t width, const float *pixel, size_
         UNROLL
         for (size_t i = 0; i < 4; i++)
             v[i] = 4 * c + i * LANES < count ? in[4 * c / LANES + i] : splat(0);
-        const vec even[2] = {__builtin_shufflevector(v[0], v[1], EVEN_LANES),
-                             __builtin_shufflevector(v[2], v[3], EVEN_LANES)};
-        const vec odd[2] = {__builtin_shufflevector(v[0], v[1], ODD_LANES),
-                            __builtin_shufflevector(v[2], v[3], ODD_LANES)};
-        store(corners + c, __builtin_shufflevector(even[0], even[1], EVEN_LANES));
-        store(corners + width + c, __builtin_shufflevector(odd[0], odd[1], EVEN_LANES));
-        store(corners + 2 * width + c, __builtin_shufflevector(even[0], even[1], ODD_LANES));
-        store(corners + 3 * width + c, __builtin_shufflevector(odd[0], odd[1], ODD_LANES));
+        const vec even[2] = {even_lanes(v[0], v[1]), even_lanes(v[2], v[3])};
+        const vec odd[2] = {odd_lanes(v[0], v[1]), odd_lanes(v[2], v[3])};
+        store(corners + c, even_lanes(even[0], even[1]));
+        store(corners + width + c, even_lanes(odd[0], odd[1]));
+        store(corners + 2 * width + c, odd_lanes(even[0], even[1]));
+        store(corners + 3 * width + c, odd_lanes(odd[0], odd[1]));
     }
 }
 

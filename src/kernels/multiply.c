@@ -8,8 +8,8 @@ typedef struct piece {
     size_t a_vector;
     int vectors;         /* Of A, in each row. */
     bool add;            /* To what the chunks before left in the result. */
-    const float *scales; /* Of the rows, for int16. The columns' scales lie before b. */
-    size_t scale_row;
+    const float *scales; /* Of the rows, for int16. The columns' header lies before b. */
+    size_t scale_row, excess;
 
     /* The hardware's prefetchers start late and stop at each page, so a piece fetches for those that follow
      * it. */
@@ -17,6 +17,10 @@ typedef struct piece {
     size_t next_b_step;
     int pace;
 } piece;
+
+/* Hides where a pointer came from. GCC would otherwise give each row's address a register of its own, and
+ * spill them. */
+#define HIDE(pointer) __asm__("" : "+r"(pointer))
 
 typedef int32_t __attribute__((may_alias)) pair_of_int16;
 
@@ -36,27 +40,65 @@ INLINE void add_step(accumulators *s, const float *a, const float *b, int rows, 
         UNROLL
         for (int v = 0; v < vectors; v++) {
             if (int16)
-                s->integers[r][v] = add_pair_products(s->integers[r][v], pairs[r * LANES], (ints)columns[v]);
+                s->integers[r][v] =
+                    add_pair_products(s->integers[r][v], pairs[r * LANES] + (ints){0}, (ints)columns[v]);
             else
                 s->floats[r][v] += a[r * LANES] * columns[v];
         }
     }
 }
 
+/* AMD's cores have two vector pipes that multiply, and two more that only add. Winograd's inner product
+ * (1968) puts those to work, by trading a multiplication for two additions: a0 b0 + a1 b1 = (a0 + b1)(a1 +
+ * b0) - a0 a1 - b0 b1 The excess terms depend on the row alone or the column alone, so they are summed
+ * beforehand. In integers the result is the same to the bit. All four pipes are busy when two rows in three
+ * go this way. */
+INLINE bool is_paired(int row)
+{
+    return PAIRED && row % 3 != 2;
+}
+
+INLINE void add_two_steps(accumulators *s, const float *a, const float *b, int rows)
+{
+    const pair_of_int16 *pairs = (const pair_of_int16 *)a;
+    const ints b0[2] = {(ints)load(b), (ints)load(b + LANES)},
+               b1[2] = {(ints)load(b + PANEL), (ints)load(b + PANEL + LANES)};
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        const ints a0 = pairs[r * LANES] + (ints){0}, a1 = pairs[r * LANES + 1] + (ints){0};
+        UNROLL
+        for (int v = 0; v < 2; v++) {
+            ints *sum = &s->integers[r][v];
+            if (is_paired(r))
+                *sum = add_crossed_products(*sum, a0, a1, b0[v], b1[v]);
+            else
+                *sum = add_pair_products(add_pair_products(*sum, a0, b0[v]), a1, b1[v]);
+        }
+    }
+}
+
 INLINE void store_sums(const piece *p, accumulators *s, int rows, bool int16, bool add)
 {
-    const size_t row = p->result.row, vector = p->result.vector, scale_row = p->scale_row;
-    const vec column_scales[2] = {int16 ? load(p->b - PANEL) : splat(1),
-                                  int16 ? load(p->b - LANES) : splat(1)};
-    const float *scales = p->scales;
+    const size_t row = p->result.row, vector = p->result.vector, scale_row = p->scale_row, excess = p->excess;
+    const float *scales = p->scales, *header = p->b - PEL_INT16_HEADER * PANEL;
+    vec column_scales[2] = {0};
+    for (int v = 0; v < 2 && int16; v++)
+        column_scales[v] = load(header + v * LANES);
     float *c = p->result.c;
     UNROLL
     for (int r = 0; r < rows; r++, c += row) {
-        const float scale = int16 ? scales[r * scale_row] : 1;
+        HIDE(c);
+        const float scale = int16 ? *scales : 1;
+        const uint32_t row_excess = int16 && is_paired(r) ? ((const pair_of_int16 *)scales)[excess] : 0;
+        if (int16) {
+            scales += scale_row;
+            HIDE(scales);
+        }
         UNROLL
         for (int v = 0; v < 2; v++) {
-            const vec sum =
-                int16 ? __builtin_convertvector(s->integers[r][v], vec) * column_scales[v] : s->floats[r][v];
+            const ints exact =
+                is_paired(r) ? (ints)((bits)s->integers[r][v] - row_excess) : s->integers[r][v];
+            const vec sum = int16 ? __builtin_convertvector(exact, vec) * column_scales[v] : s->floats[r][v];
             store(c + v * vector, add ? load(c + v * vector) + scale * sum : scale * sum);
         }
     }
@@ -64,20 +106,33 @@ INLINE void store_sums(const piece *p, accumulators *s, int rows, bool int16, bo
 
 INLINE void multiply_piece(const piece *p, int rows, int vectors, bool int16)
 {
-    accumulators s = {0};
+    accumulators s;
+    const int steps = PAIRED && int16 ? 2 : 1;
+    UNROLL
+    for (int r = 0; r < MAX_ROWS; r++) { /* Paired rows start from minus their columns' excess. */
+        s.floats[r][0] = s.floats[r][1] = splat(0);
+        s.integers[r][0] = int16 && is_paired(r) ? (ints)load(p->b - PANEL) : (ints){0};
+        s.integers[r][1] = int16 && is_paired(r) ? (ints)load(p->b - LANES) : (ints){0};
+    }
     const float *a = p->a, *b = p->b;
     const char *next_b = p->next_b, *errand = p->errand;
     const size_t a_chunk = p->vectors * p->a_vector;
     for (int k = 0; k < p->vectors; k++, a += p->a_vector - LANES) {
         for (int i = 0; i < p->pace; i++, errand += PEL_CACHE_LINE)
             __builtin_prefetch(errand);
+        const float *next_a = a + a_chunk;
+        HIDE(next_a);
         UNROLL
         for (size_t i = 0; i < (size_t)rows * LANES; i += PEL_CACHE_LINE / sizeof *a)
-            __builtin_prefetch(a + a_chunk + i);
+            __builtin_prefetch(next_a + i);
 #pragma GCC unroll 1
-        for (int step = 0; step < LANES; step++, a++, b += PANEL, next_b += p->next_b_step) {
-            __builtin_prefetch(next_b);
-            add_step(&s, a, b, rows, vectors, int16);
+        for (int step = 0; step < LANES; step += steps, a += steps, b += steps * PANEL) {
+            for (int i = 0; i < steps; i++, next_b += p->next_b_step)
+                __builtin_prefetch(next_b);
+            if (steps == 2)
+                add_two_steps(&s, a, b, rows);
+            else
+                add_step(&s, a, b, rows, vectors, int16);
         }
     }
     if (p->add)
@@ -142,7 +197,8 @@ void ISA(pel_multiply)(pel_result result, const pel_block *block, const float *b
     const int chunk_vectors = block->scales ? CHUNK_VECTORS / 2 : CHUNK_VECTORS;
     const int vectors = block->scales ? block->depth / PANEL : block->depth / LANES;
 
-    piece p = {.result = result, .a_vector = block->vector, .scale_row = block->scale_row};
+    piece p = {
+        .result = result, .a_vector = block->vector, .scale_row = block->scale_row, .excess = block->excess};
     p.next_b_step = sizeof(vec) * 2 / pieces; /* Each piece fetches its share of the next chunk. */
 
     for (size_t position = 0; position < (size_t)block->positions; position++) {
@@ -150,7 +206,7 @@ void ISA(pel_multiply)(pel_result result, const pel_block *block, const float *b
             p.vectors = least(chunk_vectors, vectors - k);
             p.add = chunk > 0;
             p.a = block->a + position * block->position + k * block->vector;
-            p.b = block->scales ? b + PANEL : b;
+            p.b = block->scales ? b + PEL_INT16_HEADER * PANEL : b;
             p.scales = block->scales ? block->scales + chunk * block->scale_chunk + position : NULL;
             p.result.c = result.c + position * PANEL;
             p.next_b = (const char *)(p.b + (chunk_vectors * LANES + 2) * PANEL);

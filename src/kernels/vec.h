@@ -8,7 +8,7 @@
 #include "kernels/kernels.h"
 
 /* MAX_ROWS is the height of the micro-kernel, which keeps two vectors of sums for each row in registers. */
-#if defined(PEL_ISA_avx512) || defined(PEL_ISA_avx512vnni)
+#if defined(PEL_ISA_avx512) || defined(PEL_ISA_avx512vnni) || defined(PEL_ISA_avx512zen)
 #include <immintrin.h>
 #define LANES 16
 #define MAX_ROWS 12
@@ -33,6 +33,13 @@
 #define HAS_INT16 0 /* NEON's widening multiply-add does no more products than its float one. */
 #define EVEN_LANES 0, 2, 4, 6
 #define ODD_LANES 1, 3, 5, 7
+#endif
+
+/* Whether int16 products are taken two at a time; see multiply.c. */
+#ifdef PEL_ISA_avx512zen
+#define PAIRED 1
+#else
+#define PAIRED 0
 #endif
 
 enum { PANEL = 2 * LANES, CHUNK_VECTORS = PEL_CHUNK / LANES };
@@ -110,10 +117,27 @@ INLINE vec square_root(vec x)
     return x;
 }
 
-/* The sums of neighbouring lanes: those of a, then those of b. */
+/* Those of a, then those of b. */
+INLINE vec even_lanes(vec a, vec b)
+{
+    return __builtin_shufflevector(a, b, EVEN_LANES);
+}
+
+INLINE vec odd_lanes(vec a, vec b)
+{
+    return __builtin_shufflevector(a, b, ODD_LANES);
+}
+
+/* Each odd lane in the place of the even one before it, and zeros in the odd lanes. */
+INLINE ints odd_lanes_moved_down(ints x)
+{
+    typedef uint64_t lane_pairs __attribute__((vector_size(4 * LANES)));
+    return (ints)((lane_pairs)x >> 32);
+}
+
 INLINE vec fold(vec a, vec b)
 {
-    return __builtin_shufflevector(a, b, EVEN_LANES) + __builtin_shufflevector(a, b, ODD_LANES);
+    return even_lanes(a, b) + odd_lanes(a, b);
 }
 
 INLINE float sum_lanes(vec x)
@@ -124,20 +148,35 @@ INLINE float sum_lanes(vec x)
     return x[0];
 }
 
-/* sum + a.low * b.low + a.high * b.high in each lane, where a and the lanes of b hold two int16 and those of
- * the sum an int32. The instructions are spelled out because GCC copies the sum around their intrinsics. */
-INLINE ints add_pair_products(ints sum, int32_t a, ints b)
+/* sum + a.low * b.low + a.high * b.high in each lane, modulo 2^32, where the lanes of a and b hold two int16.
+ * The instructions are spelled out because GCC copies the sum around their intrinsics. */
+INLINE ints add_pair_products(ints sum, ints a, ints b)
 {
-    const ints each = a + (ints){0};
-#if defined(PEL_ISA_avx512vnni)
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(each), "v"(b));
+#if defined(PEL_ISA_avx512vnni) || defined(PEL_ISA_avx512zen)
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 #elif defined(PEL_ISA_avxvnni)
-    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(each), "x"(b));
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
 #elif HAS_INT16
     ints products;
-    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(each), "v"(b));
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
 #else
-    (void)each, (void)b;
+    (void)a, (void)b;
+    __builtin_trap();
+#endif
+    return sum;
+}
+
+/* The same for (a0 + b1) and (a1 + b0), added as int16. One statement, so that it takes only two more
+ * registers. */
+INLINE ints add_crossed_products(ints sum, ints a0, ints a1, ints b0, ints b1)
+{
+#if PAIRED
+    ints left, right;
+    __asm__("vpaddw %3, %6, %1\n\tvpaddw %4, %5, %2\n\tvpdpwssd %2, %1, %0"
+            : "+v"(sum), "=&v"(left), "=&v"(right)
+            : "v"(a0), "v"(a1), "v"(b0), "v"(b1));
+#else
+    (void)a0, (void)a1, (void)b0, (void)b1;
     __builtin_trap();
 #endif
     return sum;

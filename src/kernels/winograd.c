@@ -166,25 +166,26 @@ INLINE void write_int16(float *a, float *scales, const pel_block *block, vec *co
                         int vectors)
 {
     vec *const out[6] = {columns[0], columns[1], columns[2], columns[3], spare, spare + COLUMN};
-    vec *runs[PEL_POSITIONS], squares[PEL_POSITIONS];
+    vec *runs[PEL_POSITIONS], powers[PEL_POSITIONS];
     for (int i = 0; i < 6; i++) {
-        vec sums[6] = {0};
+        const vec start = splat(LEAST_POWER);
+        vec sums[6] = {start, start, start, start, start, start};
         for (int at = i * CHUNK_VECTORS; at < i * CHUNK_VECTORS + vectors; at++) {
             vec v[6];
             transform_across(v, columns, at);
             UNROLL
             for (int j = 0; j < 6; j++) {
                 out[j][at] = v[j];
-                sums[j] += v[j] * v[j];
+                sums[j] = add_fourth_power(sums[j], v[j]);
             }
         }
         UNROLL
         for (int j = 0; j < 6; j++) {
             runs[6 * j + i] = out[j] + (ptrdiff_t)i * CHUNK_VECTORS;
-            squares[6 * j + i] = sums[j];
+            powers[6 * j + i] = sums[j];
         }
     }
-    quantise(a, block->position, block->vector, scales, runs, squares, PEL_POSITIONS, vectors);
+    quantise(a, block->position, scales, block, runs, powers, PEL_POSITIONS, vectors);
 }
 
 /* The chunk that starts at channel `from`, for rows of the block whose tiles lie side by side. */

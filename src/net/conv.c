@@ -55,7 +55,8 @@ pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16)
 
 size_t pel_conv_panel_floats(const pel_layout *l, int panel)
 {
-    const size_t lines = l->int16 ? l->depth / 2 + pel_ceil_div(l->depth, PEL_CHUNK) : (size_t)l->depth;
+    const size_t lines =
+        l->int16 ? l->depth / 2 + PEL_INT16_HEADER * pel_ceil_div(l->depth, PEL_CHUNK) : (size_t)l->depth;
     return lines * l->positions * panel;
 }
 
@@ -65,7 +66,8 @@ static pel_block block_shape(const pel_layout *l, const pel_kernels *k, size_t *
     pel_block b = {.positions = l->positions, .depth = l->depth, .vector = (size_t)l->block_rows * k->lanes};
     b.position = pel_round_up(b.vector * (l->depth / (l->int16 ? k->panel : k->lanes)), 2 * LINE) + LINE;
     b.scale_row = l->winograd ? PEL_TILE_SCALES : 1;
-    b.scale_chunk = b.scale_row * l->block_rows;
+    b.excess = b.scale_row * l->block_rows;
+    b.scale_chunk = 2 * b.excess;
     *floats = b.position * l->positions + (l->int16 ? b.scale_chunk * pel_ceil_div(l->depth, PEL_CHUNK) : 0);
     return b;
 }

@@ -84,7 +84,7 @@ static bool feeds_only(const lowering *l, pel_value v, pel_resample resample)
 static bool is_fused(const lowering *l, pel_value v)
 {
     const pel_node *n = &l->graph->nodes[v], *reader = sole_reader(l, v);
- assert(l->graph->nodes);
+    assert(l->graph->nodes);
     if (v == PEL_INPUT) /* Unshuffled by the import. */
         return feeds_only(l, v, PEL_UNSHUFFLE2);
     if (!reader && (l->values[v].uses != 1 || !is_bare_map(n, PEL_SHUFFLE2)))

@@ -86,7 +86,7 @@ static void pack_panel(void *context, size_t index, size_t worker)
         const int depth = (int)pel_min(PEL_CHUNK, l->depth - from);
         gather(taps, job, (int)index * panel, from, depth);
         job->k->pack(b, floats / l->positions, taps, depth, l->winograd, l->int16, taps + TAPS_FLOATS);
-        b += (size_t)(l->int16 ? depth / 2 + 1 : depth) * panel;
+        b += (size_t)(l->int16 ? depth / 2 + PEL_INT16_HEADER : depth) * panel;
     }
 }
 

@@ -74,8 +74,9 @@ static planes feed(const pel_node *n, pel_extent e, const planes *values, const 
     }
     const planes out = zeros(n->feed_channels, e.feed_h, e.feed_w);
     for (int c = 0; c < out.c; c++)
-        for (int y = 0; y < out.h; y++) for (int x = 0; x < out.w; x++)
-    *at(out, c, y, x) = resampled(p, f->resample, c, y, x);
+        for (int y = 0; y < out.h; y++)
+            for (int x = 0; x < out.w; x++)
+                *at(out, c, y, x) = resampled(p, f->resample, c, y, x);
     free(p.v);
     return out;
 }
@@ -104,14 +105,14 @@ static void convolve(planes out, planes in, const pel_conv *conv)
 static void max_pool(planes out, planes in, const pel_conv *window)
 {
     for (int c = 0; c < out.c; c++) {
-        for (int y = 0; y < out.h; y++) for (int x = 0; x < out.w; x++)
-        {
-            double top = -INFINITY;
-            for (int tap = 0; tap < window->size * window->size; tap++)
-                top = fmax(top, *at(in, c, y * window->stride + tap / window->size,
-                                    x * window->stride + tap % window->size));
-            *at(out, c, y, x) = top;
-        }
+        for (int y = 0; y < out.h; y++)
+            for (int x = 0; x < out.w; x++) {
+                double top = -INFINITY;
+                for (int tap = 0; tap < window->size * window->size; tap++)
+                    top = fmax(top, *at(in, c, y * window->stride + tap / window->size,
+                                        x * window->stride + tap % window->size));
+                *at(out, c, y, x) = top;
+            }
     }
 }
 
@@ -153,7 +154,7 @@ static planes evaluate(const pel_node *n, pel_extent e, const planes *values, co
     free(in.v);
 
     const pel_tail *t = &n->tail;
-const double *residual = values[t->residual].v;
+    const double *residual = values[t->residual].v;
     for (size_t i = 0; i < out.c * area(out); i++) {
         const size_t c = i / area(out);
         out.v[i] +=
