@@ -16,7 +16,7 @@ enum {
 
 /* One value for each of a run of pixels: the unit of all the arithmetic, which then vectorises. */
 typedef struct pel_strip {
-    float at[PEL_STRIP];
+    _Alignas(64) float at[PEL_STRIP];
 } pel_strip;
 
 /* How well the measurement sees detail of each size, from the finest: ln of a signal-to-noise ratio. These

@@ -22,7 +22,6 @@ PEL_VECTORISED static void accumulate(pel_strip *out, const float *factors, size
 {
     pel_strip sum = *out;
     for (size_t k = 0; k < count; k++)
-#pragma GCC unroll 64
         for (size_t i = 0; i < PEL_STRIP; i++)
             sum.at[i] += factors[k * stride] * in[k].at[i];
     *out = sum;
@@ -157,6 +156,7 @@ void pel_model_fit(pel_error_model *model, const pel_example *const *examples, s
         const float rate = 0.015F * (1 - (float)step / (float)steps);
         const float warmth = 1 - powf(0.99F, (float)(step + 1));
         for (size_t i = 0; i < PEL_MODEL_WEIGHTS; i++) {
+            gradient[i] += 1e-12F; /* An idle unit's averages would decay into slow denormal numbers. */
             momentum[i] += 0.1F * (gradient[i] - momentum[i]);
             squares[i] += 0.01F * (gradient[i] * gradient[i] - squares[i]);
             const float push = momentum[i] / (sqrtf(squares[i] / warmth) + 1e-6F);
