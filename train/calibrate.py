@@ -24,7 +24,7 @@ PICTURES = {
     "opencv-doc": r"examples/.*/(plant|aero1|aloeL|apple|basketball1|board|box_in_scene|building|chicky_512|fruits"
     r"|ela_original|graf1|data/home|reg/home|leuvenA|orange|rubberwhale1|squirrel_cls|starry_night|sudoku|000"
     r"|data/butterfly|scenetext0[1-6])\.(png|jpg)",
-    "python3-skimage": r"data/(astronaut|brick|camera|chelsea|coffee|coins|grass|gravel|hubble_deep_field|ihc|moon"
+    "python3-skimage": r"data/(astronaut|brick|camera|coffee|coins|grass|gravel|hubble_deep_field|ihc|moon"
     r"|motorcycle_left|rocket)\.(png|jpg)",
     "python3-sklearn": r"images/(china|flower)\.jpg",
     "scribus-template": r"/(nature|sunset|pizza)\.jpg",

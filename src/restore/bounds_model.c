@@ -31,7 +31,7 @@ PEL_VECTORISED static void forward(const pel_error_model *model, activity a)
 {
     for (size_t f = 0; f < PEL_FEATURES; f++) {
         const float least = model->least[f], most = model->most[f];
-        const float middle = (least + most) / 2, scale = most > least ? 2 / (most - least) : 0;
+        const float middle = (least + most) / 2, scale = most - least > 1e-3F ? 2 / (most - least) : 0;
         for (size_t i = 0; i < PEL_STRIP; i++)
             a.at[0][f].at[i] = scale * (pel_clampf(a.at[0][f].at[i], least, most) - middle);
     }

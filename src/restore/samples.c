@@ -8,8 +8,8 @@
  * and these are the fewest calls found that keep each mode's standard deviation within 5% of the posterior's.
  * Larger steps would take fewer, but leave the state noisier than the prior is told, which a network turns
  * into grain. */
-enum { LEVELS = 36, CORRECTORS = 7, CALLS = LEVELS + (LEVELS - 1) * CORRECTORS };
-static const double TAU_FIRST = 1.5, TAU_LAST = 0.005, STEP = 0.22;
+enum { LEVELS = 31, CORRECTORS = 5, CALLS = LEVELS + (LEVELS - 1) * CORRECTORS };
+static const double TAU_FIRST = 1.5, TAU_LAST = 0.003, STEP = 0.22;
 
 /* A batch is faster than its images one by one until it fills the machine. */
 enum { BATCH_PIXELS = 1 << 19 };
@@ -21,8 +21,11 @@ void pel_draw_samples(pel_vec samples, pel_posterior *p, pel_vec estimate)
 {
     const pel_mark mark = pel_run_mark(p->run);
     const double first = fmin(TAU_FIRST, p->prior->tau_max), last = fmax(TAU_LAST, p->prior->tau_min);
-    const pel_imex imex = {pel_imex_levels(p->run, LEVELS, first, last), LEVELS, .zeta = 0,
-                           .tau_c = INFINITY};
+    /* Full continuation leaves noise in the measured pixels too, as a network expects; without it holes fill
+     * with grain. But what is left of it at the last level must be small beside the measurement's own noise.
+     */
+    const double tau_c = 3 * last < p->solver.sigma ? 0 : 0.03;
+    const pel_imex imex = {pel_imex_levels(p->run, LEVELS, first, last), LEVELS, .zeta = 0, .tau_c = tau_c};
     for (size_t k = 1; imex.levels && k < LEVELS; k++) {
         imex.levels[k].correctors = CORRECTORS;
         imex.levels[k].eta = STEP * pow(imex.levels[k].tau, 2);
