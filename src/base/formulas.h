@@ -44,6 +44,11 @@ PEL_INLINE float pel_daps_series(float u)
     X(GROW, a * (b > -0.9F ? 1 + b : 0.1F)) \
     X(EXTRAPOLATE, a * pel_expf(p * pel_logf((a + 1e-4F) / (b + 1e-4F)))) \
     X(TRUST, 1 / sqrtf(1 + p * a * p * a)) \
+    /* Between a count U and x = 2 sqrt(U) - 1, with the sign kept, and U at least p (restore/photons.c). */ \
+    X(COUNT_TO_ROOT, 2 * copysignf(sqrtf(fabsf(p * a)), a) - 1) \
+    X(ROOT_TO_COUNT, pel_clampf(0.25F * (a + 1) * fabsf(a + 1), p, INFINITY)) \
+    X(COUNT_MISFIT, (0.25F * (a + 1) * fabsf(a + 1) - b) / sqrtf(b)) \
+    X(INVERSE_ROOT, 1 / sqrtf(a)) \
     /* Between stored sRGB values on [-1, 1] and light on [0, 1]. */ \
     X(DECODE, pel_srgb_decode(0.5F * a + 0.5F)) \
     X(ENCODE, 2 * pel_srgb_encode(a) - 1) \

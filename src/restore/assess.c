@@ -44,6 +44,13 @@ static bool looks_like_camera(const pel_job *job, const pel_noise *noise)
     return noise->blocky || tinted;
 }
 
+static bool looks_like_photons(const pel_job *job, const pel_noise *noise)
+{
+    const pel_problem *p = job->problem;
+    return isnan(p->noise) && p->light != PEL_LIGHT_LINEAR && noise->slope > 0 &&
+           !looks_like_camera(job, noise);
+}
+
 static pel_vec without_holes(pel_job *job)
 {
     if (!job->known.data)
@@ -192,6 +199,10 @@ static void check_problem(pel_job *job)
     if (p->blur.kind == PEL_BLUR_SHAKE || p->camera)
         pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "%s is only for simulating a measurement",
                      p->camera ? "camera" : "random-shake");
+    if (pel_photons_stated(p) && (!isnan(p->noise) || p->custom.height || p->light == PEL_LIGHT_LINEAR))
+        pel_run_fail(&job->run, PEL_ERR_ARGUMENT,
+                     "gain, offset and read noise describe counts of photons, and do not go with a noise "
+                     "level, linear light or an operator of your own");
     if (p->custom.height && isnan(p->noise))
         pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the noise must be stated for an operator of your own");
 }
@@ -215,10 +226,19 @@ void pel_restoration_assess(pel_restoration *r)
     evidence e = {0};
     if (isnan(p->noise) || p->light == PEL_LIGHT_AUTO)
         e.noise = pel_estimate_noise(job->image, job->known);
+    const bool photons = pel_photons_stated(p) || (fast && looks_like_photons(job, &e.noise));
+    if (photons)
+        p->light = PEL_LIGHT_STORED;
     if (blurred)
         settle_blur(job, &e);
     else
         e.camera = looks_like_camera(job, &e.noise);
+    if (photons) {
+        r->counts = pel_count_photons(job, &e.noise);
+        r->sigma = r->counts.sigma;
+        p->noise = e.noise.white / 2; /* For the record: that of the flattest parts. */
+        return;
+    }
     settle_noise(r, &e);
     if (fast && blurred && p->scale == 1 && !job->known.data && pel_run_ok(&job->run) &&
         pel_has_highlights(job, p->light, r->sigma))

@@ -19,10 +19,13 @@ static band band_of(int u, int v)
     return u + v < 3 ? LOW : u + v < 6 ? MIDDLE : u + v < 8 ? UPPER : HIGH;
 }
 
+/* Ways in which a block hides the noise. Photon counts are often 0 without being clipped. */
+typedef enum flaw { SOUND, AT_BLACK, AT_WHITE_OR_FLAT } flaw;
+
 typedef struct block {
     float mean;
     float power[3][BANDS]; /* Mean squares, for each colour. */
-    bool suspect;          /* Clipped or painted flat, so that it hides the noise. */
+    flaw flaw;
 } block;
 
 /* Orthonormal opponent colours. Pictures have little fine detail in the last two. */
@@ -57,23 +60,26 @@ static void transform_columns(float out[SIDE][SIDE], float basis[SIDE][SIDE], fl
     }
 }
 
-static bool is_suspect(pel_vec image, size_t corner)
+static flaw flaw_of(pel_vec image, size_t corner)
 {
-    int clipped = 0, same = 0;
+    size_t black = 0, white = 0, same = 0;
     for (size_t c = 0; c < image.shape.c; c++) {
         const float *first = pel_vec_plane(image, c).data + corner;
         for (size_t i = 0; i < SIDE * SIDE; i++) {
             const float value = first[i / SIDE * image.shape.w + i % SIDE];
-            clipped += fabsf(fabsf(value) - 1) < 1e-6F;
+            black += fabsf(value + 1) < 1e-6F;
+            white += fabsf(value - 1) < 1e-6F;
             same += value == *first;
         }
     }
-    return clipped > (int)image.shape.c || same == (int)image.shape.c * SIDE * SIDE;
+    if (white > image.shape.c || same == image.shape.c * SIDE * SIDE)
+        return AT_WHITE_OR_FLAT;
+    return black > image.shape.c ? AT_BLACK : SOUND;
 }
 
 static block measure_block(pel_vec image, size_t corner, float basis[SIDE][SIDE])
 {
-    block b = {.suspect = is_suspect(image, corner)};
+    block b = {.flaw = flaw_of(image, corner)};
     for (size_t colour = 0; colour < colours_of(image); colour++) {
         float values[SIDE][SIDE], half[SIDE][SIDE];
         for (size_t y = 0; y < SIDE; y++)
@@ -117,16 +123,17 @@ static size_t measure_blocks(block *blocks, pel_vec image, pel_vec known)
     return count;
 }
 
-/* Drops the suspect blocks, unless they are nearly all there is: then the picture really is that clean. */
-static size_t drop_suspects(block *blocks, size_t count)
+/* Drops the blocks with a flaw from `least` up, unless they are nearly all there is: then the picture really
+ * is that clean. */
+static size_t drop_flawed(block *blocks, size_t count, flaw least)
 {
     size_t sound = 0;
     for (size_t i = 0; i < count; i++)
-        sound += !blocks[i].suspect;
-    if (sound < pel_max(FEW_BLOCKS, count / 50))
+        sound += blocks[i].flaw < least;
+    if (sound < pel_max(FEW_BLOCKS, count / 20))
         return count;
     for (size_t i = 0, kept = 0; i < count; i++)
-        if (!blocks[i].suspect)
+        if (blocks[i].flaw < least)
             blocks[kept++] = blocks[i];
     return sound;
 }
@@ -227,6 +234,8 @@ static void measure_growth(pel_noise *noise, block *blocks, size_t count, size_t
         const double weight = sqrt((double)size) / pow(y + 0.01 * noise->white * noise->white + 1e-9, 2);
         w += weight, wx += weight * x, wy += weight * y, wxx += weight * x * x, wxy += weight * x * y;
     }
+    noise->dark_value = groups ? value[0] : 0;
+    noise->dark_variance = groups ? variance[0] : 0;
     if (groups < 5)
         return;
     const double slope = (w * wxy - wx * wy) / (w * wxx - wx * wx), floor = (wy - slope * wx) / w;
@@ -234,7 +243,7 @@ static void measure_growth(pel_noise *noise, block *blocks, size_t count, size_t
     for (size_t i = 0; i < groups; i++)
         on_the_line += fabs(floor + slope * value[i] - variance[i]) <= 0.25 * variance[i];
     if (5 * on_the_line >= 4 * groups && floor + slope * value[groups - 1] > 2 * (floor + slope * value[0])) {
-        noise->floor = floor;
+
         noise->slope = slope;
     }
 }
@@ -262,6 +271,24 @@ static bool has_seams(pel_vec plane, bool along_rows)
     return strongest > (1.04 + chance) * pel_quantile(strength, SIDE, 0.3);
 }
 
+/* Drawings and screenshots have sharp detail in every block, but most pixels equal their neighbour, as no
+ * noise allows. */
+static bool is_drawn(pel_vec image, pel_vec known)
+{
+    const size_t area = image.shape.h * image.shape.w, step = area / MAX_BLOCKS | 1;
+    size_t pairs = 0, equal = 0;
+    for (size_t i = 0; i + 1 < area; i += step) {
+        if (known.data && (known.data[i] == 0 || known.data[i + 1] == 0))
+            continue;
+        bool same = true;
+        for (size_t c = 0; c < image.shape.c; c++)
+            same &= image.data[c * area + i] == image.data[c * area + i + 1];
+        pairs++;
+        equal += same;
+    }
+    return 5 * equal > 3 * pairs;
+}
+
 pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
 {
     const pel_mark mark = pel_run_mark(image.run);
@@ -269,15 +296,18 @@ pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
     block *blocks = pel_run_alloc(image.run, MAX_BLOCKS, sizeof *blocks);
     float *scratch = pel_run_alloc(image.run, MAX_BLOCKS, sizeof *scratch);
     pel_noise noise = {0};
-    const size_t count = scratch ? drop_suspects(blocks, measure_blocks(blocks, image, known)) : 0;
+    const size_t count =
+        scratch ? drop_flawed(blocks, measure_blocks(blocks, image, known), AT_WHITE_OR_FLAT) : 0;
     if (count >= FEW_BLOCKS) {
-        measure_levels(&noise, blocks, count, colours, scratch);
         measure_growth(&noise, blocks, count, colours, scratch);
+        measure_levels(&noise, blocks, drop_flawed(blocks, count, AT_BLACK), colours, scratch);
         const pel_vec green = pel_vec_plane(image, colours / 2);
         noise.blocky = has_seams(green, true) && has_seams(green, false);
     } else if (scratch) {
         noise.white = from_squares(image, known, scratch);
     }
+    if (scratch && !noise.blocky && is_drawn(image, known))
+        noise.white = noise.coarse = noise.tint = 0;
     pel_run_release(image.run, mark);
     return noise;
 }

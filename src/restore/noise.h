@@ -12,9 +12,8 @@ typedef struct pel_noise {
     double tint;   /* What colour has at middle frequencies beyond the white part: the mark of demosaicing. */
     bool blocky;   /* The picture shows a JPEG's grid. */
 
-    /* The line variance = floor + slope * value, if the noise clearly grows with the value. Otherwise both
-     * are 0. */
-    double floor, slope;
+    double dark_value, dark_variance; /* In the darkest parts. */
+    double slope; /* Of the variance against the value, if it clearly rises along a line. Otherwise 0. */
 } pel_noise;
 
 /* `image` and `known` (which may have no data) are on the host. */

@@ -61,6 +61,10 @@ static void guess(pel_posterior *p, pel_vec x)
 
 void pel_restoration_residual(const pel_restoration *r, pel_vec residual, pel_vec x)
 {
+    if (r->counts.span) {
+        pel_counts_residual(residual, r->optics, r->y, x, &r->counts);
+        return;
+    }
     if (r->job.problem->light == PEL_LIGHT_LINEAR) {
         const pel_mark mark = pel_run_mark(x.run);
         const pel_vec light = pel_vec_like(x);
@@ -95,6 +99,8 @@ static void observe(pel_posterior *p, pel_vec x)
     pel_restoration *r = p->context;
     if (r->job.problem->light == PEL_LIGHT_LINEAR && p->calls < p->planned_calls)
         linearise(r, x);
+    if (r->counts.span && p->calls < p->planned_calls)
+        pel_counts_linearise(&p->solver, r->y, x, &r->counts);
     if (pel_restoration_report(r, &x))
         pel_run_fail(p->run, PEL_CANCELLED, "cancelled");
 }
@@ -113,19 +119,22 @@ static void pose_imaging(pel_restoration *r)
     r->unit = (p->white - p->black) / 2;
     r->a = r->optics = pel_imaging(&job->run, measured, job->kernel, p->boundary, p->scale, (pel_vec){0});
     const pel_vec weights = job->known.data ? job->known : r->highlights.weights;
-    if (!weights.data)
-        return;
-    r->weights = pel_vec_on_device(weights);
-    r->a = job->kernel.data || p->scale > 1 ? pel_weighted(&job->run, r->optics, weights)
-                                            : pel_weighting(&job->run, measured, weights);
+    if (weights.data)
+        r->weights = pel_vec_on_device(weights);
+    if (r->counts.span)
+        r->a = pel_counts_operator(&job->run, r->optics, r->weights);
+    else if (weights.data && (job->kernel.data || p->scale > 1))
+        r->a = pel_weighted(&job->run, r->optics, weights);
+    else if (weights.data)
+        r->a = pel_weighting(&job->run, measured, weights);
 }
 
 /* The fast preset's solves start from the last one's result and need not converge. Less noise makes them
  * stiffer. */
 static size_t iterations_for(const pel_restoration *r)
 {
-    const bool only_the_frame =
-        r->job.problem->boundary == PEL_BOUNDARY_UNKNOWN && !r->weights.data && r->job.problem->scale == 1;
+    const bool only_the_frame = !r->counts.span && r->job.problem->boundary == PEL_BOUNDARY_UNKNOWN &&
+                                !r->weights.data && r->job.problem->scale == 1;
     const double at_usual_noise = r->job.problem->custom.height ? 50 : only_the_frame ? 2.4 : 6;
     return (size_t)lround(at_usual_noise * fmin(fmax(pow(0.05 / r->sigma, 0.75), 1), 10));
 }
@@ -143,8 +152,8 @@ void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
     if (!pel_run_ok(&job->run))
         return;
 
-    const pel_vec y =
-        job->problem->light == PEL_LIGHT_LINEAR || r->highlights.weights.data ? pel_vec_clone(r->y) : r->y;
+    const bool changing = job->problem->light == PEL_LIGHT_LINEAR || r->counts.span;
+    const pel_vec y = changing || r->highlights.weights.data ? pel_vec_clone(r->y) : r->y;
     if (r->highlights.weights.data)
         pel_vec_multiply(y, y, r->weights);
     r->posterior = (pel_posterior){&job->run,    prior,          pel_solver_begin(r->a, y, r->sigma),

@@ -3,6 +3,7 @@
 #define PEL_RESTORE_RESTORATION_H
 
 #include "restore/highlights.h"
+#include "restore/photons.h"
 #include "samplers/posterior.h"
 
 typedef struct pel_restoration {
@@ -12,6 +13,7 @@ typedef struct pel_restoration {
     bool inexact; /* It was raised to cover correlated noise or an error in the kernel, */
     bool misfit;  /* and here only the kernel can be to blame. */
     pel_highlights highlights;
+    pel_counts counts;
 
     /* On the prior's back end. */
     pel_vec y;

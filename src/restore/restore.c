@@ -71,6 +71,11 @@ void pel_restoration_export(pel_restoration *r, pel_image *out, pel_vec x)
         PEL_MAP(lit, BLEND, .a = lit, .b = r->highlights.lights, .p = 1);
         framed = lit;
     }
+    if (r->counts.span) {
+        const pel_vec values = pel_vec_like(framed);
+        pel_counts_decode(values, framed, &r->counts);
+        framed = values;
+    }
     if (alpha.data && scale > 1) {
         alpha = pel_vec_resized(job->alpha, r->frame.h, r->frame.w);
         pel_vec_enlarge(alpha, job->alpha, pel_bicubic_taps(&job->run, scale), scale);
@@ -112,7 +117,7 @@ static void judge(pel_restoration *r, pel_vec x)
     if (job->problem->custom.height)
         pel_judge_own_operator(r, residual);
     else
-        pel_job_judge(job, residual, r->sigma, job->known.data ? pel_vec_mean(job->known) : 1);
+        pel_restoration_judge(r, residual);
     if (job->options->extras.residual) {
         pel_vec_scale(residual, r->unit, residual);
         pel_job_export_floats(job, &job->result->residual, residual);
@@ -132,6 +137,8 @@ static void solve(pel_restoration *r)
         return;
     const pel_vec x = pel_vec_new(&job->run, r->a->domain);
     sampler(x, &r->posterior, &job->options->sampling);
+    if (r->counts.span)
+        pel_counts_balance(&r->counts, r->optics, r->y, x, r->weights);
     judge(r, x);
     pel_run_trim(&job->run);
     pel_restoration_export(r, &job->result->image, x);

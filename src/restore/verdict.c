@@ -36,43 +36,66 @@ static double chance_limit(size_t radius, double count)
     return pow(1 + 4.2 / (3 * sqrt(values)), 3); /* Wilson and Hilferty's form of the chi-squared tail. */
 }
 
-void pel_job_judge(pel_job *job, pel_vec residual, double sigma, double measured)
+/* The residual's power, in units of the assumed noise's. */
+typedef struct leftover {
+    double typical;
+    double excess; /* Its strongest part, over what chance and an honest restoration could leave there. */
+} leftover;
+
+static leftover measure(const pel_restoration *r, pel_vec residual)
 {
-    pel_result *result = job->result;
-    snprintf(result->advice, sizeof result->advice,
-             "What the result leaves unexplained looks like noise of the assumed level.");
-    if (sigma == 0 || residual.shape.h < 16 || residual.shape.w < 16) {
-        snprintf(result->advice, sizeof result->advice,
+    const pel_mark mark = pel_run_mark(residual.run);
+    const double measured =
+        r->weights.data ? pel_vec_dot(r->weights, r->weights) / (double)pel_vec_size(r->weights) : 1;
+    const double variance = r->sigma * r->sigma * measured;
+    const pel_periodogram p = pel_periodogram_of(residual, 256, 4, 0.1);
+    const double broad = local_power(p.power, 5, 1) / fmax(1.05 * chance_limit(5, p.count), 1.42);
+    const double narrow = local_power(p.power, 2, 1) / fmax(1.05 * chance_limit(2, p.count), 1.95);
+    const leftover left = {local_power(p.power, 5, 0.5) / variance, fmax(broad, narrow) / variance};
+    pel_run_release(residual.run, mark);
+    return left;
+}
+
+static void conclude(pel_result *result, pel_verdict verdict, const char *advice)
+{
+    result->verdict = verdict;
+    snprintf(result->advice, sizeof result->advice, "%s", advice);
+}
+
+void pel_restoration_judge(pel_restoration *r, pel_vec residual)
+{
+    pel_result *result = r->job.result;
+    if (r->sigma == 0 || residual.shape.h < 16 || residual.shape.w < 16) {
+        conclude(result, PEL_VERDICT_OK,
                  "Not checked: there is no noise, or too little of a picture, to check against.");
         return;
     }
-    const pel_mark mark = pel_run_mark(&job->run);
-    const pel_periodogram spectrum = pel_periodogram_of(residual, 256, 4, 0.1);
-    const double variance = sigma * sigma * measured;
-    const double typical = local_power(spectrum.power, 5, 0.5) / variance;
-    const double broad = local_power(spectrum.power, 5, 1) / variance / chance_limit(5, spectrum.count);
-    const double narrow = local_power(spectrum.power, 2, 1) / variance / chance_limit(2, spectrum.count);
-    pel_run_release(&job->run, mark);
+    const pel_problem *given = &r->job.options->problem;
+    const bool blurred = r->job.kernel.data != NULL,
+               stated = !isnan(given->noise) || !isnan(given->photons.gain);
+    const leftover left = measure(r, residual);
+    /* Correlated noise, and what highlights leave behind, have a spectrum of their own. */
+    const double tolerated = r->inexact || r->highlights.lights.data ? 2.5 : 1;
 
-    const bool blurred = job->kernel.data != NULL, stated = !isnan(job->options->problem.noise);
-    const double seen = sqrt(typical) * sigma / 2;
-    if (typical > 1.3 && (stated || !blurred)) {
-        result->verdict = PEL_VERDICT_NOISIER;
-        snprintf(result->advice, sizeof result->advice,
-                 "The picture is noisier than assumed, so noise may have been sharpened. Try a noise of %.2g "
-                 "or more, "
-                 "or leave it to be estimated.",
-                 seen);
-    } else if (blurred && fmax(broad, narrow) > 1.1) {
-        result->verdict = PEL_VERDICT_KERNEL;
-        snprintf(result->advice, sizeof result->advice,
-                 "The picture has detail that this blur would have erased, so the kernel is probably too "
-                 "wide or turned. "
-                 "Try a smaller or rotated one, or let its size be fitted with auto.");
-    } else if (stated && typical < 0.25 && blurred) {
-        result->verdict = PEL_VERDICT_CLEANER;
-        snprintf(result->advice, sizeof result->advice,
+    /* Too low a stated noise leaves a raised floor, or a mild excess wherever the kernel is weak. A wrong
+     * kernel leaves a floor as stated and a few strong peaks. */
+    if (stated && left.typical > 1.1 && left.excess > 1 && left.excess < 4 * left.typical)
+        conclude(result, PEL_VERDICT_NOISIER,
+                 "The picture is noisier than stated, so noise may have been sharpened. State more noise, or "
+                 "leave it to be estimated.");
+    else if (blurred && (r->misfit || left.excess > tolerated))
+        conclude(result, PEL_VERDICT_KERNEL,
+                 stated
+                     ? "The picture has detail that this blur would have erased: the kernel is too wide or "
+                       "turned, or there is more noise than stated. Try a smaller or rotated kernel, or "
+                       "leave the noise to be estimated."
+                     : "The picture has detail that this blur would have erased, so the kernel is too wide, "
+                       "turned or inexact. Try a smaller or rotated one, or have its size fitted with auto.");
+    else if (stated && blurred && left.typical < 0.25)
+        conclude(result, PEL_VERDICT_CLEANER,
                  "The picture is cleaner than stated, so the result may be softer than it need be. Leave the "
                  "noise to be estimated.");
-    }
+    else
+        conclude(result, PEL_VERDICT_OK,
+                 "What the result leaves unexplained looks like noise of the assumed level.");
 }

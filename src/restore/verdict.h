@@ -2,10 +2,9 @@
 #ifndef PEL_RESTORE_VERDICT_H
 #define PEL_RESTORE_VERDICT_H
 
-#include "restore/job.h"
+#include "restore/restoration.h"
 
-/* Sets the result's verdict and advice. `residual` is y - A x, weighted so that its noise would be white with
- * standard deviation sigma in the share `measured` of its values, and 0 in the rest. */
-void pel_job_judge(pel_job *job, pel_vec residual, double sigma, double measured);
+/* Sets the result's verdict and advice from the weighted residual y - A x. */
+void pel_restoration_judge(pel_restoration *r, pel_vec residual);
 
 #endif
