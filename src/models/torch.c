@@ -175,7 +175,8 @@ static void finish(reader *r)
             v->tensor.data = s->data + v->offset * s->element_size;
             v->tensor.available = s->bytes - v->offset * s->element_size;
         }
-        pel_weights_add(r->w, v->name, v->tensor);
+        if (strlen(v->name) < PEL_MAX_NAME) /* No layer has a longer one, though a trainer's own state may. */
+            pel_weights_add(r->w, v->name, v->tensor);
     }
     json_decref(r->storage_index);
     pel_error error;
