@@ -93,13 +93,13 @@ static void decoder(adm *a, int blocks, int per_level)
 
 static void read_time_settings(pel_unet *u)
 {
-    const int steps = pel_setting_integer(u->w, "diffusion_steps", 1000, 21, PEL_MAX_NOISE_STEPS);
-    const bool cosine = pel_setting_choice(u->w, "noise_schedule", "linear, cosine");
+    const int steps = pel_config_integer(u->w, "diffusion_steps", 1000, 21, PEL_MAX_NOISE_STEPS);
+    const bool cosine = pel_config_choice(u->w, "noise_schedule", "linear, cosine");
     pel_unet_schedule(u, cosine ? PEL_BETAS_COSINE : PEL_BETAS_LINEAR, steps, 0.1 / steps, 20. / steps);
     u->time->cosines_first = true;
-    if (pel_setting_flag(u->w, "rescale_timesteps", false))
+    if (pel_config_flag(u->w, "rescale_timesteps", false))
         u->time->time_scale = 1000. / steps;
-    if (pel_setting_flag(u->w, "predict_xstart", false))
+    if (pel_config_flag(u->w, "predict_xstart", false))
         u->time->prediction = PEL_PREDICTS_IMAGE;
 }
 
@@ -109,10 +109,10 @@ void pel_build_adm(pel_model *model, pel_weights *w)
         pel_weights_fail(
             w, PEL_ERR_UNSUPPORTED,
             "tensor \"label_emb.weight\" marks a class-conditional model; a prior must be unconditional");
-    adm a = {.new_order = pel_setting_flag(w, "use_new_attention_order", false)};
-    a.head_count = pel_setting_integer(w, "num_heads", 1, 1, 1024);
+    adm a = {.new_order = pel_config_flag(w, "use_new_attention_order", false)};
+    a.head_count = pel_config_integer(w, "num_heads", 1, 1, 1024);
     a.head_width =
-        pel_setting_integer(w, "num_head_channels", pel_setting(w, "num_heads") ? -1 : 64, -1, 1 << 14);
+        pel_config_integer(w, "num_head_channels", pel_config_field(w, "num_heads") ? -1 : 64, -1, 1 << 14);
     if (!pel_unet_begin(&a.u, model, &NAMES))
         return;
     read_time_settings(&a.u);
@@ -130,13 +130,13 @@ void pel_build_adm(pel_model *model, pel_weights *w)
         return;
     /* OpenAI's networks halve the image until it is 8 pixels wide. */
     model->training_h = model->training_w =
-        pel_setting_integer(w, "image_size", 4 << levels, 1, PEL_UNET_MAX_SIDE);
+        pel_config_integer(w, "image_size", 4 << levels, 1, PEL_UNET_MAX_SIDE);
 
     encoder(&a, blocks, per_level);
     pel_unet_residual(&a.u, PEL_NO_VALUE, PEL_SAME_SIZE, pel_name_of("middle_block.0"));
     attention(&a, pel_name_of("middle_block.1"));
     pel_unet_residual(&a.u, PEL_NO_VALUE, PEL_SAME_SIZE, pel_name_of("middle_block.2"));
-    const int decoder_heads = pel_setting_integer(w, "num_heads_upsample", -1, -1, 1024);
+    const int decoder_heads = pel_config_integer(w, "num_heads_upsample", -1, -1, 1024);
     a.head_count = decoder_heads > 0 ? decoder_heads : a.head_count;
     decoder(&a, blocks, per_level);
     pel_unet_end(&a.u);

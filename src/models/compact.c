@@ -108,8 +108,8 @@ void pel_build_compact(pel_model *model, pel_weights *w)
     model->prepare = prepare;
     model->channels = 3;
     model->knows_grey = true;
-    model->tau_min = pel_setting_number(w, "tau_min", 0.002, 1e-6, 0.1);
-    model->tau_max = pel_setting_number(w, "tau_max", 160, 1, 1e4);
+    model->tau_min = pel_config_number(w, "tau_min", 0.002, 1e-6, 0.1);
+    model->tau_max = pel_config_number(w, "tau_max", 160, 1, 1e4);
     model->graph = pel_graph_create(3);
     if (!pel_model_state(model, sizeof(compact)))
         return;

@@ -34,8 +34,9 @@ static void attention(pel_unet *u, pel_name layer, bool normalised)
         return;
 
     const int c = pel_unet_width(u);
-    const bool one_head = json_is_null(pel_setting(u->w, "attention_head_dim")); /* Unlike an absent field. */
-    const int d = one_head ? c : pel_setting_integer(u->w, "attention_head_dim", 8, 1, 1 << 14);
+    const bool one_head =
+        json_is_null(pel_config_field(u->w, "attention_head_dim")); /* Unlike an absent field. */
+    const int d = one_head ? c : pel_config_integer(u->w, "attention_head_dim", 8, 1, 1 << 14);
     pel_unet_heads heads = {.width = d, .stride = d};
     for (int i = 0; i < 3; i++)
         heads.qkv[i] = pel_unet_dense(u, c, c, pel_name_of("%s.%s", layer.text, parts[i]));
@@ -57,7 +58,7 @@ static void block(pel_unet *u, pel_value skip, const char *side, int level, int 
 
 static void encoder(pel_unet *u, int levels)
 {
-    const bool padded = pel_setting_integer(u->w, "downsample_padding", 1, 0, 1);
+    const bool padded = pel_config_integer(u->w, "downsample_padding", 1, 0, 1);
     for (int level = 0; level < levels; level++) {
         for (int i = 0; has_block(u, "down_blocks", level, i); i++) {
             block(u, PEL_NO_VALUE, "down_blocks", level, i);
@@ -79,9 +80,9 @@ static void middle(pel_unet *u)
     if (!has(u, pel_name_of("mid_block.resnets.0"), NAMES.conv1))
         return;
     const int groups = u->groups;
-    u->gain = (float)(1 / pel_setting_number(u->w, "mid_block_scale_factor", 1, 1e-3, 1e3));
+    u->gain = (float)(1 / pel_config_number(u->w, "mid_block_scale_factor", 1, 1e-3, 1e3));
     pel_unet_residual(u, PEL_NO_VALUE, PEL_SAME_SIZE, pel_name_of("mid_block.resnets.0"));
-    u->groups = pel_setting_integer(u->w, "attn_norm_num_groups", groups, 1, 1 << 14);
+    u->groups = pel_config_integer(u->w, "attn_norm_num_groups", groups, 1, 1 << 14);
     const pel_name layer = pel_name_of("mid_block.attentions.0");
     attention(u, layer, has(u, layer, "group_norm"));
     u->groups = groups;
@@ -129,33 +130,33 @@ static void rescale_to_zero_snr(pel_noise_table *table)
 static void read_scheduler(pel_unet *u)
 {
     pel_weights *w = u->w;
-    if (json_is_number(pel_setting(w, "sigma_max")))
+    if (json_is_number(pel_config_field(w, "sigma_max")))
         pel_weights_fail(w, PEL_ERR_UNSUPPORTED,
                          "the setting \"sigma_max\" marks a model that is not a DDPM");
     const pel_betas kind =
-        pel_setting_choice(w, "beta_schedule", "linear, scaled_linear, squaredcos_cap_v2, sigmoid");
-    const int steps = pel_setting_integer(w, "num_train_timesteps", 1000, 3, PEL_MAX_NOISE_STEPS);
-    const double first = pel_setting_number(w, "beta_start", 1e-4, 0, 1);
-    const double last = pel_setting_number(w, "beta_end", 0.02, 0, 1);
-    const json_t *betas = pel_setting(w, "trained_betas");
+        pel_config_choice(w, "beta_schedule", "linear, scaled_linear, squaredcos_cap_v2, sigmoid");
+    const int steps = pel_config_integer(w, "num_train_timesteps", 1000, 3, PEL_MAX_NOISE_STEPS);
+    const double first = pel_config_number(w, "beta_start", 1e-4, 0, 1);
+    const double last = pel_config_number(w, "beta_end", 0.02, 0, 1);
+    const json_t *betas = pel_config_field(w, "trained_betas");
     if (betas && !json_is_null(betas))
         read_listed_betas(u, betas);
     else
         pel_unet_schedule(u, kind, steps, first, last);
-    if (pel_setting_flag(w, "rescale_betas_zero_snr", false) && u->time->table.steps > 2)
+    if (pel_config_flag(w, "rescale_betas_zero_snr", false) && u->time->table.steps > 2)
         rescale_to_zero_snr(&u->time->table);
-    u->time->prediction = pel_setting_choice(w, "prediction_type", "epsilon, sample, v_prediction");
+    u->time->prediction = pel_config_choice(w, "prediction_type", "epsilon, sample, v_prediction");
 }
 
 static void read_training_size(pel_model *model, pel_weights *w)
 {
-    const json_t *size = pel_setting(w, "sample_size");
-    if (!size && !pel_setting(w, "_class_name"))
+    const json_t *size = pel_config_field(w, "sample_size");
+    if (!size && !pel_config_field(w, "_class_name"))
         pel_weights_fail(w, PEL_ERR_FILE,
                          "these diffusers weights need their config.json, in the same folder");
     if (!json_is_array(size)) {
         model->training_h = model->training_w =
-            pel_setting_integer(w, "sample_size", 256, 1, PEL_UNET_MAX_SIDE);
+            pel_config_integer(w, "sample_size", 256, 1, PEL_UNET_MAX_SIDE);
         return;
     }
     json_int_t height = 0, width = 0;
@@ -170,10 +171,10 @@ static void read_training_size(pel_model *model, pel_weights *w)
 
 void pel_build_diffusers(pel_model *model, pel_weights *w)
 {
-    pel_setting_choice(w, "_class_name", "UNet2DModel");
-    pel_setting_choice(w, "time_embedding_type", "positional");
-    pel_setting_choice(w, "act_fn", "silu, swish");
-    if (pel_setting_text(w, "class_embed_type", NULL) || pel_weights_has(w, "class_embedding.weight"))
+    pel_config_choice(w, "_class_name", "UNet2DModel");
+    pel_config_choice(w, "time_embedding_type", "positional");
+    pel_config_choice(w, "act_fn", "silu, swish");
+    if (pel_config_text(w, "class_embed_type", NULL) || pel_weights_has(w, "class_embedding.weight"))
         pel_weights_fail(
             w, PEL_ERR_UNSUPPORTED,
             "\"class_embedding\" marks a class-conditional model; a prior must be unconditional");
@@ -182,11 +183,11 @@ void pel_build_diffusers(pel_model *model, pel_weights *w)
     pel_unet u;
     if (!pel_unet_begin(&u, model, &NAMES))
         return;
-    u.groups = pel_setting_integer(w, "norm_num_groups", 32, 1, 1 << 14);
-    u.eps = (float)pel_setting_number(w, "norm_eps", 1e-5, 1e-20, 1);
-    u.time->cosines_first = pel_setting_flag(w, "flip_sin_to_cos", true);
-    u.time->frequency_shift = pel_setting_number(w, "freq_shift", 0, 0, 1);
-    u.time->centre_input = pel_setting_flag(w, "center_input_sample", false);
+    u.groups = pel_config_integer(w, "norm_num_groups", 32, 1, 1 << 14);
+    u.eps = (float)pel_config_number(w, "norm_eps", 1e-5, 1e-20, 1);
+    u.time->cosines_first = pel_config_flag(w, "flip_sin_to_cos", true);
+    u.time->frequency_shift = pel_config_number(w, "freq_shift", 0, 0, 1);
+    u.time->centre_input = pel_config_flag(w, "center_input_sample", false);
     read_scheduler(&u);
 
     int levels = 1;
@@ -197,5 +198,5 @@ void pel_build_diffusers(pel_model *model, pel_weights *w)
     decoder(&u, levels);
     pel_unet_end(&u);
     /* With "learned", the extra channels are a variance and not ADM's code for one. */
-    model->has_variance &= strcmp(pel_setting_text(w, "variance_type", ""), "learned_range") == 0;
+    model->has_variance &= strcmp(pel_config_text(w, "variance_type", ""), "learned_range") == 0;
 }

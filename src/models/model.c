@@ -31,12 +31,12 @@ void *pel_model_state(pel_model *model, size_t size)
 
 static void build_own(pel_model *model, pel_weights *w)
 {
-    const int version = pel_setting_integer(w, "version", PRIOR_FILE_VERSION, 1, INT_MAX);
+    const int version = pel_config_integer(w, "version", PRIOR_FILE_VERSION, 1, INT_MAX);
     if (version > PRIOR_FILE_VERSION)
         pel_weights_fail(w, PEL_ERR_UNSUPPORTED,
                          "this prior file has version %d, and this release reads up to %d: update Pellucid",
                          version, PRIOR_FILE_VERSION);
-    pel_setting_choice(w, "architecture", model->family = "compact");
+    pel_config_choice(w, "architecture", model->family = "compact");
     if (pel_weights_ok(w))
         pel_build_compact(model, w);
 }
@@ -61,12 +61,12 @@ pel_status pel_model_build(pel_model *model, pel_weights *weights, const char *o
 {
     *model = (pel_model){.weights = weights};
     if (overrides)
-        pel_settings_override(weights, overrides);
-    const bool own = strcmp(pel_setting_text(weights, "format", ""), "pellucid-prior") == 0;
+        pel_config_override(weights, overrides);
+    const bool own = strcmp(pel_config_text(weights, "format", ""), "pellucid-prior") == 0;
     if (pel_weights_ok(weights))
         (own ? build_own : build_foreign)(model, weights);
-    model->schedule = pel_setting_text(weights, "schedule", NULL);
-    model->calibration = pel_setting_text(weights, "calibration", NULL);
+    model->schedule = pel_config_text(weights, "schedule", NULL);
+    model->calibration = pel_config_text(weights, "calibration", NULL);
 
     pel_status status = pel_weights_check(weights, err);
     if (status != PEL_OK || (status = pel_graph_check(model->graph, err)) != PEL_OK)
@@ -76,7 +76,7 @@ pel_status pel_model_build(pel_model *model, pel_weights *weights, const char *o
                          "the network takes %d channels, not grey or RGB pixels (is it a latent model?)",
                          model->channels);
     pel_weights_require_all_read(weights);
-    pel_settings_require_overrides_read(weights);
+    pel_config_require_overrides_read(weights);
     return pel_weights_check(weights, err);
 }
 
@@ -115,7 +115,7 @@ static bool add_settings_file(pel_weights *w, const char *folder, const char *na
     if (pel_map_file(&file, path, &error))
         pel_weights_fail(w, error.status, "%s: %s", name, error.message);
     else
-        pel_settings_add(w, file.bytes, file.size, name);
+        pel_config_add(w, file.bytes, file.size, name);
     pel_unmap_file(file);
     return true;
 }

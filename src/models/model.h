@@ -3,7 +3,7 @@
 #define PEL_MODELS_MODEL_H
 
 #include "base/run.h"
-#include "models/settings.h"
+#include "models/config.h"
 
 /* How the network F gives the denoiser at one noise level:
  *     D(z, tau) = skip z + out F(in z + in_shift) + out_shift

@@ -1,9 +1,9 @@
 /* The files are record.py's, saved by PyTorch and safetensors themselves. */
 #include "support/check.h"
 
+#include "models/config.h"
 #include "models/formats.h"
 #include "models/pickle.h"
-#include "models/settings.h"
 
 #include <stdlib.h>
 
@@ -131,14 +131,14 @@ TEST(later_settings_win)
 {
     pel_weights *w;
     assert_int_equal(pel_weights_open(&w, FILES "plain.safetensors", NULL), PEL_OK);
-    assert_int_equal(pel_setting_integer(w, "size", 0, 0, 99), 12);
+    assert_int_equal(pel_config_integer(w, "size", 0, 0, 99), 12);
     const char *saved_by_notepad = "\xef\xbb\xbf{\"size\": 13, \"kind\": \"b\", \"note\": null}\r\n";
-    pel_settings_add(w, saved_by_notepad, strlen(saved_by_notepad), "a file");
-    pel_settings_override(w, "{\"kind\": \"bc\"}");
-    assert_int_equal(pel_setting_integer(w, "size", 0, 0, 99), 13);
-    assert_int_equal(pel_setting_choice(w, "kind", "a, b, bc"), 2);
-    assert_string_equal(pel_setting_text(w, "note", "none"), "none");
-    pel_settings_require_overrides_read(w);
+    pel_config_add(w, saved_by_notepad, strlen(saved_by_notepad), "a file");
+    pel_config_override(w, "{\"kind\": \"bc\"}");
+    assert_int_equal(pel_config_integer(w, "size", 0, 0, 99), 13);
+    assert_int_equal(pel_config_choice(w, "kind", "a, b, bc"), 2);
+    assert_string_equal(pel_config_text(w, "note", "none"), "none");
+    pel_config_require_overrides_read(w);
     assert_true(pel_weights_ok(w));
     pel_weights_close(w);
 }

@@ -1,4 +1,4 @@
-#include "models/settings.h"
+#include "models/config.h"
 
 #include "models/formats.h"
 
@@ -35,25 +35,25 @@ static json_t *merge(pel_weights *w, const char *json, size_t size, const char *
     return fields;
 }
 
-void pel_settings_add(pel_weights *w, const char *json, size_t size, const char *source)
+void pel_config_add(pel_weights *w, const char *json, size_t size, const char *source)
 {
     json_decref(merge(w, json, size, source));
 }
 
-void pel_settings_override(pel_weights *w, const char *json)
+void pel_config_override(pel_weights *w, const char *json)
 {
     json_decref(w->unread_overrides);
     w->unread_overrides = merge(w, json, strlen(json), "the prior's config");
 }
 
-void pel_settings_require_overrides_read(pel_weights *w)
+void pel_config_require_overrides_read(pel_weights *w)
 {
     if (json_object_size(w->unread_overrides))
         pel_weights_fail(w, PEL_ERR_ARGUMENT, "this kind of prior has no setting \"%s\"",
                          json_object_iter_key(json_object_iter(w->unread_overrides)));
 }
 
-const json_t *pel_setting(pel_weights *w, const char *key)
+const json_t *pel_config_field(pel_weights *w, const char *key)
 {
     json_object_del(w->unread_overrides, key);
     return json_object_get(w->settings, key);
@@ -61,11 +61,11 @@ const json_t *pel_setting(pel_weights *w, const char *key)
 
 static const json_t *stated(pel_weights *w, const char *key)
 {
-    const json_t *field = pel_setting(w, key);
+    const json_t *field = pel_config_field(w, key);
     return json_is_null(field) ? NULL : field;
 }
 
-const char *pel_setting_text(pel_weights *w, const char *key, const char *fallback)
+const char *pel_config_text(pel_weights *w, const char *key, const char *fallback)
 {
     const json_t *field = stated(w, key);
     if (field && !json_is_string(field))
@@ -87,7 +87,7 @@ static double numeric(const json_t *field)
     return value;
 }
 
-double pel_setting_number(pel_weights *w, const char *key, double fallback, double low, double high)
+double pel_config_number(pel_weights *w, const char *key, double fallback, double low, double high)
 {
     const json_t *field = stated(w, key);
     if (!field)
@@ -99,15 +99,15 @@ double pel_setting_number(pel_weights *w, const char *key, double fallback, doub
     return fallback;
 }
 
-int pel_setting_integer(pel_weights *w, const char *key, int fallback, int low, int high)
+int pel_config_integer(pel_weights *w, const char *key, int fallback, int low, int high)
 {
-    const double value = pel_setting_number(w, key, fallback, low, high);
+    const double value = pel_config_number(w, key, fallback, low, high);
     if (value != floor(value))
         pel_weights_fail(w, PEL_ERR_FORMAT, "the setting \"%s\" must be a whole number", key);
     return (int)value;
 }
 
-bool pel_setting_flag(pel_weights *w, const char *key, bool fallback)
+bool pel_config_flag(pel_weights *w, const char *key, bool fallback)
 {
     const json_t *field = stated(w, key);
     const double value = field ? numeric(field) : fallback;
@@ -116,9 +116,9 @@ bool pel_setting_flag(pel_weights *w, const char *key, bool fallback)
     return value == 1;
 }
 
-int pel_setting_choice(pel_weights *w, const char *key, const char *choices)
+int pel_config_choice(pel_weights *w, const char *key, const char *choices)
 {
-    const char *text = pel_setting_text(w, key, NULL);
+    const char *text = pel_config_text(w, key, NULL);
     if (!text)
         return 0;
     const char *choice = choices;
