@@ -1,9 +1,7 @@
-/* kernels.h: the vector kernels of the network executor. One source is compiled once for each instruction
- * set.
+/* kernels.h: the network executor's vector kernels. One source is compiled for each instruction set.
  *
  * Tensors are channels-last: h x w pixels of `width` floats, where the width is the channel count rounded up
- * to a whole panel and the spare floats are zero. A panel is two vectors. All buffers are aligned to a
- * vector.
+ * to a whole panel and the spare floats are zero. A panel is two vectors. Buffers are aligned to a vector.
  *
  * A convolution is a matrix product between a load and a store. Its rows are output pixels, or Winograd tiles
  * of 4x4 of them, and come in blocks that fit the cache. A tile has 36 positions, each a product of its own;
@@ -140,7 +138,7 @@ typedef struct pel_kernels {
     void (*load_pixels)(const pel_block *block, const pel_source *source, pel_window window, pel_rows rows,
                         float *scratch);
     /* `b` is one panel of weights: for each position, for each chunk, what `pack` wrote. For float32 that is
-     * simply [depth][panel]. */
+     * simply [depth][panel]. `errands` may be NULL. */
     void (*multiply)(pel_result result, const pel_block *block, const float *b, int rows,
                      pel_errands *errands);
     /* Both store the panel that starts at `channel`. `sums` is NULL or [PEL_SUMS][width]. */
@@ -158,8 +156,7 @@ typedef struct pel_kernels {
                 float *scratch);
     void (*sum_pixels)(float *sums, const float *x, int width, size_t count);
 
-    /* Over pixels [first, first + count): sums[c] = sum t and sums[g_width + c] = sum t (x - mean); and dx.
-     */
+    /* Both take `count` pixels from `first` on. sums[c] = sum t, and sums[g_width + c] = sum t (x - mean). */
     void (*backward_sums)(float *sums, const pel_backward *part, size_t first, size_t count);
     void (*backward)(const pel_backward *part, size_t first, size_t count);
 

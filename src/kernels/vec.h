@@ -117,15 +117,21 @@ INLINE vec square_root(vec x)
     return x;
 }
 
+#ifdef __clang__
+#define SHUFFLE(a, b, lanes) __builtin_shufflevector(a, b, lanes)
+#else /* GCC has that only from version 12. */
+#define SHUFFLE(a, b, lanes) __builtin_shuffle(a, b, (ints){lanes})
+#endif
+
 /* Those of a, then those of b. */
 INLINE vec even_lanes(vec a, vec b)
 {
-    return __builtin_shufflevector(a, b, EVEN_LANES);
+    return SHUFFLE(a, b, EVEN_LANES);
 }
 
 INLINE vec odd_lanes(vec a, vec b)
 {
-    return __builtin_shufflevector(a, b, ODD_LANES);
+    return SHUFFLE(a, b, ODD_LANES);
 }
 
 /* Each odd lane in the place of the even one before it, and zeros in the odd lanes. */

@@ -160,8 +160,8 @@ INLINE void write_floats(float *a, const pel_block *block, vec *const columns[6]
     }
 }
 
-/* The floats wait for their scales in the four columns that the next tile does not need, and two spare ones.
- */
+/* The floats wait for their scales in the four columns that the next tile does not need, and two
+ * spare ones. */
 INLINE void write_int16(float *a, float *scales, const pel_block *block, vec *const columns[6], vec *spare,
                         int vectors)
 {

@@ -32,8 +32,8 @@ static void send(reversal *r, pel_step s, pel_tensor_id x)
     r->gradients[x] = realise(r, s, r->p->tensors[x]);
 }
 
-/* The transpose of a convolution is another one, flipped, of its result spread back over the source's pixels.
- */
+/* The transpose of a convolution is another one, flipped, of its result spread back over the
+ * source's pixels. */
 static pel_step reverse_conv(reversal *r, const pel_step *s, pel_tensor_id dy)
 {
     const pel_tensor source = pel_source_shape(r->p, s), result = r->p->tensors[dy];

@@ -33,15 +33,15 @@ static void find_lives(lease *leases, const pel_program *p)
         for (int j = 0; j < READS + 2; j++) {
             lease *l = &leases[used[j]];
             l->first = l->first < 0 ? i : l->first;
-            /* The gradient may be taken twice, so it must leave intact what it reads from the forward pass.
-             */
+            /* The gradient may be taken twice, so it must leave intact what it reads from the
+             * forward pass. */
             l->last = i >= p->forward_count && l->first < p->forward_count ? p->step_count : i;
         }
     }
 }
 
-/* A sum may overwrite a residual that nothing reads later. That spares a third of the layer's memory traffic.
- */
+/* A sum may overwrite a residual that nothing reads later. That spares a third of the layer's
+ * memory traffic. */
 static void sum_in_place(lease *leases, const pel_program *p)
 {
     for (int i = 0; i < p->step_count; i++) {

@@ -1,5 +1,4 @@
-/* attention.c: O = P V with P = softmax(Q K^T / sqrt(d)), and its gradient, on the convolutions' float32
- * product.
+/* attention.c: O = P V with P = softmax(Q K^T / sqrt(d)), and its gradient, on the float32 product.
  *
  * A task takes a few rows of one head from scores to output, so P is never stored. The gradient is
  *     dS = P (dO V^T - delta) / sqrt(d),   dQ = dS K,   dK = dS^T Q,   dV = P^T dO,
@@ -68,8 +67,8 @@ static const float *row_of(const attention *a, matrix m, size_t head, size_t tok
     return m == DO ? row_in(a, a->step->g, 0, head, token) : row_in(a, a->step->x[0], m, head, token);
 }
 
-/* Copies a row of d floats in runs that lie `stride` apart, and pads it with zeros. NULL is a row of zeros.
- */
+/* Copies a row of d floats in runs that lie `stride` apart, and pads it with zeros. NULL is a row
+ * of zeros. */
 static void spread_row(float *out, size_t run, size_t stride, const float *row, const attention *a)
 {
     for (size_t c = 0; c < a->wide_d; c += run, out += stride) {

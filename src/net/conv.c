@@ -1,13 +1,12 @@
-/* conv.c: cuts a convolution into blocks of rows and panels of output channels, and shares them among
- * threads. */
+/* conv.c: cuts a convolution into blocks of rows and panels of output channels, for threads to share. */
 #include "net/executor.h"
 
 enum {
     LINE = PEL_CACHE_LINE / sizeof(float), /* Strides get one more, so that they do not share cache sets. */
-    BLOCKS_PER_THREAD = 3,
-    NARROW = 16,
-    SMALL_FILTER = 256 * 256, /* Channels in times channels out. */
-    LONE_BLOCK = 64,          /* Up to this many rows, the weights are best read only once. */
+    BLOCKS_PER_THREAD = 3,                 /* The fewest that keep threads evenly loaded. */
+    NARROW = 16,                           /* Channels. */
+    SMALL_FILTER = 256 * 256,              /* Channels in times channels out. */
+    LONE_BLOCK = 64,                       /* Up to this many rows, the weights are best read only once. */
 };
 
 /* Winograd's weights are four times as large. With few tiles, reading them costs what the products save. */
@@ -16,8 +15,7 @@ static bool winograd_pays(size_t tiles, size_t filter, bool int16)
     return tiles >= (int16 && filter <= 2 * SMALL_FILTER ? 4 : 9);
 }
 
-/* A block and its products should stay in a core's own cache, while all the weights stream past each block.
- */
+/* A block and its products should stay in a core's own cache while all the weights stream past them. */
 static size_t best_block_rows(const pel_layout *l, size_t filter)
 {
     const bool small = filter <= SMALL_FILTER;
@@ -93,7 +91,6 @@ typedef struct conv_job {
     pel_job job;
     const pel_layout *l;
     const pel_kernels *k;
-
     size_t half_panel; /* The one, if any, whose second vector has only spare channels. */
     int side;          /* Of the square of outputs that a row stands for. */
     float *sums;
@@ -192,8 +189,7 @@ static void list_errands(pel_errands *errands, const conv_job *c, size_t block)
     errands->pace = (int)pel_ceil_div(bytes / PEL_CACHE_LINE, turns);
 }
 
-/* One thread's tasks. With whole blocks it takes each a turn early, so that it knows what to fetch meanwhile.
- */
+/* One thread's tasks. It takes whole blocks a turn early, so that it knows what to fetch meanwhile. */
 static void work(void *context, size_t index, size_t worker)
 {
     (void)index;
@@ -232,8 +228,8 @@ size_t pel_conv_run(const pel_job *job)
 
     /* With few blocks a task is one panel of a block. Threads that share a block each load it for themselves,
      * which costs less than passing it between their caches. */
-    const size_t blocks = l->blocks,
-                 tasks = blocks < BLOCKS_PER_THREAD * e->threads ? blocks * l->panels : blocks;
+    const size_t blocks = l->blocks;
+    const size_t tasks = blocks < BLOCKS_PER_THREAD * e->threads ? blocks * l->panels : blocks;
     const size_t threads = pel_min(e->threads, tasks);
     pel_shares_init(&shares, tasks, threads);
     pel_parallel_for(threads, threads, work, &c);

@@ -1,5 +1,5 @@
-/* cpu.h: the CPU's net and plan, for the tests and benchmarks that choose the kernels or look at the steps.
- */
+/* cpu.h: the CPU's net and plan, for the tests and benchmarks that choose the kernels or look at
+ * the steps. */
 #ifndef PEL_NET_CPU_H
 #define PEL_NET_CPU_H
 

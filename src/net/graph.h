@@ -2,16 +2,16 @@
  *
  * A residual block with GroupNorm, and a scale and shift that depend on the noise level:
  *
- *     pel_graph *g = pel_graph_create(3);
- *     pel_value x = pel_graph_conv(g, (pel_feed){.x = PEL_INPUT}, (pel_conv){64, 3, w0}, (pel_tail){.bias =
- * b0}); pel_span scale = pel_graph_span(g, 64), shift = pel_graph_span(g, 64); pel_feed feed = {.x = x, .norm
- * = {32, 1e-5f, gamma, beta}, .scale = scale, .shift = shift, .act = PEL_SILU}; pel_graph_output(g,
- * pel_graph_conv(g, feed, (pel_conv){64, 3, w1}, (pel_tail){.bias = b1, .residual = x})); status =
- * pel_graph_check(g, err);
+ *     pel_graph *g = pel_graph_create(64);
+ *     pel_feed feed = {.x = PEL_INPUT, .norm = {32, 1e-5f, gamma, beta}, .act = PEL_SILU};
+ *     feed.scale = pel_graph_span(g, 64);
+ *     feed.shift = pel_graph_span(g, 64);
+ *     pel_conv conv = {.channels = 64, .size = 3, .weight = weight};
+ *     pel_graph_output(g, pel_graph_conv(g, feed, conv, (pel_tail){.bias = bias, .residual = PEL_INPUT}));
+ *     status = pel_graph_check(g, err);
  *
  * Every node computes tail(op(feed)). In all the structs below, a zero field means "absent". The builders
- * remember their first failure and do nothing after it (nor on a NULL graph), so one check at the end is
- * enough.
+ * remember their first failure and do nothing after it (nor on a NULL graph), so one final check suffices.
  *
  * Weights are borrowed: they must be aligned floats that outlive the graph, as the graph must outlive its
  * nets. */
@@ -49,8 +49,8 @@ typedef struct pel_norm {
     const float *gamma, *beta; /* One per channel; both required. */
 } pel_norm;
 
-/* What a node reads: resample(act(norm([x, x2]) * scale + shift)). A convolution pads the result with zeros.
- */
+/* What a node reads: resample(act(norm([x, x2]) * scale + shift)). A convolution pads the result
+ * with zeros. */
 typedef struct pel_feed {
     pel_value x, x2; /* The channels of x come first. */
     pel_norm norm;
@@ -74,8 +74,8 @@ typedef enum pel_padding {
 } pel_padding;
 
 /* Cross-correlation, as PyTorch's Conv2d. A 2x2 convolution of stride 2 is PEL_UNSHUFFLE2 and a 1x1 one with
- * the same weights; its transpose is a 1x1 one with the weights transposed, and then a map with PEL_SHUFFLE2.
- */
+ * the same weights; its transpose is a 1x1 one with the weights transposed, and then a map
+ * with PEL_SHUFFLE2. */
 typedef struct pel_conv {
     int channels;        /* Of the output. */
     int size;            /* Odd. */
@@ -125,8 +125,8 @@ void pel_graph_destroy(pel_graph *g);
 /* Reserves the next `count` floats of the conditioning vector. */
 pel_span pel_graph_span(pel_graph *g, size_t count);
 
-/* Uninitialised floats that live as long as the graph, for weights that a family rearranges. NULL on failure.
- */
+/* Uninitialised floats that live as long as the graph, for weights that a family rearranges. NULL
+ * on failure. */
 float *pel_graph_floats(pel_graph *g, size_t count);
 
 pel_value pel_graph_conv(pel_graph *g, pel_feed feed, pel_conv conv, pel_tail tail);

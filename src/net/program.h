@@ -22,8 +22,8 @@ typedef struct pel_moments {
     double mean, square; /* The means of x and of x^2, for one channel. */
 } pel_moments;
 
-/* The lines of a step's `affine` tensor, which have one float per channel. The last two are for the gradient.
- */
+/* The lines of a step's `affine` tensor, which have one float per channel. The last two are for
+ * the gradient. */
 enum { PEL_AFFINE_SCALE, PEL_AFFINE_SHIFT, PEL_AFFINE_MEAN, PEL_AFFINE_PRECISION, PEL_AFFINE_LINES };
 
 /* Weight (o, i, tap) is weight[o * out + i * in + tap * tap]. Strides make transposing and flipping free. */

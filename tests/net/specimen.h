@@ -25,8 +25,8 @@ typedef struct specimen {
     double slopes[SPECIMEN_DIRECTIONS];
 } specimen;
 
-/* To make one by hand: begin, build on its graph, and finish, which draws the input and computes the answers.
- */
+/* To make one by hand: begin, build on its graph, and finish, which draws the input and computes
+ * the answers. */
 specimen specimen_begin(uint64_t seed, int channels, int h, int w);
 float *specimen_floats(specimen *s, size_t count, double mean, double deviation);
 pel_conv specimen_conv(specimen *s, int from, int to, int size);

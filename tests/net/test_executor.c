@@ -25,8 +25,8 @@ static void release(specimen *s, pel_net *net)
     pel_graph_destroy(s->graph);
 }
 
-/* The output and then the gradient, which is left as zeros if the specimen has none. The caller frees them.
- */
+/* The output and then the gradient, which is left as zeros if the specimen has none. The caller
+ * frees them. */
 static float *results_of(const specimen *s, const pel_net *net, size_t threads)
 {
     pel_run run = pel_run_begin(threads);
@@ -172,8 +172,8 @@ TEST(int16_takes_zeros_on_either_side)
     }
 }
 
-/* Rounding x itself costs 300 FLT_EPSILON / 2 = 2e-5 here. Plain sums of squares would cost 300 times that.
- */
+/* Rounding x itself costs 300 FLT_EPSILON / 2 = 2e-5 here. Plain sums of squares would cost 300
+ * times that. */
 TEST(a_large_mean_does_not_cancel_the_variance)
 {
     for (int size = 1; size <= 3; size += 2) {
