@@ -17,6 +17,8 @@ json_t *pel_parse_object(pel_weights *w, const char *json, size_t size, const ch
         return object;
     if (object)
         pel_weights_fail(w, PEL_ERR_FORMAT, "%s is not a JSON object", source);
+    else if (!error.text[0] || json_error_code(&error) == json_error_out_of_memory)
+        pel_weights_fail(w, PEL_ERR_MEMORY, "out of memory for %s", source);
     else
         pel_weights_fail(w, PEL_ERR_FORMAT, "%s is not valid JSON: %s (line %d)", source, error.text,
                          error.line);

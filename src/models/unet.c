@@ -96,6 +96,8 @@ static pel_value convolve(pel_unet *u, pel_feed feed, pel_conv conv, pel_tail ta
 pel_dense pel_unet_dense(pel_unet *u, int rows, int columns, pel_name name)
 {
     pel_dense dense = {.rows = rows, .columns = columns};
+    if (!rows) /* An earlier failure has the true cause. */
+        return dense;
     dense.weight = pel_weights_floats(u->w, PEL_DIMS(rows, columns), "%s.weight", name.text);
     dense.bias = pel_weights_floats(u->w, PEL_DIMS(rows), "%s.bias", name.text);
     return dense;

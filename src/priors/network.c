@@ -14,6 +14,10 @@
  */
 enum { GRADIENT_ALLOWANCE = 4 };
 
+/* Below this level the network must find faint noise on a strong signal, and 16-bit products would blur it.
+ */
+static const double FAINT_NOISE = 0.006;
+
 /* What a run holds for a prior between calls. */
 typedef struct memory {
     pel_plan *plans[2]; /* Without and with a gradient, since some samplers alternate. */
@@ -113,7 +117,8 @@ static pel_scaling scaling_at(const pel_model *model, float *conditioning, doubl
 static pel_plan *plan_for(pel_plan **held, const pel_net *net, pel_plan_spec spec, pel_run *run)
 {
     const pel_plan *old = *held;
-    if (!old || old->spec.batch != spec.batch || old->spec.h != spec.h || old->spec.w != spec.w) {
+    if (!old || old->net != net || old->spec.batch != spec.batch || old->spec.h != spec.h ||
+        old->spec.w != spec.w) {
         net->ops->plan_destroy(*held);
         net->ops->plan(held, net, spec, run);
     }
@@ -133,10 +138,12 @@ static bool begin(sweep *s, memory *m, bool gradient)
         return false;
     /* Noise shared by three channels has the brightness of independent noise that is sqrt(3) times as strong.
      */
-    s->scaling =
-        scaling_at(model, s->conditioning, s->grey && !model->knows_grey ? sqrt(3) * m->tau : m->tau, s->run);
-    s->plan = plan_for(&m->plans[gradient], s->prior->placement.net,
-                       (pel_plan_spec){(int)s->batch, (int)h, (int)w, gradient}, s->run);
+    const double tau = s->grey && !model->knows_grey ? sqrt(3) * m->tau : m->tau;
+    s->scaling = scaling_at(model, s->conditioning, tau, s->run);
+    const pel_net *net =
+        tau < FAINT_NOISE && s->prior->faint_net ? s->prior->faint_net : s->prior->placement.net;
+    s->plan =
+        plan_for(&m->plans[gradient], net, (pel_plan_spec){(int)s->batch, (int)h, (int)w, gradient}, s->run);
     return pel_run_ok(s->run);
 }
 
@@ -261,6 +268,8 @@ static void destroy(pel_prior *base)
     pel_network_prior *prior = (pel_network_prior *)base;
     if (prior->placement.net)
         prior->placement.net->ops->destroy(prior->placement.net);
+    if (prior->faint_net)
+        prior->faint_net->ops->destroy(prior->faint_net);
     pel_model_free(&prior->model);
     pel_free(prior);
 }
@@ -281,6 +290,9 @@ static pel_status set_up(pel_network_prior *prior, const pel_prior_options *opti
 
     pel_run run = pel_run_begin(options->threads);
     pel_place_model(&prior->placement, model, options, &run);
+    if (prior->placement.backend == &pel_cpu_backend && options->precision == PEL_PRECISION_FAST &&
+        model->tau_min < FAINT_NOISE)
+        pel_net_create(&prior->faint_net, model->graph, PEL_PRECISION_EXACT, &run);
     prior->base = (pel_prior){.ops = &ops[model->has_variance],
                               .backend = prior->placement.backend,
                               .tau_min = model->tau_min,

@@ -226,6 +226,30 @@ TEST(the_built_in_prior_takes_any_size)
     pel_prior_free(&prior->base);
 }
 
+/* A white picture is the hardest: the network's whole output is the little noise on a large value. */
+TEST(fast_stays_close_to_exact_at_every_level)
+{
+    pel_network_prior *exact = builtin();
+    pel_prior *fast;
+    assert_int_equal(pel_prior_load(&fast, NULL, &(pel_prior_options){.device = PEL_DEVICE_CPU}, NULL),
+                     PEL_OK);
+    pel_run run = pel_run_begin(1);
+    const pel_vec z = pel_vec_host(&run, (pel_shape){1, 3, 32, 32}), got = pel_vec_like(z);
+    const double taus[] = {0.002, 0.006, 0.02, 0.004, 0.2};
+    for (size_t i = 0; i < PEL_COUNT(taus); i++) {
+        pel_vec_fill(z, 1);
+        pel_vec_add_noise(z, taus[i]);
+        const pel_vec want = denoised(exact, z, taus[i], PEL_KEEP_NOTHING);
+        fast->ops->denoise(fast, got, z, taus[i], PEL_KEEP_NOTHING);
+        pel_vec_combine(got, 1, got, -1, z);
+        pel_vec_combine(want, 1, want, -1, z);
+        assert_at_most(vec_error(got, want), 3e-3);
+    }
+    assert_run_succeeded(&run);
+    pel_prior_free(fast);
+    pel_prior_free(&exact->base);
+}
+
 typedef struct sharing {
     const pel_network_prior *prior;
     double left[4];
@@ -303,6 +327,7 @@ int main(void)
         cmocka_unit_test(a_grey_network_takes_colour_plane_by_plane),
         cmocka_unit_test(levels_outside_the_table_use_its_ends),
         cmocka_unit_test(the_built_in_prior_takes_any_size),
+        cmocka_unit_test(fast_stays_close_to_exact_at_every_level),
         cmocka_unit_test(threads_share_a_prior),
         cmocka_unit_test(the_fingerprint_follows_the_weights_not_the_format),
         cmocka_unit_test(a_callers_denoiser_is_called_and_checked),
