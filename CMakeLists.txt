@@ -61,6 +61,7 @@ if(PELLUCID_PYTHON)
 endif()
 
 include(cmake/PublicLibraries.cmake)
+add_subdirectory(src/cuda)
 include(cmake/Package.cmake)
 
 if(PELLUCID_TESTS)

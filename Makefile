@@ -8,11 +8,14 @@ CMAKE_FLAGS ?=
 PYTHON := $(VENV)/bin/python
 GENERATOR = $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja)
 
-.PHONY: all demo test test-python test-install wheel lint format install clean configure
+.PHONY: all cuda demo test test-python test-install wheel lint format install clean configure
 .NOTPARALLEL:
 
 all: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target pellucid_program
+
+cuda: all
+	cmake --build $(BUILD) --parallel $(JOBS) --target cuda
 
 configure:
 	@scripts/setup build

@@ -199,8 +199,12 @@ pel_status cli_load_prior(cli_arguments *args, pel_error *err)
         !g_file_get_contents(args->prior_config_path, &args->prior_config, NULL, &failure))
         return cli_fail(err, PEL_ERR_FILE, "--prior-config: %s", failure->message);
     args->prior_options.config = args->prior_config;
-    const pel_status status = cli_hub_prior(&args->prior_path, args->prior_name, err);
-    return status ? status : pel_prior_load(&args->prior, args->prior_path, &args->prior_options, err);
+    pel_status status = cli_hub_prior(&args->prior_path, args->prior_name, err);
+    if (status == PEL_OK)
+        status = pel_prior_load(&args->prior, args->prior_path, &args->prior_options, err);
+    if (status == PEL_OK && g_str_has_prefix(pel_prior_device(args->prior), "cpu, because"))
+        cli_say("running on the %s", pel_prior_device(args->prior));
+    return status;
 }
 
 void cli_arguments_free(cli_arguments *args)

@@ -16,9 +16,12 @@ int cli_info(int argc, char **argv)
         cli_misuse("info takes no files");
 
     g_autofree char *threads = g_strdup_printf("%zu", pel_default_threads());
+    char gpu[512];
+    g_autofree char *devices = pel_describe_gpu(gpu, sizeof gpu) ? g_strdup_printf("cpu; %s", gpu)
+                                                                 : g_strdup_printf("cpu (no GPU: %s)", gpu);
     const char *const facts[][2] = {
         {"version", pel_version()}, {"kernels", pel_net_kernels()},        {"threads", threads},
-        {"devices", "cpu"},         {"priors", "builtin, ffhq, imagenet"}, {"libvips", cli_codec_version()},
+        {"devices", devices},       {"priors", "builtin, ffhq, imagenet"}, {"libvips", cli_codec_version()},
     };
     json_t *line = json ? json_object() : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {

@@ -26,3 +26,5 @@ if(PELLUCID_SANITIZE MATCHES fuzzer)
         target_link_libraries(${name} test_support pellucid_cli -fsanitize=fuzzer)
     endforeach()
 endif()
+
+include(cuda/emulation.cmake)

@@ -33,4 +33,10 @@ PEL_API pel_status pel_prior_from_denoiser(pel_prior **out, const pel_denoiser *
 
 PEL_API void pel_prior_free(pel_prior *prior);
 
+/* Where the prior runs: "cuda:0, NVIDIA ...", "cpu", or "cpu, because ..." if a GPU was passed over. */
+PEL_API const char *pel_prior_device(const pel_prior *prior);
+
+/* Whether this process has a GPU to offer. Writes its name, or the reason why there is none. */
+PEL_API bool pel_describe_gpu(char *text, size_t size);
+
 #endif

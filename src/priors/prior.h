@@ -25,6 +25,7 @@ typedef struct pel_prior_ops {
 struct pel_prior {
     const pel_prior_ops *ops;
     const pel_backend *backend;
+    const char *device; /* For pel_prior_device. NULL: the CPU. */
     double tau_min, tau_max;
 
     /* JSON that was fitted to these weights and stored with them, or NULL. */

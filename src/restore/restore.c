@@ -1,4 +1,5 @@
 /* pel_restore: check, assess, pose, sample, judge, hand back. */
+#include "base/backend.h"
 #include "base/filter.h"
 #include "operators/operators.h"
 #include "restore/bounds.h"
@@ -159,8 +160,8 @@ static void reserve_memory(pel_job *job)
     pel_job_reserve(job, pixels, sizeof(float) * (7 * channels + 7), fmin(400e6, 300 * pixels));
 }
 
-pel_status pel_restore(pel_result *result, const pel_image *y, const pel_prior *prior,
-                       const pel_options *options, pel_error *err)
+static pel_status attempt(pel_result *result, const pel_image *y, const pel_prior *prior,
+                          const pel_options *options, pel_error *err)
 {
     pel_restoration r = {0};
     pel_job *job = &r.job;
@@ -174,4 +175,13 @@ pel_status pel_restore(pel_result *result, const pel_image *y, const pel_prior *
     pel_restoration_pose(&r, prior);
     solve(&r);
     return pel_job_end(job, err);
+}
+
+pel_status pel_restore(pel_result *result, const pel_image *y, const pel_prior *prior,
+                       const pel_options *options, pel_error *err)
+{
+    const pel_status status = attempt(result, y, prior, options, err);
+    /* A GPU whose half precision has overflowed is now in float32 (see priors/device.h). */
+    const bool again = status == PEL_ERR_NUMERIC && prior->backend != &pel_cpu_backend;
+    return again ? attempt(result, y, prior, options, err) : status;
 }
