@@ -1,7 +1,8 @@
 /* The functions of pellucid._core. _core.pyi gives their signatures. */
 #include "core.h"
 
-static const char PRIOR[] = "pellucid.prior", LPIPS[] = "pellucid.lpips";
+static const char PRIOR[] = "pellucid.prior", LPIPS[] = "pellucid.lpips",
+                  CALIBRATION[] = "pellucid.calibration";
 
 /* Messages can quote file names, and can be cut in the middle of a character. */
 static PyObject *decode(const char *text)
@@ -147,6 +148,23 @@ static PyObject *load_lpips(PyObject *Py_UNUSED(module), PyObject *args)
     return lpips ? PyCapsule_New(lpips, LPIPS, free_lpips) : core_raise(&err);
 }
 
+static void free_calibration(PyObject *capsule)
+{
+    pel_calibration_free(PyCapsule_GetPointer(capsule, CALIBRATION));
+}
+
+static PyObject *parse_calibration(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    const char *text;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "y#", &text, &size))
+        return NULL;
+    pel_calibration *calibration;
+    pel_error err;
+    pel_calibration_parse(&calibration, text, (size_t)size, &err);
+    return calibration ? PyCapsule_New(calibration, CALIBRATION, free_calibration) : core_raise(&err);
+}
+
 /* Sets *out to what the capsule holds, or to NULL for None. */
 static bool open_capsule(void *out, PyObject *capsule, const char *name)
 {
@@ -187,7 +205,7 @@ static PyObject *take_result(pel_result *r)
     return fields;
 }
 
-/* What restore and degrade share. It must not move. */
+/* What all jobs share. It must not move. */
 typedef struct job {
     pel_image input;
     settings settings;
@@ -255,9 +273,11 @@ static PyObject *finish(pel_result *result, pel_status status, const pel_error *
 static PyObject *restore(PyObject *Py_UNUSED(module), PyObject *args)
 {
     job j = {0};
-    PyObject *custom, *given_prior;
+    PyObject *custom, *given_prior, *calibration;
     int bounds, residual;
-    if (!PyArg_ParseTuple(args, "O&OOpp", read_job, &j, &custom, &given_prior, &bounds, &residual) ||
+    if (!PyArg_ParseTuple(args, "O&OOOpp", read_job, &j, &custom, &given_prior, &calibration, &bounds,
+                          &residual) ||
+        !open_capsule(&j.settings.job.extras.calibration, calibration, CALIBRATION) ||
         !read_operator(&j, custom))
         return NULL;
     j.settings.job.extras.bounds = bounds;
@@ -285,6 +305,45 @@ static PyObject *degrade(PyObject *Py_UNUSED(module), PyObject *args)
     pel_status status;
     WITHOUT_GIL(status = pel_degrade(&result, &j.input, &j.settings.job, &err));
     return finish(&result, status, &err);
+}
+
+/* Returns false at the end of the pictures, and on failure. */
+static bool add_next(pel_calibrator *calibrator, PyObject *pictures, pel_error *err)
+{
+    PyObject *next = PyIter_Next(pictures);
+    pel_image picture = {0};
+    bool added = next && core_borrow_image(next, &picture);
+    if (added)
+        WITHOUT_GIL(added = pel_calibrator_add(calibrator, &picture, err) == PEL_OK);
+    Py_XDECREF(next);
+    return added;
+}
+
+static PyObject *calibrate(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    job j = {0};
+    PyObject *given_prior, *pictures;
+    Py_ssize_t count, trials;
+    if (!PyArg_ParseTuple(args, "O&OOnn", read_job, &j, &given_prior, &pictures, &count, &trials))
+        return NULL;
+    pel_prior *made;
+    const pel_prior *prior = read_prior(&made, &j, given_prior);
+    if (!prior)
+        return NULL;
+
+    pel_calibrator *calibrator;
+    pel_calibration *fitted = NULL;
+    pel_error err = {PEL_OK, ""};
+    pel_calibrator_create(&calibrator, prior, &j.settings.job, (size_t)count, (size_t)trials, &err);
+    while (calibrator && add_next(calibrator, pictures, &err)) {
+    }
+    if (err.status == PEL_OK && !PyErr_Occurred())
+        WITHOUT_GIL(pel_calibrator_fit(&fitted, calibrator, &err));
+    PyObject *text = fitted ? PyBytes_FromString(pel_calibration_text(fitted)) : core_raise(&err);
+    pel_calibration_free(fitted);
+    pel_calibrator_free(calibrator);
+    pel_prior_free(made);
+    return text;
 }
 
 static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *args)
@@ -319,6 +378,8 @@ PyMODINIT_FUNC PyInit__core(void)
         {"restore", restore, METH_VARARGS, NULL},
         {"degrade", degrade, METH_VARARGS, NULL},
         {"compare", compare, METH_VARARGS, NULL},
+        {"parse_calibration", parse_calibration, METH_VARARGS, NULL},
+        {"calibrate", calibrate, METH_VARARGS, NULL},
         {"preview", core_preview, METH_O, NULL},
         {0},
     };

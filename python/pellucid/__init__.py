@@ -10,11 +10,12 @@ True
 """
 
 from . import _core
-from ._jobs import degrade, restore
+from ._calibration import Calibration
+from ._jobs import calibrate, degrade, restore
 from ._prior import Prior
 from ._progress import Progress
 from ._result import Result
 from ._scores import Scores, compare
 
-__all__ = ["Prior", "Progress", "Result", "Scores", "compare", "degrade", "restore"]
+__all__ = ["Calibration", "Prior", "Progress", "Result", "Scores", "calibrate", "compare", "degrade", "restore"]
 __version__ = _core.VERSION

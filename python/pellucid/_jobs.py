@@ -1,4 +1,4 @@
-"""Restoring an image, and simulating a measurement."""
+"""Restoring an image, simulating a measurement, and fitting error bars."""
 
 from __future__ import annotations
 
@@ -11,16 +11,25 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import _core
-from ._arrays import Form, as_numbers, lend, take
+from ._arrays import Form, as_numbers, is_tensor, lend, take
+from ._calibration import Calibration
 from ._errors import naming
 from ._files import pass_through_jpeg, read_if_path
 from ._operators import Layout, Operator, as_pair
 from ._prior import Config, Prior, Source, as_prior
 from ._progress import Progress, reporting
 from ._result import Image, Result, make_result
-from ._settings import DEGRADE, PRIOR, RESTORE, DegradeSettings, RestoreSettings, as_texts, documented, names_in
+from ._settings import (
+    CALIBRATE,
+    DEGRADE,
+    RESTORE,
+    CalibrateSettings,
+    DegradeSettings,
+    RestoreSettings,
+    as_texts,
+    documented,
+)
 
-PRIOR_SETTINGS = names_in(PRIOR)
 IMAGE_WORDS = "the image|channels|megapixels"
 PROBLEM_WORDS = {"blur": "blur|kernel|shake", "mask": "mask", "crop": "crop", "operator": "operator"}
 
@@ -34,7 +43,7 @@ def _lend_if_given(value: Any, name: str) -> _core.Lent | None:
     return None if value is None else lend(read_if_path(value, name), name)[0]
 
 
-def _job(image: _core.Lent, blur: Any, mask: Any, texts: dict[str, str], tell: _core.Report) -> _core.Job:
+def _job(image: _core.Lent | None, blur: Any, mask: Any, texts: dict[str, str], tell: _core.Report) -> _core.Job:
     formula, kernel = ({"blur": blur}, None) if _is_formula(blur) else ({}, blur)
     return image, texts | formula, _lend_if_given(kernel, "blur"), _lend_if_given(mask, "mask"), tell
 
@@ -73,6 +82,7 @@ def restore(
     prior: Prior | Source = "builtin",
     prior_config: Config | None = None,
     bounds: bool = False,
+    calibration: Calibration | str | os.PathLike[str] | None = None,
     residual: bool = False,
     report: str | os.PathLike[str] | None = None,
     alpha: bool | None = None,
@@ -91,7 +101,8 @@ def restore(
         shape: The scene's shape, which a matrix or a LinearOperator cannot tell.
         prior: A `Prior`, or what one is made from. The built-in one stays loaded.
         prior_config: What the weights of a prior cannot tell, as a dictionary or a JSON file.
-        bounds: Also compute `lower` and `upper`. Giving `level` implies it.
+        bounds: Also compute `lower` and `upper`. Giving `level` or `calibration` implies it.
+        calibration: For the bounds, from `calibrate`. By default the prior's own.
         residual: Also return y - A x.
         report: An .html file to write: what a notebook shows of the result, with the residual.
         alpha: Whether the last channel is opacity. By default a fourth one is, if it is uint8 or flat.
@@ -108,7 +119,10 @@ def restore(
     True
     """
     texts = as_texts(settings, RESTORE, "restore")
-    loaded = as_prior(prior, prior_config, {name: texts.pop(name) for name in PRIOR_SETTINGS if name in texts})
+    loaded = as_prior(prior, prior_config, texts)
+    if not isinstance(calibration, Calibration | None):
+        calibration = Calibration(calibration)
+    bounds = bounds or "level" in texts or calibration is not None
     if report is not None:
         _check_report(os.fspath(report))
         residual = True
@@ -125,7 +139,9 @@ def restore(
 
     with reporting(progress, scene) as tell, naming(y=IMAGE_WORDS, **PROBLEM_WORDS):
         job = _job(image, blur, mask, texts, tell)
-        fields = _core.restore(job, custom, loaded._for_library(scene), bounds or "level" in texts, residual)
+        fields = _core.restore(
+            job, custom, loaded._for_library(scene), calibration and calibration._parsed, bounds, residual
+        )
     result = make_result(fields, given, scene.from_pixels, as_residual)
     if report is not None:
         with open(report, "w", encoding="utf-8") as file:
@@ -179,3 +195,51 @@ def degrade(
     if texts.get("camera") == "true":
         pass_through_jpeg(take(fields["image"])[..., : -1 if image[2] else None], *fields["range"])
     return make_result(fields, x if operator is None else None, form.from_pixels, np.asarray)
+
+
+@documented(CALIBRATE)
+def calibrate(
+    pictures: Sequence[Any],
+    *,
+    blur: Any = None,
+    mask: Any = None,
+    prior: Prior | Source = "builtin",
+    prior_config: Config | None = None,
+    trials: int | None = None,
+    progress: bool | Callable[[Progress], object] | None = None,
+    **settings: Unpack[CalibrateSettings],
+) -> Calibration:
+    """Fit error bars for a prior, a sampler and a kind of image, by degrading and restoring clean examples.
+
+    With blur, scale, mask or noise the fit is for that problem. Without them it is for all problems.
+
+    Args:
+        pictures: At least four images, or their paths, which are read one at a time.
+        blur: As for `restore`.
+        mask: Likewise.
+        prior: Likewise.
+        prior_config: Likewise.
+        trials: How many small crops to degrade and restore. By default about 1000.
+        progress: As for `restore`, counting trials.
+        {settings}
+
+    >>> import numpy as np, pellucid
+    >>> ramps = [np.tile(np.linspace(0.1, top, 48), (48, 1)) for top in (0.5, 0.6, 0.7, 0.8, 0.9)]
+    >>> calibration = pellucid.calibrate(ramps[1:], noise=0.1, trials=8)
+    >>> y = pellucid.degrade(ramps[0], noise=0.1).image
+    >>> result = pellucid.restore(y, noise=0.1, calibration=calibration)
+    >>> bool(((result.lower <= ramps[0]) & (ramps[0] <= result.upper)).mean() > 0.5)
+    True
+    """
+    texts = as_texts(settings, CALIBRATE, "calibrate")
+    if isinstance(pictures, str) or not hasattr(pictures, "__len__"):
+        raise TypeError(f"pictures must be a list of images or of their paths, not a {type(pictures).__name__}")
+    if trials is not None and not (isinstance(trials, int | np.integer) and trials > 0):
+        raise ValueError(f"trials must be a whole number above 0, not {trials!r}")
+    form = Form(np.dtype(np.float32), "hwc", tensor=any(map(is_tensor, pictures)))
+    loaded = as_prior(prior, prior_config, texts)._for_library(form)
+    lent = (lend(read_if_path(picture, "pictures"), "pictures")[0] for picture in pictures)
+    with reporting(progress, form) as tell, naming(pictures=f"pictures|{IMAGE_WORDS}", **PROBLEM_WORDS):
+        return Calibration(
+            _core.calibrate(_job(None, blur, mask, texts, tell), loaded, lent, len(pictures), trials or 0)
+        )

@@ -14,7 +14,7 @@ from . import _core
 from ._arrays import Floats, Form, as_floats, as_numbers, is_instance, require_finite
 from ._errors import naming
 from ._hub import locate_prior
-from ._settings import PRIOR, PriorSettings, as_texts, documented
+from ._settings import PRIOR, PriorSettings, as_texts, documented, names_in
 
 Denoiser: TypeAlias = Callable[[Any, float], Any]
 Source: TypeAlias = "str | os.PathLike[str] | Denoiser"
@@ -144,7 +144,8 @@ def _builtin(_process: int, **settings: Unpack[PriorSettings]) -> Prior:
     return Prior("builtin", **settings)
 
 
-def as_prior(prior: Prior | Source, config: Config | None, settings: dict[str, Any]) -> Prior:
+def as_prior(prior: Prior | Source, config: Config | None, texts: Mapping[str, str]) -> Prior:
+    settings: dict[str, Any] = {name: texts[name] for name in names_in(PRIOR) if name in texts}
     if isinstance(prior, Prior):
         if settings or config is not None:
             raise ValueError(

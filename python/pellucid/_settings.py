@@ -15,7 +15,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 PRIOR = _core.PEL_SETTINGS_PRIOR
 DEGRADE = _core.PEL_SETTINGS_DEGRADE
-RESTORE = _core.PEL_SETTINGS_PROBLEM | _core.PEL_SETTINGS_SAMPLING | _core.PEL_SETTINGS_EXTRAS | PRIOR
+CALIBRATE = _core.PEL_SETTINGS_PROBLEM | _core.PEL_SETTINGS_SAMPLING | PRIOR
+RESTORE = CALIBRATE | _core.PEL_SETTINGS_EXTRAS
 
 TABLE = {name.replace("-", "_"): (text, groups) for name, text, groups in _core.list_settings()}
 
@@ -43,7 +44,7 @@ class DegradeSettings(CommonSettings, total=False):
     camera: bool
 
 
-class RestoreSettings(CommonSettings, PriorSettings, total=False):
+class CalibrateSettings(CommonSettings, PriorSettings, total=False):
     preset: Literal["fast", "paper"]
     method: str
     calls: int | None
@@ -52,6 +53,9 @@ class RestoreSettings(CommonSettings, PriorSettings, total=False):
     tau_c: float | None
     eta: float | None
     direct: bool
+
+
+class RestoreSettings(CalibrateSettings, total=False):
     level: float
     samples: int
 

@@ -1,11 +1,14 @@
 """Python and the command line give the same values under the same names."""
 
 import json
+import pickle
+from pathlib import Path
 
 import numpy as np
 import pellucid
 import pytest
 from PIL import Image
+from safetensors.numpy import save_file
 
 
 def flags(keywords):
@@ -57,10 +60,11 @@ def test_pictures(program, photo, mode):
     np.testing.assert_array_equal(ours, theirs)
 
 
-def test_residual(program, blurred):
+def test_samples_and_residual(program, blurred):
     np.save("y.npy", blurred[:24, :24])
-    program("restore", "y.npy", "-o", "x.npy", "--blur", "disk:2", "--residual", "r.npy")
-    result = pellucid.restore(blurred[:24, :24], blur="disk:2", residual=True)
+    program("restore", "y.npy", "-o", "x.npy", "--blur", "disk:2", "--samples", 2, "--residual", "r.npy")
+    result = pellucid.restore(blurred[:24, :24], blur="disk:2", samples=2, residual=True)
+    np.testing.assert_array_equal(result.samples, [np.load("x-1.npy"), np.load("x-2.npy")])
     np.testing.assert_array_equal(result.residual, np.load("r.npy"))
 
 
@@ -86,3 +90,37 @@ def test_compare(program, photo, blurred):
     said = json.loads(program("compare", "image.npy", "truth.png", "--json", "--hole", "8,4,20,30"))
     scores = pellucid.compare(blurred, photo, hole=(8, 4, 20, 30))._asdict()
     assert {name: value for name, value in scores.items() if not np.isnan(value)} == pytest.approx(said)
+
+
+def test_lpips(program, photo, blurred):
+    rng = np.random.default_rng(0)
+    backbone, heads, inputs = {}, {}, 3
+    for k, (index, channels, side) in enumerate([(0, 64, 11), (3, 192, 5), (6, 384, 3), (8, 256, 3), (10, 256, 3)]):
+        backbone[f"features.{index}.weight"] = 0.05 * rng.standard_normal((channels, inputs, side, side), np.float32)
+        backbone[f"features.{index}.bias"] = np.zeros(channels, np.float32)
+        heads[f"lin{k}.model.1.weight"], inputs = np.ones((1, channels, 1, 1), np.float32), channels
+    save_file(backbone, "alexnet.safetensors")
+    save_file(heads, "heads.safetensors")
+    np.save("image.npy", blurred)
+    np.save("truth.npy", photo)
+    files = {"lpips": "heads.safetensors", "lpips_backbone": "alexnet.safetensors"}
+    said = json.loads(program("compare", "image.npy", "truth.npy", "--json", *flags(files)))
+    assert pellucid.compare(blurred, photo, **files).lpips == pytest.approx(said["lpips"])
+
+
+def test_calibrating_and_bounds(program, photo, blurred):
+    Path("clean").mkdir()
+    for turns in range(4):
+        Image.fromarray(np.rot90(photo, turns)).save(f"clean/{turns}.png")
+    program("calibrate", "clean", "-o", "theirs.json", "--noise", 0.05, "--trials", 8)
+    calibration = pellucid.calibrate(sorted(Path("clean").iterdir()), noise=0.05, trials=8)
+    calibration.save("ours.json")
+    assert Path("ours.json").read_bytes() == Path("theirs.json").read_bytes()
+
+    np.save("y.npy", blurred)
+    keywords = {"noise": 0.05, "level": 0.8, "calibration": "theirs.json"}
+    program("restore", "y.npy", "-o", "x.npy", "--lower", "lower.npy", "--upper", "upper.npy", *flags(keywords))
+    for given in "theirs.json", pickle.loads(pickle.dumps(calibration)):
+        result = pellucid.restore(blurred, **keywords | {"calibration": given})
+        np.testing.assert_array_equal([result.lower, result.upper], [np.load("lower.npy"), np.load("upper.npy")])
+    assert "Width of the bounds" in result._repr_html_()

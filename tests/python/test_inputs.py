@@ -189,6 +189,9 @@ SPOILT = np.where(np.eye(16), np.inf, GREY)
         ({"progress": "yes"}, TypeError, "progress"),
         ({"report": "photo.png"}, ValueError, "report"),
         ({"report": "no/folder/report.html"}, FileNotFoundError, "report"),
+        ({"calibration": __file__}, ValueError, "calibration"),
+        ({"calibration": 3}, TypeError, "calibration"),
+        ({"bounds": True, "prior": lambda z, tau: z}, ValueError, "calibration"),
         ({"camera": True}, TypeError, "camera"),
         ({"nosie": 0.1}, TypeError, "'nosie'. Did you mean 'noise"),
     ],
@@ -210,6 +213,12 @@ def test_bad_arguments_are_named(keywords, error, name):
 def test_bad_comparisons_are_named(keywords, name):
     with pytest.raises(ValueError, match=name):
         pellucid.compare(**{"image": GREY, "truth": GREY, **keywords})
+
+
+@pytest.mark.parametrize("pictures", [[GREY] * 3, [GREY, SPOILT, GREY, GREY], [GREY, GREY[0], GREY, GREY]])
+def test_bad_pictures_for_calibrating_are_named(pictures):
+    with pytest.raises(ValueError, match="pictures"):
+        pellucid.calibrate(pictures, noise=0.1, trials=4)
 
 
 @pytest.mark.parametrize("text", ["1 2\n3 4\n", "\ufeff1,2\r\n3,4\r\n", "# psf, measured\n1\t2\n\n3\t4", "1;2\n3;4"])
