@@ -2,12 +2,23 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# Both are made from one partly linked object in which all but the API is local. An archive of the separate
-# objects would bring every internal name into the program that links to it.
+# The API, from the headers. Visibility alone will not do: GCC exports every function that has target_clones.
+file(GLOB headers CONFIGURE_DEPENDS include/pellucid/*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+set(api "")
+foreach(header ${headers})
+    file(READ ${header} text)
+    string(REGEX MATCHALL "\nPEL_API [^(]*" declarations "${text}")
+    list(TRANSFORM declarations REPLACE ".*[^a-z0-9_](pel_)" "--keep-global-symbol=\\1")
+    list(APPEND api ${declarations})
+endforeach()
+
+# Both libraries are made from one partly linked object in which all but the API is local. An archive of the
+# separate objects would bring every internal name into the program that links to it.
 set(prelinked ${PROJECT_BINARY_DIR}/pellucid.o)
 add_custom_command(OUTPUT ${prelinked} DEPENDS pellucid_core VERBATIM
     COMMAND ${CMAKE_LINKER} -r --whole-archive $<TARGET_FILE:pellucid_core> -o ${prelinked}
-    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${prelinked})
+    COMMAND ${CMAKE_OBJCOPY} ${api} ${prelinked})
 add_custom_target(pellucid_prelinked DEPENDS ${prelinked})
 
 set(dependencies ${LIBRARIES_LDFLAGS} -pthread -lm -ldl)
