@@ -103,7 +103,9 @@ static void descend(pel_vec x, pel_posterior *p, size_t calls)
     pel_imex imex = pel_imex_plan(p, &(pel_sampling){.zeta = zeta, .tau_c = PEL_AUTO, .eta = PEL_AUTO});
     /* Few steps cannot afford a long way down. */
     const double first = within_range(fmin(1, 0.1 * (double)calls), p->prior);
-    imex.levels = pel_imex_levels(p->run, calls, first, within_range(0.02, p->prior));
+    /* The last step's fresh noise is not to drown a measurement that has less. */
+    const double last = within_range(fmin(fmax(p->solver.sigma, 0.01), 0.02), p->prior);
+    imex.levels = pel_imex_levels(p->run, calls, first, last);
     imex.count = calls;
 
     const pel_vec z = pel_vec_like(x);
