@@ -129,7 +129,9 @@ static PyObject *load_prior(PyObject *Py_UNUSED(module), PyObject *args)
     pel_prior *prior;
     pel_error err;
     WITHOUT_GIL(pel_prior_load(&prior, path, &s.prior, &err));
-    return prior ? PyCapsule_New(prior, PRIOR, free_prior) : core_raise(&err);
+    if (!prior)
+        return core_raise(&err);
+    return Py_BuildValue("NN", PyCapsule_New(prior, PRIOR, free_prior), decode(pel_prior_device(prior)));
 }
 
 static void free_lpips(PyObject *capsule)

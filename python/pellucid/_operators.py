@@ -69,6 +69,23 @@ def _from_physics(physics: Any) -> Pair:
     return Pair(method(physics.A), method(physics.A_adjoint))
 
 
+def _unstack(physics: Any, y: Any) -> tuple[Any, Any]:
+    """A stack of deepinv operators and its list of measurements, as a pair of functions and one flat tensor."""
+    import torch
+
+    pair = _from_physics(physics)
+
+    def join(parts: Any) -> Any:
+        return torch.cat([part.flatten() for part in parts])
+
+    def adjoint(flat: Any) -> Any:
+        pieces = flat.split([part.numel() for part in y])
+        with torch.no_grad():
+            return physics.A_adjoint(type(y)([piece.reshape(part.shape) for piece, part in zip(pieces, y)]))
+
+    return (lambda x: join(pair.forward(x)), adjoint), join(y)
+
+
 def _scene_shape(columns: int, shape: Sequence[int] | None, y: Any) -> Sequence[int]:
     if shape is None and (np.ndim(y) < 2 or math.prod(np.shape(y)) != columns):
         raise ValueError(f"shape is needed: the operator does not say how its {columns} columns make up an image")
@@ -120,6 +137,8 @@ class Operator:
     """A pair of functions between the scene and one measurement, as the library calls them."""
 
     def __init__(self, operator: Any, shape: Sequence[int] | None, y: Any) -> None:
+        if is_instance(y, "deepinv.utils", "TensorList") and hasattr(operator, "A_adjoint"):
+            operator, y = _unstack(operator, y)
         self.measurement = Layout.of(y, "y")
         self.y = self.measurement.flatten(y, "y")
         self.pair = as_pair(operator, shape, y)

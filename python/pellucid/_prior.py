@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, Unpack
 
@@ -23,6 +24,9 @@ Config: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any]"
 
 class Prior:
     """What is known about images before the measurement. It stays loaded, and threads may share it.
+
+    Attributes:
+        device: "cpu", or the name of the GPU that it runs on.
 
     >>> import numpy as np, pellucid
     >>> exact = pellucid.Prior("builtin", precision="exact")
@@ -69,6 +73,7 @@ class Prior:
             **settings,
         }
         if callable(source):
+            self.device = "cpu"
             if config is not None or texts:
                 raise ValueError(f"{next(iter(texts), 'config')} is for a network, but the prior is a function")
             for name, pair, least in ("range", range, -math.inf), ("taus", taus, 0):
@@ -79,7 +84,9 @@ class Prior:
             if os.path.exists(source) and path:
                 self._source = os.path.abspath(source)  # A copy may be loaded from another working directory.
             with naming():
-                self._network = _core.load_prior(path, _as_json(config), texts)
+                self._network, self.device = _core.load_prior(path, _as_json(config), texts)
+            if self.device.startswith("cpu, because"):
+                warnings.warn(f"the prior runs on the {self.device}", RuntimeWarning, stacklevel=2)
         else:
             raise TypeError(f"prior must be a name, a path, a denoiser or a Prior, not {type(source).__name__}")
 

@@ -47,6 +47,14 @@ def test_a_deepinv_blur_restores_like_our_own(photo, psf):
     assert pellucid.compare(theirs, x).psnr > pellucid.compare(y, x).psnr + 3
 
 
+def test_a_stack_of_deepinv_operators_uses_all_its_measurements(photo):
+    deepinv = pytest.importorskip("deepinv")
+    x = torch.from_numpy(photo).permute(2, 0, 1)[None] / 255
+    left = (torch.arange(64) < 32).expand_as(x).float()
+    physics = deepinv.physics.stack(*(deepinv.physics.Inpainting(x.shape[1:], mask=m) for m in (left, 1 - left)))
+    assert pellucid.compare(pellucid.restore(physics.A(x), operator=physics, noise=0).image, x).psnr > 45
+
+
 @pytest.mark.parametrize("modules", ["torch, pellucid", "pellucid, torch"])
 def test_either_may_be_imported_first(fresh_python, modules):
     printed = fresh_python(f"""
