@@ -68,7 +68,7 @@ static storage storage_of_class(const pel_object *class)
 static storage *find_storage(const reader *r, const char *key)
 {
     const json_t *index = json_object_get(r->storage_index, key);
-    return index ? &r->storages[json_integer_value(index)] : NULL;
+    return index && r->storages ? &r->storages[json_integer_value(index)] : NULL;
 }
 
 /* The id is ("storage", class, key, device, element count). Legacy files add None, or a view that PyTorch has
@@ -157,7 +157,7 @@ static void read_tree(reader *r, const uint8_t *bytes, size_t size, size_t *offs
     r->storages = pel_run_alloc_on(&r->run, r->run.backend, PEL_MAX_TENSORS, sizeof *r->storages);
     if (!(r->storage_index = json_object()))
         pel_run_fail(&r->run, PEL_ERR_MEMORY, "out of memory for the weights");
-    if (!pel_run_ok(&r->run))
+    if (!tree || !r->storages)
         return;
     search(r, tree, "", 0);
     if (!r->views)
@@ -279,8 +279,8 @@ static void read_members(reader *r, archive *a)
     const json_t *index;
     json_object_foreach(r->storage_index, key, index)
     {
-        storage *s = &r->storages[json_integer_value(index)];
-        if (s->dtype != PEL_NOT_FLOAT && pel_run_ok(&r->run))
+        storage *s = find_storage(r, key);
+        if (s && s->dtype != PEL_NOT_FLOAT && pel_run_ok(&r->run))
             s->data = unpack(r, a, &s->bytes, "data/", key);
     }
 }

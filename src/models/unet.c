@@ -247,7 +247,7 @@ void pel_unet_attention(pel_unet *u, pel_norm norm, const pel_unet_heads *heads,
     if (c && (d == 0 || c % d))
         pel_weights_fail(u->w, PEL_ERR_FORMAT, "the %zu channels of \"%s\" do not make heads of %zu", c,
                          out.text, d);
-    if (!c || !pel_weights_ok(u->w))
+    if (!c || !d || !pel_weights_ok(u->w))
         return;
     float *weight = pel_graph_floats(g, 3 * c * c), *bias = pel_graph_floats(g, 3 * c);
     if (!weight || !bias)

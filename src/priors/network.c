@@ -49,7 +49,7 @@ static void release(pel_vec v)
 static void forget(void *state)
 {
     memory *m = state;
-    for (size_t i = 0; i < PEL_COUNT(m->plans); i++)
+    for (int i = 0; i < 2; i++)
         if (m->plans[i])
             m->plans[i]->net->ops->plan_destroy(m->plans[i]);
     release(m->z);

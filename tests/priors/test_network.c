@@ -162,7 +162,7 @@ TEST(batch_memory_and_threads_change_no_bit)
 TEST(grey_is_three_equal_channels_averaged)
 {
     pel_network_prior *priors[] = {builtin(), case_prior_named("drunet_colour")};
-    for (size_t i = 0; i < PEL_COUNT(priors); i++) {
+    for (size_t i = 0; i < 2; i++) {
         pel_run run = pel_run_begin(1);
         const pel_vec grey = random_vec(&run, (pel_shape){1, 1, 9, 14}), mean = pel_vec_like(grey);
         const pel_vec colour = pel_vec_host(&run, (pel_shape){1, 3, 9, 14});
