@@ -41,7 +41,8 @@ static bool looks_like_camera(const pel_job *job, const pel_noise *noise)
 {
     const double own_tint = 0.012 * (job->kernel.data ? pel_vec_norm(pel_vec_plane(job->kernel, 0)) : 1);
     const bool tinted = noise->tint > 1.5 * noise->white && noise->tint > fmax(2 * own_tint, 2 * 0.004);
-    return noise->blocky || tinted;
+    return noise->blocky ||
+           (tinted && job->problem->scale == 1); /* A reduced picture is rich in fine colour. */
 }
 
 static bool looks_like_photons(const pel_job *job, const pel_noise *noise)
@@ -171,7 +172,7 @@ static double estimated_sigma(pel_restoration *r, const evidence *e)
         pel_note(job,
                  "noise: correlated, as from a camera or a JPEG; took its strength at middle frequencies");
         r->inexact = true;
-        return job->kernel.data ? allowance(e->noise.coarse) : fmax(white, e->noise.coarse);
+        return job->kernel.data ? allowance(e->noise.coarse) : fmax(white, 1.3 * e->noise.coarse);
     }
     return white;
 }

@@ -5,10 +5,11 @@
 
 #include "base/memory.h"
 #include "base/quantile.h"
+#include "restore/blocks.h"
 
 #include <stdlib.h>
 
-enum { SIDE = 8, MAX_BLOCKS = 6000, FEW_BLOCKS = 24 };
+enum { SIDE = PEL_BLOCK_SIDE, MAX_BLOCKS = 6000, FEW_BLOCKS = 24 };
 
 /* The DCT's coefficients (u, v), in bands of u + v: 1 and 2, 3 to 5, 6 and 7, and the rest. */
 typedef enum band { LOW, MIDDLE, UPPER, HIGH, BANDS } band;
@@ -47,19 +48,6 @@ static float colour_at(pel_vec image, size_t colour, size_t pixel)
     return weight[0] * value[0] + weight[1] * value[area] + weight[2] * value[2 * area];
 }
 
-/* out = (basis in)^T. Twice makes a 2-D transform. */
-static void transform_columns(float out[SIDE][SIDE], float basis[SIDE][SIDE], float in[SIDE][SIDE])
-{
-    for (int u = 0; u < SIDE; u++) {
-        float row[SIDE] = {0};
-        for (int y = 0; y < SIDE; y++)
-            for (int x = 0; x < SIDE; x++)
-                row[x] += basis[u][y] * in[y][x];
-        for (int x = 0; x < SIDE; x++)
-            out[x][u] = row[x];
-    }
-}
-
 static flaw flaw_of(pel_vec image, size_t corner)
 {
     size_t black = 0, white = 0, same = 0;
@@ -77,20 +65,19 @@ static flaw flaw_of(pel_vec image, size_t corner)
     return black > image.shape.c ? AT_BLACK : SOUND;
 }
 
-static block measure_block(pel_vec image, size_t corner, float basis[SIDE][SIDE])
+static block measure_block(pel_vec image, size_t corner, const pel_square *basis)
 {
     block b = {.flaw = flaw_of(image, corner)};
     for (size_t colour = 0; colour < colours_of(image); colour++) {
-        float values[SIDE][SIDE], half[SIDE][SIDE];
+        pel_square dct;
         for (size_t y = 0; y < SIDE; y++)
             for (size_t x = 0; x < SIDE; x++)
-                values[y][x] = colour_at(image, colour, corner + y * image.shape.w + x);
-        transform_columns(half, basis, values);
-        transform_columns(values, basis, half);
-        b.mean = colour == 0 ? values[0][0] / SIDE / (image.shape.c == 3 ? sqrtf(3) : 1) : b.mean;
+                dct.at[y][x] = colour_at(image, colour, corner + y * image.shape.w + x);
+        pel_dct(&dct, basis);
+        b.mean = colour == 0 ? dct.at[0][0] / SIDE / (image.shape.c == 3 ? sqrtf(3) : 1) : b.mean;
         for (int u = 0; u < SIDE; u++)
             for (int v = u == 0; v < SIDE; v++)
-                b.power[colour][band_of(u, v)] += values[u][v] * values[u][v];
+                b.power[colour][band_of(u, v)] += dct.at[u][v] * dct.at[u][v];
         for (band k = LOW; k < BANDS; k++)
             b.power[colour][k] /= band_size[k];
     }
@@ -107,11 +94,7 @@ static bool all_known(pel_vec known, size_t corner, size_t side)
 
 static size_t measure_blocks(block *blocks, pel_vec image, pel_vec known)
 {
-    float basis[SIDE][SIDE];
-    for (int u = 0; u < SIDE; u++)
-        for (int x = 0; x < SIDE; x++)
-            basis[u][x] = (float)(sqrt((u ? 2. : 1.) / SIDE) * cos(M_PI * u * (x + 0.5) / SIDE));
-
+    const pel_square basis = pel_dct_basis();
     const size_t h = image.shape.h, w = image.shape.w;
     size_t step = 3, count = 0; /* An odd step does not keep to a JPEG's grid. */
     while (pel_ceil_div(h, step) * pel_ceil_div(w, step) > MAX_BLOCKS)
@@ -119,7 +102,7 @@ static size_t measure_blocks(block *blocks, pel_vec image, pel_vec known)
     for (size_t y = 0; y + SIDE <= h; y += step)
         for (size_t x = 0; x + SIDE <= w; x += step)
             if (all_known(known, y * w + x, SIDE))
-                blocks[count++] = measure_block(image, y * w + x, basis);
+                blocks[count++] = measure_block(image, y * w + x, &basis);
     return count;
 }
 
@@ -223,6 +206,7 @@ static void measure_growth(pel_noise *noise, block *blocks, size_t count, size_t
 {
     enum { MAX_GROUPS = 16 };
     double value[MAX_GROUPS], variance[MAX_GROUPS], w = 0, wx = 0, wy = 0, wxx = 0, wxy = 0;
+    bool white[MAX_GROUPS]; /* Texture, which also grows with brightness, is not. */
     size_t groups = 0;
     qsort(blocks, count, sizeof *blocks, by_mean);
     for (size_t first = 0, size; groups < MAX_GROUPS && count - first >= FEW_BLOCKS;
@@ -231,6 +215,7 @@ static void measure_growth(pel_noise *noise, block *blocks, size_t count, size_t
         const block flat = flattest(blocks + first, size, HIGH, colours == 1 ? 0.6 : 1, scratch);
         const double x = value[groups] = flat.mean,
                      y = variance[groups] = least_power(&flat, HIGH, 0, colours);
+        white[groups] = flat.power[0][UPPER] < 1.7 * y;
         const double weight = sqrt((double)size) / pow(y + 0.01 * noise->white * noise->white + 1e-9, 2);
         w += weight, wx += weight * x, wy += weight * y, wxx += weight * x * x, wxy += weight * x * y;
     }
@@ -241,34 +226,11 @@ static void measure_growth(pel_noise *noise, block *blocks, size_t count, size_t
     const double slope = (w * wxy - wx * wy) / (w * wxx - wx * wx), floor = (wy - slope * wx) / w;
     size_t on_the_line = 0;
     for (size_t i = 0; i < groups; i++)
-        on_the_line += fabs(floor + slope * value[i] - variance[i]) <= 0.25 * variance[i];
+        on_the_line += white[i] && fabs(floor + slope * value[i] - variance[i]) <= 0.25 * variance[i];
     if (5 * on_the_line >= 4 * groups && floor + slope * value[groups - 1] > 2 * (floor + slope * value[0])) {
 
         noise->slope = slope;
     }
-}
-
-/* Whether third differences along one axis are stronger at one place in eight. The square root tames true
- * edges. */
-static bool has_seams(pel_vec plane, bool along_rows)
-{
-    enum { MAX_LINES = 256 };
-    const size_t length = along_rows ? plane.shape.w : plane.shape.h,
-                 lines = along_rows ? plane.shape.h : plane.shape.w;
-    const size_t step = along_rows ? 1 : plane.shape.w, line_step = along_rows ? plane.shape.w : 1;
-    const size_t periods = length > 3 ? pel_min((length - 3) / SIDE, 256) : 0,
-                 first = (length - periods * SIDE) / 2;
-    float strength[SIDE] = {0}, strongest = 0;
-    for (size_t line = 0; line < lines; line += pel_ceil_div(lines, MAX_LINES)) {
-        for (size_t i = 0; i < periods * SIDE; i++) {
-            const float *v = plane.data + line * line_step + (first + i) * step;
-            strength[i % SIDE] += sqrtf(fabsf(3 * (v[0] - v[step]) + v[2 * step] - *(v - step)));
-        }
-    }
-    for (size_t i = 0; i < SIDE; i++)
-        strongest = fmaxf(strongest, strength[i]);
-    const double chance = 3 / sqrt((double)(periods * pel_min(lines, MAX_LINES)));
-    return strongest > (1.04 + chance) * pel_quantile(strength, SIDE, 0.3);
 }
 
 /* Drawings and screenshots have sharp detail in every block, but most pixels equal their neighbour, as no
@@ -301,8 +263,7 @@ pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
     if (count >= FEW_BLOCKS) {
         measure_growth(&noise, blocks, count, colours, scratch);
         measure_levels(&noise, blocks, drop_flawed(blocks, count, AT_BLACK), colours, scratch);
-        const pel_vec green = pel_vec_plane(image, colours / 2);
-        noise.blocky = has_seams(green, true) && has_seams(green, false);
+        noise.blocky = pel_shows_jpeg_grid(image);
     } else if (scratch) {
         noise.white = from_squares(image, known, scratch);
     }

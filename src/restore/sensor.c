@@ -22,7 +22,7 @@ static size_t colour_at(ptrdiff_t y, ptrdiff_t x)
 static void interpolate(float *out, pel_vec values, size_t colour)
 {
     const ptrdiff_t h = (ptrdiff_t)values.shape.h, w = (ptrdiff_t)values.shape.w;
-    for (ptrdiff_t y = 0; y < h; y++) {
+    for (ptrdiff_t y = 0; y < h && values.data; y++) {
         for (ptrdiff_t x = 0; x < w; x++) {
             const ptrdiff_t reach = colour_at(y, x) != colour;
             float sum = 0, sites = 0;

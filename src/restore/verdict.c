@@ -3,7 +3,7 @@
  * is weak. */
 #include "restore/verdict.h"
 
-#include "base/filter.h"
+#include "base/memory.h"
 #include "base/quantile.h"
 #include "restore/periodogram.h"
 
@@ -36,6 +36,17 @@ static double chance_limit(size_t radius, double count)
     return pow(1 + 4.2 / (3 * sqrt(values)), 3); /* Wilson and Hilferty's form of the chi-squared tail. */
 }
 
+/* A camera's tone curve is not quite the one that we undo, which shows at the lowest frequencies whatever the
+ * kernel. */
+static void forget_broad_shading(pel_vec power)
+{
+    const size_t h = power.shape.h, w = power.shape.w;
+    for (size_t y = 0; y < h && pel_run_ok(power.run); y++)
+        for (size_t x = 0; x < w; x++)
+            if (hypot((double)pel_min(y, h - y) / (double)h, (double)pel_min(x, w - x) / (double)w) < 0.05)
+                power.data[y * w + x] = 0;
+}
+
 /* The residual's power, in units of the assumed noise's. */
 typedef struct leftover {
     double typical;
@@ -49,6 +60,8 @@ static leftover measure(const pel_restoration *r, pel_vec residual)
         r->weights.data ? pel_vec_dot(r->weights, r->weights) / (double)pel_vec_size(r->weights) : 1;
     const double variance = r->sigma * r->sigma * measured;
     const pel_periodogram p = pel_periodogram_of(residual, 256, 4, 0.1);
+    if (r->inexact)
+        forget_broad_shading(p.power);
     const double broad = local_power(p.power, 5, 1) / fmax(1.05 * chance_limit(5, p.count), 1.42);
     const double narrow = local_power(p.power, 2, 1) / fmax(1.05 * chance_limit(2, p.count), 1.95);
     const leftover left = {local_power(p.power, 5, 0.5) / variance, fmax(broad, narrow) / variance};

@@ -5,7 +5,7 @@
 static const struct {
     const char *name;
     pel_boundary boundary; /* AUTO: no blur. */
-    size_t kernel_h, kernel_w, scale;
+    unsigned kernel_h, kernel_w, scale;
     bool mask, per_channel;
 } measurements[] = {
     {"identity", .scale = 1},
