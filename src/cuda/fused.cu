@@ -80,14 +80,16 @@ static tiling tile_job(const pel_fused_job *job, int rows, int splits)
 static double estimate(const pel_fused_job *job, int rows, int splits)
 {
     const tiling t = tile_job(job, rows, splits);
-    const double tap = rows == 32 ? 1080 : rows == 16 ? 600 : 360, load = 1800 + 50 * rows;
-    double cycles = 40 * rows + (splits > 1 ? 800 : 0);
+    const double tap = rows == 32 ? 1080 : rows == 16 ? 600 : 400, load = 1800 + 50 * rows;
+    double cycles = 40 * rows;
     for (const pel_fused_term *term = job->terms; term < job->terms + 2; term++)
         cycles += divide_up(term->chunks, splits) * fmax(term->taps * tap * t.multipliers / 2, load);
-    /* A cluster must lie within one of the chip's groups of 16 or 18 multiprocessors, of which some are cut.
-     */
+    if (splits == 1)
+        return load + divide_up(t.count, t.stride) * cycles;
+    /* Each wave of clusters starts cold. A cluster must lie within one of the chip's groups of 16 or 18
+     * multiprocessors, which leaves some over. */
     const int places = splits > 2 ? pel_cuda_multiprocessors() * 10 / 11 : pel_cuda_multiprocessors();
-    return load + divide_up(t.count * splits, places) * cycles;
+    return divide_up(t.count * splits, places) * (2500 + load + cycles);
 }
 
 template <int ROWS> static pel_launch launch_for(int splits, bool shallow)

@@ -206,11 +206,18 @@ static pel_result restored(const pel_prior *prior, const pel_options *options)
     return result;
 }
 
+static double image_error(const pel_image *got, const pel_image *want)
+{
+    return want->data ? relative_error(got->data, want->data, want->height * want->width * want->channels)
+                      : 0;
+}
+
 static double difference(const pel_prior *a, const pel_prior *b, const pel_options *options)
 {
     pel_result got = restored(a, options), want = restored(b, options);
-    const double error =
-        relative_error(got.image.data, want.image.data, want.image.height * want.image.width * 3);
+    double error = image_error(&got.image, &want.image) + image_error(&got.upper, &want.upper);
+    for (size_t i = 0; i < want.sample_count; i++)
+        error += image_error(&got.samples[i], &want.samples[i]);
     pel_result_free(&got);
     pel_result_free(&want);
     return error;
@@ -227,6 +234,27 @@ TEST(whole_restorations_agree)
     pel_prior_free(on_gpu);
     pel_prior_free(on_cpu);
     assert_int_equal(misses, 0);
+}
+
+TEST(the_built_in_prior_agrees_with_its_bounds_and_samples)
+{
+    if (gpu_is_emulated())
+        skip();
+    pel_prior *on_cpu, *on_gpu;
+    assert_int_equal(
+        pel_prior_load(&on_cpu, NULL,
+                       &(pel_prior_options){.precision = PEL_PRECISION_EXACT, .device = PEL_DEVICE_CPU},
+                       NULL),
+        PEL_OK);
+    assert_int_equal(pel_prior_load(&on_gpu, NULL, &(pel_prior_options){.device = PEL_DEVICE_CUDA}, NULL),
+                     PEL_OK);
+    pel_options options;
+    job_options(&options, 1);
+    options.extras.bounds = on_cpu->calibration != NULL;
+    options.extras.samples = 1;
+    assert_at_most(difference(on_gpu, on_cpu, &options), 1e-2);
+    pel_prior_free(on_gpu);
+    pel_prior_free(on_cpu);
 }
 
 /* Denoising is one call, so the overflow comes to light only with the result. */
@@ -252,6 +280,7 @@ int main(void)
         cmocka_unit_test(a_prior_that_overflows_half_precision_stays_on_the_gpu),
         cmocka_unit_test(every_sampler_agrees),
         cmocka_unit_test(whole_restorations_agree),
+        cmocka_unit_test(the_built_in_prior_agrees_with_its_bounds_and_samples),
         cmocka_unit_test(a_job_that_overflows_is_repeated_in_float32),
         cmocka_unit_test(each_rank_takes_its_own_gpu),
     };

@@ -33,29 +33,50 @@ size_t pel_gpu_free_bytes(void)
     return CAPACITY - used;
 }
 
+typedef struct header {
+    size_t size;
+    bool taken;
+} header;
+
+/* A free block of just this size, which keeps the reservation's used part small; or else a new one. */
+static header *find_block(size_t size)
+{
+    for (size_t at = 0; at < end; at += ((header *)(start + at))->size) {
+        header *block = (header *)(start + at);
+        if (!block->taken && block->size == size)
+            return block;
+    }
+    if (end + size > RESERVED)
+        return NULL;
+    end += size;
+    mprotect(start, end, PROT_READ | PROT_WRITE);
+    return (header *)(start + end - size);
+}
+
 /* New memory holds NaNs, so that reading what nothing wrote shows. */
 void *pel_gpu_alloc(size_t bytes)
 {
     if (!start)
         start = mmap(NULL, RESERVED, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     end = used ? end : 0;
-    const size_t size = pel_round_up(HEADER + bytes, HEADER);
-    if (start == MAP_FAILED || size > pel_gpu_free_bytes() || end + size > RESERVED)
-        return NULL;
-    char *block = start + end;
-    end += size;
-    used += size;
     ON_THE_GPU;
-    mprotect(start, end, PROT_READ | PROT_WRITE);
-    memcpy(block, &size, sizeof size);
-    return memset(block + HEADER, 0xff, pel_min(bytes, POISONED_BYTES));
+    const size_t size = pel_round_up(HEADER + bytes, HEADER);
+    header *block = start != MAP_FAILED && size <= pel_gpu_free_bytes() ? find_block(size) : NULL;
+    if (!block)
+        return NULL;
+    *block = (header){size, true};
+    used += size;
+    return memset((char *)block + HEADER, 0xff, pel_min(bytes, POISONED_BYTES));
 }
 
 void pel_gpu_free(void *memory)
 {
+    if (!memory)
+        return;
     ON_THE_GPU;
-    if (memory)
-        used -= *(const size_t *)((char *)memory - HEADER);
+    header *block = (header *)((char *)memory - HEADER);
+    block->taken = false;
+    used -= block->size;
 }
 
 void *pel_gpu_alloc_shared(size_t bytes)
