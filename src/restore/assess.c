@@ -161,6 +161,7 @@ static double estimated_sigma(pel_restoration *r, const evidence *e)
         pel_note(job,
                  "noise: correlated, as from a camera or a JPEG; allowed for that and for an inexact kernel");
         r->inexact = true;
+        r->misfit = unexplained > fmax(3 * e->noise.coarse, 2 * 0.035);
         return allowance(unexplained);
     }
     if (e->band.side && unexplained > 4 * fmax(white, pel_job_rounding(job)) + 2 * 0.003) {
@@ -192,6 +193,16 @@ static void settle_noise(pel_restoration *r, const evidence *e)
     if (r->sigma > 2 * p->noise)
         pel_note(job, "noise: raised to %.2g, the level of the input's own rounding", r->sigma / 2);
     p->noise = r->sigma / 2;
+}
+
+/* The evidence may hold whole copies of the picture, above which the kernel lies on the run's stack. */
+static void keep_only_the_kernel(pel_job *job, pel_mark mark)
+{
+    pel_run_release(&job->run, mark);
+    if (!job->kernel.data)
+        return;
+    job->kernel = pel_vec_host(&job->run, job->kernel.shape);
+    pel_vec_from_pixels(job->kernel, job->result->kernel.data, job->kernel.shape.c);
 }
 
 static void check_problem(pel_job *job)
@@ -230,19 +241,22 @@ void pel_restoration_assess(pel_restoration *r)
     const bool photons = pel_photons_stated(p) || (fast && looks_like_photons(job, &e.noise));
     if (photons)
         p->light = PEL_LIGHT_STORED;
+
+    const pel_mark mark = pel_run_mark(&job->run);
     if (blurred)
         settle_blur(job, &e);
     else
         e.camera = looks_like_camera(job, &e.noise);
+    if (!photons)
+        settle_noise(r, &e);
+    keep_only_the_kernel(job, mark);
+
     if (photons) {
         r->counts = pel_count_photons(job, &e.noise);
         r->sigma = r->counts.sigma;
         p->noise = e.noise.white / 2; /* For the record: that of the flattest parts. */
-        return;
-    }
-    settle_noise(r, &e);
-    if (fast && blurred && p->scale == 1 && !job->known.data && pel_run_ok(&job->run) &&
-        pel_has_highlights(job, p->light, r->sigma))
+    } else if (fast && job->kernel.data && p->scale == 1 && !job->known.data &&
+               pel_has_highlights(job, p->light, r->sigma)) {
         r->highlights = pel_remove_highlights(job, r->sigma);
-    pel_run_trim(&job->run);
+    }
 }
