@@ -20,7 +20,7 @@ static const struct {
     [PEL_METHOD_DIFFPIR] = {pel_diffpir, 100, 2, ZETA | ETA, false},
     [PEL_METHOD_DDRM] = {pel_ddrm, 100, 2, ETA, false},
     [PEL_METHOD_RED_DIFF] = {pel_red_diff, 100, 2, ETA, false},
-    [PEL_METHOD_MGPS] = {pel_mgps, 814, 6, ETA, true},
+    [PEL_METHOD_MGPS] = {pel_mgps, 814, 7, ETA, true},
     [PEL_METHOD_DAPS] = {pel_daps, 500, 2, ETA, false},
     [PEL_METHOD_SC0] = {pel_time_stepped, 100, 2, ZETA, false},
     [PEL_METHOD_SC] = {pel_time_stepped, 100, 2, ZETA, false},

@@ -338,7 +338,7 @@ TEST(diffpir_at_full_exploration_meets_the_sampler_in_a_hole)
 TEST(calls_are_those_of_table_1_or_exactly_as_asked)
 {
     const long published[] = {100, 1000, 100, 100, 100, 814, 500, 100, 100, 100, 100, 100, 100};
-    const long asked[] = {0, 6, 7, 23, 101, 674};
+    const long asked[] = {0, 7, 8, 23, 101, 674};
     pel_run run = pel_run_begin(1);
     for (pel_method method = 0; method < PEL_COUNT(published); method++) {
         for (size_t k = 0; k < PEL_COUNT(asked); k++) {
@@ -353,11 +353,11 @@ TEST(calls_are_those_of_table_1_or_exactly_as_asked)
 
 TEST(what_a_method_cannot_do_is_refused)
 {
-    const char *const causes[] = {"periodic", "zeta", "at least 6", "gradient"};
+    const char *const causes[] = {"periodic", "zeta", "at least 7", "gradient"};
     for (int k = 0; k < 4; k++) {
         pel_run run = pel_run_begin(1);
         pel_posterior p = modes_problem(&run, m, 1);
-        pel_sampling settings = settings_of(k < 2 ? PEL_METHOD_DDRM : PEL_METHOD_MGPS, k == 2 ? 5 : 0);
+        pel_sampling settings = settings_of(k < 2 ? PEL_METHOD_DDRM : PEL_METHOD_MGPS, k == 2 ? 6 : 0);
         const pel_prior_ops no_gradient = {.denoise = p.prior->ops->denoise};
         ((pel_linop *)p.solver.a)->diagonal = k != 0;
         settings.zeta = k == 1 ? 0.5 : PEL_AUTO;
