@@ -1,8 +1,9 @@
-/* One call of a prior, for prior_accuracy.py to compare with PyTorch, and for its start-up time and memory.
+/* Calls of a prior, for prior_accuracy.py to compare with PyTorch, and for its start-up time and memory.
  *
- *     prior_call PRIOR fast|exact CHANNELS HEIGHT WIDTH TAU... [< z and w] [> D(z) and (dD/dz)^T w, for each tau]
+ *     prior_call PRIOR fast|exact CHANNELS HEIGHT WIDTH TAU...
  *
- * Arrays are raw planar floats. Without w there is no gradient, and without z it is drawn and nothing is written. */
+ * It reads z and then w from stdin, as raw planar floats, and for each tau writes D(z) and (dD/dz)^T w.
+ * Without w there is no gradient. Without z it draws one, and writes nothing. */
 #include "priors/prior.h"
 
 #include <stdio.h>
@@ -12,7 +13,8 @@
 
 static bool receive(pel_vec v)
 {
-    return v.data && !isatty(STDIN_FILENO) && fread(v.data, sizeof(float), pel_vec_size(v), stdin) == pel_vec_size(v);
+    return v.data && !isatty(STDIN_FILENO) &&
+           fread(v.data, sizeof(float), pel_vec_size(v), stdin) == pel_vec_size(v);
 }
 
 static void send(pel_vec v)
@@ -29,9 +31,11 @@ static void call(const pel_prior *prior, pel_shape shape, char **taus, pel_run *
         pel_vec_noise(z, 1);
     for (; *taus; taus++) {
         const double start = pel_seconds();
-        prior->ops->denoise(prior, x, z, strtod(*taus, NULL), gradient ? PEL_KEEP_GRADIENT : PEL_KEEP_NOTHING);
+        prior->ops->denoise(prior, x, z, strtod(*taus, NULL),
+                            gradient ? PEL_KEEP_GRADIENT : PEL_KEEP_NOTHING);
         const double seconds = pel_seconds() - start;
-        fprintf(stderr, "call %.3f s, %.0f ns a pixel\n", seconds, 1e9 * seconds / (double)(shape.h * shape.w));
+        fprintf(stderr, "call %.3f s, %.0f ns a pixel\n", seconds,
+                1e9 * seconds / (double)(shape.h * shape.w));
         if (given)
             send(x);
         if (gradient) {
@@ -48,13 +52,18 @@ int main(int argc, char **argv)
         return 2;
     }
     const double start = pel_seconds();
-    const pel_prior_options options = {.precision = strcmp(argv[2], "exact") == 0 ? PEL_PRECISION_EXACT : PEL_PRECISION_FAST,
+    const pel_prior_options options = {.precision = strcmp(argv[2], "exact") == 0 ? PEL_PRECISION_EXACT
+                                                                                  : PEL_PRECISION_FAST,
                                        .device = PEL_DEVICE_CPU};
     pel_prior *prior;
     pel_run run = pel_run_begin(0);
-    if (pel_prior_load(&prior, strcmp(argv[1], "builtin") == 0 ? NULL : argv[1], &options, &run.error) == PEL_OK) {
+    if (pel_prior_load(&prior, strcmp(argv[1], "builtin") == 0 ? NULL : argv[1], &options, &run.error) ==
+        PEL_OK) {
         fprintf(stderr, "load %.3f s\n", pel_seconds() - start);
-        call(prior, (pel_shape){1, strtoul(argv[3], NULL, 10), strtoul(argv[4], NULL, 10), strtoul(argv[5], NULL, 10)}, argv + 6, &run);
+        call(prior,
+             (pel_shape){1, strtoul(argv[3], NULL, 10), strtoul(argv[4], NULL, 10),
+                         strtoul(argv[5], NULL, 10)},
+             argv + 6, &run);
     }
     pel_error error;
     const pel_status status = pel_run_end(&run, &error);
