@@ -67,3 +67,13 @@ def photo(pellucid):
     pixels = np.asarray(Image.open(ROOT / "demo" / "chelsea.png").convert("RGB"))[90:138, 140:204].copy()
     Image.fromarray(pixels).save("photo.png")
     return pixels
+
+
+@pytest.fixture
+def calibration(pellucid, photo):
+    """Error bars fitted to the photo, for a Gaussian blur of 1.5 and noise of 0.01."""
+    Path("clean").mkdir()
+    for i in range(4):
+        Image.fromarray(np.rot90(photo, i)).save(f"clean/{i}.png")
+    pellucid(*"calibrate clean --blur gaussian:1.5 --noise 0.01 --trials 8 -o own.json".split())
+    return "own.json"
