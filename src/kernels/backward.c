@@ -5,8 +5,10 @@
 INLINE vec through_activation(const pel_backward *p, vec x, size_t pixel, size_t c)
 {
     const vec scale = load(p->scale + c);
-    return activate_gradient(load(p->g + pixel * p->g_width + c), x * scale + load(p->shift + c), p->act) *
-           scale;
+    const float *g = p->g + pixel * p->g_width + c;
+    fetch_next_page(g);
+    fetch_next_page(p->x + pixel * p->width + c);
+    return activate_gradient(load(g), x * scale + load(p->shift + c), p->act) * scale;
 }
 
 void ISA(pel_backward_sums)(float *sums, const pel_backward *part, size_t first, size_t count)
@@ -35,6 +37,7 @@ void ISA(pel_backward)(const pel_backward *part, size_t first, size_t count)
                      load(p.slope + c) * (x - load(p.mean + c));
             if (p.previous)
                 dx += load(p.previous + at);
+            fetch_next_page(p.dx + at);
             store(p.dx + at, dx);
         }
     }

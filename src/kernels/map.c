@@ -14,6 +14,9 @@ INLINE void pool(float *out, const pel_source *s, pel_window window, int y, int 
     for (int i = 0; i < window.size; i++) {
         for (int j = 0; j < window.size; j++) {
             read_whole(pixel, s, y * window.stride + i, x * window.stride + j);
+            const float *in = source_pixel(s, 0, y * window.stride + i, x * window.stride + j);
+            for (int c = 0; c < s->width[0]; c += LANES)
+                fetch_next_page(in + c);
             for (int c = 0; c < width; c += LANES) {
                 const vec v = weight * load(pixel + c), so_far = i + j ? load(out + c) : v;
                 /* Adding 0 v keeps a NaN in v, which at_least would drop. */

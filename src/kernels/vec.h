@@ -72,6 +72,12 @@ INLINE void store(float *p, vec v)
     *(vec *)p = v;
 }
 
+/* For loops that stream through an image: the hardware's prefetchers stop at the end of each page. */
+INLINE void fetch_next_page(const float *p)
+{
+    __builtin_prefetch(p + 4096 / sizeof *p);
+}
+
 INLINE vec splat(float x)
 {
     return x - (vec){0};

@@ -40,25 +40,31 @@ static void find_lives(lease *leases, const pel_program *p)
     }
 }
 
-/* A sum may overwrite a residual that nothing reads later. That spares a third of the layer's
- * memory traffic. */
-static void sum_in_place(lease *leases, const pel_program *p)
+/* Lets `output` take the place of `input` if step i is the last to read that, and reads it once. */
+static void overwrite(lease *leases, const pel_program *p, int i, pel_tensor_id output, pel_tensor_id input)
+{
+    pel_tensor_id reads[READS];
+    list_reads(reads, &p->steps[i]);
+    int times_read = 0;
+    for (int j = 0; j < READS; j++)
+        times_read += reads[j] == input;
+    lease *home = &leases[leases[input].home];
+    if (input && times_read == 1 && home->last == i) {
+        home->last = leases[output].last;
+        leases[output].home = home->tensor;
+    }
+}
+
+/* Writing over a residual, or over a gradient of the same shape, spares a third of a step's memory traffic.
+ */
+static void work_in_place(lease *leases, const pel_program *p)
 {
     for (int i = 0; i < p->step_count; i++) {
         const pel_step *s = &p->steps[i];
-        pel_tensor_id reads[READS];
-        list_reads(reads, s);
-        for (int part = 0; part < 2; part++) {
-            const pel_tensor_id residual = s->residual[part];
-            int times_read = 0;
-            for (int j = 0; j < READS; j++)
-                times_read += reads[j] == residual;
-            lease *home = &leases[leases[residual].home], *sum = &leases[s->y[part]];
-            if (residual && !s->residual_up && times_read == 1 && home->last == i) {
-                home->last = sum->last;
-                sum->home = home->tensor;
-            }
-        }
+        if (s->kind == PEL_STEP_BACKWARD && !s->residual[0] && !s->x[1])
+            overwrite(leases, p, i, s->y[0], s->g);
+        for (int part = 0; part < 2 && !s->residual_up; part++)
+            overwrite(leases, p, i, s->y[part], s->residual[part]);
     }
 }
 
@@ -89,7 +95,7 @@ pel_status pel_program_place(pel_program *p, pel_error *err)
     if (!leases)
         return pel_fail(err, PEL_ERR_MEMORY, "out of memory for the network's plan");
     find_lives(leases, p);
-    sum_in_place(leases, p);
+    work_in_place(leases, p);
 
     lease *homes = leases + p->tensor_count;
     int count = 0;
