@@ -135,53 +135,78 @@ static profile profile_of(pel_vec kernel, bool of_rows)
     return p;
 }
 
+/* How far the kernel's power spreads, whatever its background. */
 static double spread_of(pel_vec kernel)
 {
-    return profile_of(kernel, true).variance + profile_of(kernel, false).variance;
+    const pel_vec power = pel_vec_clone(kernel);
+    if (!power.data)
+        return 0;
+    PEL_MAP(power, AFFINE, .a = kernel, .p = 1, .q = -pel_quantile(power.data, pel_vec_size(power), 0.5));
+    pel_vec_multiply(power, power, power);
+    return profile_of(power, true).variance + profile_of(power, false).variance;
+}
+
+/* A disk that fills its square has empty corners, which would also look compact once rolled. */
+static bool stands_out_at_corner(pel_vec kernel)
+{
+    return pel_run_ok(kernel.run) && at(kernel, 0, 0) > at(kernel, kernel.shape.h / 2, kernel.shape.w / 2);
 }
 
 /* A kernel laid out for an FFT has its centre at index 0 and wraps around, so it is far more compact once
  * rolled. */
 static pel_vec unwrap(pel_job *job, pel_vec kernel)
 {
+    if (pel_vec_size(kernel) < 25 || !stands_out_at_corner(kernel))
+        return kernel;
     const pel_vec rolled = pel_vec_like(kernel);
     pel_vec_window(rolled, kernel, -(ptrdiff_t)(kernel.shape.h / 2), -(ptrdiff_t)(kernel.shape.w / 2),
                    PEL_EDGE_PERIODIC);
-    if (!pel_run_ok(&job->run) || at(kernel, 0, 0) == 0 || spread_of(rolled) >= 0.25 * spread_of(kernel))
+
+    if (!(spread_of(rolled) < 0.25 * spread_of(kernel)))
         return kernel;
     pel_note(job, "kernel: was centred on its corner; moved to its middle");
     return rolled;
 }
 
+/* The part within so many rows and columns of the place (down, right) from the centre. */
+static pel_vec cut_around(pel_vec kernel, ptrdiff_t down, ptrdiff_t right, ptrdiff_t rows, ptrdiff_t columns)
+{
+    const pel_vec part = pel_vec_resized(kernel, 2 * (size_t)rows + 1, 2 * (size_t)columns + 1);
+    pel_vec_window(part, kernel, (ptrdiff_t)(kernel.shape.h / 2) + down - rows,
+                   (ptrdiff_t)(kernel.shape.w / 2) + right - columns, PEL_EDGE_ZERO);
+    return part;
+}
+
 /* A kernel whose core does not even cover its centre was cut out carelessly, and would only move the picture.
- * Any other stays where it is, since its offset may be part of the measurement. Empty borders go either way.
- */
-static pel_vec centre_and_trim(pel_job *job, pel_vec kernel)
+ * Any other stays where it is, since its offset may be part of the measurement. */
+static pel_vec centre(pel_job *job, pel_vec kernel)
 {
     const profile rows = profile_of(kernel, true), columns = profile_of(kernel, false);
-    const bool astray =
-        rows.core_first > 0 || rows.core_last < 0 || columns.core_first > 0 || columns.core_last < 0;
-    const ptrdiff_t down = astray ? lround(rows.mean) : 0, right = astray ? lround(columns.mean) : 0;
-    if (astray)
+    if (!pel_run_ok(&job->run))
+        return kernel;
+    if (rows.core_first > 0 || rows.core_last < 0 || columns.core_first > 0 || columns.core_last < 0) {
+        const ptrdiff_t down = lround(rows.mean), right = lround(columns.mean);
         pel_note(job,
                  "kernel: was off centre by %td columns and %td rows; centred it, so that the picture is not "
                  "shifted",
                  right, down);
-    else if (hypot(rows.mean, columns.mean) >= 1)
+        return cut_around(kernel, down, right, rows.reach + labs(down), columns.reach + labs(right));
+    }
+    if (hypot(rows.mean, columns.mean) >= 1)
         pel_note(job,
                  "kernel: off centre by %.1f columns and %.1f rows; used as given, so the result is shifted "
-                 "against "
-                 "the input by as much",
+                 "against the input by as much",
                  columns.mean, rows.mean);
+    return kernel;
+}
 
-    const ptrdiff_t half_h = rows.reach + labs(down), half_w = columns.reach + labs(right);
-    if (2 * half_h + 1 > PEL_MAX_KERNEL_SIDE || 2 * half_w + 1 > PEL_MAX_KERNEL_SIDE)
+static pel_vec trim(pel_job *job, pel_vec kernel)
+{
+    const ptrdiff_t rows = profile_of(kernel, true).reach, columns = profile_of(kernel, false).reach;
+    if (2 * rows + 1 > PEL_MAX_KERNEL_SIDE || 2 * columns + 1 > PEL_MAX_KERNEL_SIDE)
         pel_run_fail(&job->run, PEL_ERR_LIMIT, "a %zux%zu kernel is past the limit of %d pixels across",
                      kernel.shape.w, kernel.shape.h, PEL_MAX_KERNEL_SIDE);
-    const pel_vec trimmed = pel_vec_resized(kernel, 2 * (size_t)half_h + 1, 2 * (size_t)half_w + 1);
-    pel_vec_window(trimmed, kernel, (ptrdiff_t)(kernel.shape.h / 2) + down - half_h,
-                   (ptrdiff_t)(kernel.shape.w / 2) + right - half_w, PEL_EDGE_ZERO);
-    return trimmed;
+    return cut_around(kernel, 0, 0, rows, columns);
 }
 
 pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours)
@@ -190,10 +215,10 @@ pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours)
         pel_run_fail(&job->run, PEL_ERR_SHAPE, "the kernel is empty");
         return (pel_vec){0};
     }
-    const pel_vec kernel = read_kernel(job, given, colours);
+    const pel_vec kernel = unwrap(job, read_kernel(job, given, colours));
     for (size_t i = 0; i < kernel.shape.c; i++) {
         remove_background(job, pel_vec_plane(kernel, i));
         normalise(job, pel_vec_plane(kernel, i));
     }
-    return pel_run_ok(&job->run) ? centre_and_trim(job, unwrap(job, kernel)) : kernel;
+    return trim(job, centre(job, kernel));
 }

@@ -1,0 +1,182 @@
+/* What restoring finds out by itself, against the simulation that made the picture. */
+#include "base/scalar.h"
+#include "restore/blocks.h"
+#include "restore/scenes.h"
+#include "support/check.h"
+
+static pel_image in_8_bits(pel_image image)
+{
+    return scaled(image, 255, 0, PEL_DEPTH_8);
+}
+
+TEST(white_noise_is_estimated_and_never_below_the_rounding)
+{
+    static const char *const blurs[] = {"", "blur gaussian:2", "blur line:11,20"};
+    for (size_t channels = 1; channels <= 3; channels += 2) {
+        for (size_t i = 0; i < PEL_COUNT(blurs); i++) {
+            pel_options simulation = options_of(blurs[i]);
+            simulation.problem.noise = 0.06 / (double)(1 + i * i);
+            const pel_result *result =
+                assessed(degraded(leaves(128, 128, channels), simulation), options_of(blurs[i]));
+            assert_near(result->problem.noise / simulation.problem.noise, 1, 0.08);
+            assert_int_equal(result->problem.light, PEL_LIGHT_STORED);
+        }
+    }
+    assert_near(assessed(in_8_bits(leaves(16, 16, 1)), options_of("blur disk:2 noise 0"))->problem.noise,
+                1 / (255 * sqrt(12)), 1e-9);
+}
+
+TEST(a_drawing_has_no_noise)
+{
+    const pel_image drawing = flat_image(40, 40, 1, 0.1F);
+    for (size_t i = 0; i < values_in(drawing); i += 7)
+        drawing.data[i] = 0.9F;
+    assert_memory_equal(restored(drawing, options_of(""))->image.data, drawing.data,
+                        values_in(drawing) * sizeof(float));
+}
+
+/* Rounds every block's coefficients, more coarsely at higher frequencies, on a grid that starts at (3, 5). */
+static void compress(pel_vec plane)
+{
+    const pel_square basis = pel_dct_basis();
+    pel_square inverse, block;
+    for (int i = 0; i < 64; i++)
+        inverse.at[i / 8][i % 8] = basis.at[i % 8][i / 8];
+    for (size_t top = 3; top + 8 <= plane.shape.h; top += 8) {
+        for (size_t left = 5; left + 8 <= plane.shape.w; left += 8) {
+            for (size_t y = 0; y < 8; y++)
+                memcpy(block.at[y], plane.data + (top + y) * plane.shape.w + left, sizeof block.at[y]);
+            pel_dct(&block, &basis);
+            for (int u = 0; u < 8; u++)
+                for (int v = 0; v < 8; v++)
+                    block.at[u][v] -= remainderf(block.at[u][v], 0.015F * (float)(2 + u + v));
+            pel_dct(&block, &inverse);
+            for (size_t y = 0; y < 8; y++)
+                memcpy(plane.data + (top + y) * plane.shape.w + left, block.at[y], sizeof block.at[y]);
+        }
+    }
+}
+
+TEST(a_jpeg_is_recognised_until_noise_covers_it)
+{
+    pel_run run = pel_run_begin(1);
+    const pel_vec plane = pel_vec_wrap(&run, leaves(96, 96, 1).data, (pel_shape){1, 1, 96, 96});
+    pel_vec_add_noise(plane, 0.03);
+    assert_false(pel_shows_jpeg_grid(plane));
+    compress(plane);
+    assert_true(pel_shows_jpeg_grid(plane));
+    pel_vec_add_noise(plane, 0.01);
+    assert_false(pel_shows_jpeg_grid(plane));
+    assert_run_succeeded(&run);
+}
+
+TEST(linear_light_is_recognised_and_pays)
+{
+    const pel_image x = leaves(96, 96, 1),
+                    y = degraded(x, options_of("blur disk:3 noise 0.003 light linear"));
+    const pel_result *result = restored(y, options_of("blur disk:3"));
+    assert_int_equal(result->problem.light, PEL_LIGHT_LINEAR);
+    assert_at_most(psnr(restored(y, options_of("blur disk:3 light stored"))->image, x) + 2,
+                   psnr(result->image, x));
+    assert_int_equal(restored(y, options_of("blur disk:3 preset paper calls 2"))->problem.light,
+                     PEL_LIGHT_STORED);
+}
+
+TEST(a_camera_s_noise_is_allowed_for)
+{
+    const pel_image x = leaves(96, 96, 3), y = degraded(x, options_of("blur disk:3 camera true"));
+    const pel_result *result = restored(y, options_of("blur disk:3"));
+    assert_non_null(strstr(result->notes, "correlated"));
+    assert_at_most(psnr(y, x) + 3, psnr(result->image, x));
+}
+
+TEST(blurs_are_fitted)
+{
+    static const char *const cases[][2] = {{"blur disk:4.3 noise 0.01", "blur disk:auto"},
+                                           {"blur line:13,62 noise 0.01", "blur line:auto"},
+                                           {"blur gaussian:1.8 noise 0.01", "blur gaussian:auto"}};
+    for (size_t i = 0; i < PEL_COUNT(cases); i++) {
+        const pel_options truth = options_of(cases[i][0]);
+        const pel_blur found =
+            assessed(degraded(leaves(96, 96, 1), truth), options_of(cases[i][1]))->problem.blur;
+        assert_near(found.size / truth.problem.blur.size, 1, found.kind == PEL_BLUR_GAUSSIAN ? 0.15 : 0.04);
+        assert_near(found.angle, truth.problem.blur.angle, 2);
+    }
+}
+
+TEST(the_verdict_names_what_is_wrong)
+{
+    const pel_image y = degraded(leaves(96, 96, 1), options_of("blur line:9,0 noise 0.02"));
+    assert_int_equal(restored(y, options_of("blur line:9,0"))->verdict, PEL_VERDICT_OK);
+    assert_int_equal(restored(y, options_of("blur line:9,90"))->verdict, PEL_VERDICT_KERNEL);
+    assert_int_equal(restored(y, options_of("blur line:14,0 noise 0.02"))->verdict, PEL_VERDICT_KERNEL);
+    assert_int_equal(restored(y, options_of("blur line:9,0 noise 0.06"))->verdict, PEL_VERDICT_CLEANER);
+    const pel_image soft = degraded(leaves(96, 96, 1), options_of("blur gaussian:2 noise 0.02"));
+    assert_int_equal(restored(soft, options_of("blur gaussian:2 noise 0.01"))->verdict, PEL_VERDICT_NOISIER);
+}
+
+TEST(a_lamp_survives_and_does_not_ring)
+{
+    const pel_image x = leaves(64, 64, 1), plain = scaled(x, 1, 0, PEL_DEPTH_FLOAT);
+    const pel_options camera = options_of("blur disk:4 noise 0.005 light linear range 0,1");
+    const size_t lamp = 30 * 64 + 30;
+    for (size_t i = 0; i < 9; i++)
+        x.data[lamp - 65 + i / 3 * 64 + i % 3] = pel_srgb_encode(30);
+    const pel_options how = options_of("blur disk:4 light linear");
+    const pel_image lit = restored(in_8_bits(degraded(x, camera)), how)->image;
+    const pel_image unlit = restored(in_8_bits(degraded(plain, camera)), how)->image;
+    assert_at_most(250, lit.data[lamp]);
+    double change = 0, count = 0; /* Outside the lamp's own disk of light. */
+    for (int row = 0; row < 64; row++)
+        for (int column = 0; column < 64; column++)
+            if (hypot(row - 30, column - 30) > 7) {
+                change += pow(lit.data[row * 64 + column] - unlit.data[row * 64 + column], 2);
+                count++;
+            }
+    assert_at_most(sqrt(change / count), 4);
+}
+
+static double total(pel_image image, double offset)
+{
+    double sum = 0;
+    for (size_t i = 0; i < values_in(image); i++)
+        sum += image.data[i] - offset;
+    return sum;
+}
+
+TEST(photon_counts_keep_their_flux_and_lose_their_hot_pixels)
+{
+    const pel_image light = leaves(128, 128, 1);
+    for (size_t i = 0; i < values_in(light); i++)
+        light.data[i] = powf(light.data[i], 5) * (float)(i % 128 > 40);
+    const pel_image x = scaled(light, 1000, 100, PEL_DEPTH_FLOAT);
+    const pel_image y = degraded(x, options_of("blur gaussian:1.5 gain 4 offset 100 read-noise 3"));
+    const double flux = total(y, 100);
+    y.data[50 * 128 + 20] = y.data[90 * 128 + 90] = 4000;
+
+    assert_near(assessed(y, options_of("blur gaussian:1.5"))->problem.photons.gain, 4, 0.5);
+    const pel_result *result = restored(y, options_of("blur gaussian:1.5 offset 100 boundary mirror"));
+    assert_near(result->problem.photons.read_noise, 3, 0.5);
+    assert_non_null(strstr(result->notes, "2 hot pixels"));
+    assert_near(total(result->image, 100) / flux, 1, 0.005);
+    for (size_t i = 0; i < values_in(y); i++)
+        assert_at_most(100 - 1e-3, result->image.data[i]);
+    assert_at_most(result->image.data[50 * 128 + 20], 110);
+    assert_at_most(psnr(degraded(x, options_of("blur gaussian:1.5")), x) + 2, psnr(result->image, x));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(white_noise_is_estimated_and_never_below_the_rounding),
+        cmocka_unit_test(a_drawing_has_no_noise),
+        cmocka_unit_test(a_jpeg_is_recognised_until_noise_covers_it),
+        cmocka_unit_test(linear_light_is_recognised_and_pays),
+        cmocka_unit_test(a_camera_s_noise_is_allowed_for),
+        cmocka_unit_test(blurs_are_fitted),
+        cmocka_unit_test(the_verdict_names_what_is_wrong),
+        cmocka_unit_test(a_lamp_survives_and_does_not_ring),
+        cmocka_unit_test(photon_counts_keep_their_flux_and_lose_their_hot_pixels),
+    };
+    return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
+}
