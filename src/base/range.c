@@ -63,7 +63,8 @@ static extent float_range(const pel_image *image)
     /* Integers that were only converted. Noise may have carried them a little past the ends. */
     static const double tops[] = {255, 4095, 65535};
     for (size_t i = 0; i < PEL_COUNT(tops); i++)
-        if (e.low >= -0.2 * tops[i] && e.high >= 0.7 * tops[i] && e.high <= 1.2 * tops[i])
+        if (e.low >= -0.2 * tops[i] && e.low <= 0.5 * tops[i] && e.high >= 0.7 * tops[i] &&
+            e.high <= 1.2 * tops[i])
             return (extent){0, tops[i]};
 
     if (e.low == e.high)

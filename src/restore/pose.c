@@ -1,6 +1,7 @@
 /* From a settled job to the operator, measurement and posterior that a sampler takes. */
 #include "base/filter.h"
 #include "operators/operators.h"
+#include "restore/contrast.h"
 #include "restore/mask.h"
 #include "restore/restoration.h"
 
@@ -136,7 +137,8 @@ static size_t iterations_for(const pel_restoration *r)
     const bool only_the_frame = !r->counts.span && r->job.problem->boundary == PEL_BOUNDARY_UNKNOWN &&
                                 !r->weights.data && r->job.problem->scale == 1;
     const double at_usual_noise = r->job.problem->custom.height ? 50 : only_the_frame ? 2.4 : 6;
-    return (size_t)lround(at_usual_noise * fmin(fmax(pow(0.05 / r->sigma, 0.75), 1), 10));
+    return (size_t)lround(at_usual_noise *
+                          fmin(fmax(pow(0.05 * exp(r->posterior.log_contrast) / r->sigma, 0.75), 1), 10));
 }
 
 void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
@@ -159,6 +161,8 @@ void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
     r->posterior = (pel_posterior){&job->run,    prior,          pel_solver_begin(r->a, y, r->sigma),
                                    task_of(job), .guess = guess, .observe = observe,
                                    .context = r};
+    if (pel_is_fast(&job->options->sampling) && !job->problem->custom.height)
+        pel_adapt_to_contrast(&r->posterior, r->y, job->known.data ? r->weights : job->known);
     r->posterior.solver.tolerance = 1e-3;
     r->posterior.solver.max_iterations = pel_is_fast(&job->options->sampling) ? iterations_for(r) : 100;
 }

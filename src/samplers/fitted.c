@@ -65,7 +65,7 @@ static void start(pel_vec x, pel_posterior *p)
 {
     p->guess(p, x);
     pel_solver_suggest(&p->solver, x);
-    pel_solve(&p->solver, x, x, 0.3);
+    pel_solve(&p->solver, x, x, 0.3 * exp(2 * p->log_contrast));
 }
 
 static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedule)
@@ -76,15 +76,16 @@ static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedul
     start(x, p);
     pel_vec_copy(previous, x);
     const pel_vec z = pel_vec_clone(x);
+    const double contrast = exp(p->log_contrast);
 
     for (size_t k = 0; k < schedule->count && pel_run_ok(p->run); k++) {
         const pel_step s = schedule->steps[k];
-        const double tau = within_range(s.tau, p->prior);
+        const double tau = within_range(contrast * s.tau, p->prior);
         /* r = x + keep (z - x) + momentum (x - previous) + noise tau xi */
         pel_vec_combine3(z, 1 - s.keep + s.momentum, x, s.keep, z, -s.momentum, previous);
         if (s.noise != 0) /* The solve leaves it only where A is blind, which shows the network the holes. */
             pel_vec_add_noise(z, s.noise * tau);
-        pel_solve(&p->solver, z, z, s.omega);
+        pel_solve(&p->solver, z, z, contrast * contrast * s.omega);
 
         const pel_vec next = previous;
         pel_denoise(p, next, z, tau);
@@ -101,10 +102,11 @@ static void descend(pel_vec x, pel_posterior *p, size_t calls)
      * nearly everything, and its inexact solves suffer from much noise. */
     const double zeta = p->task == PEL_TASK_BLUR || p->task == PEL_TASK_SHAKE ? 2 : 16;
     pel_imex imex = pel_imex_plan(p, &(pel_sampling){.zeta = zeta, .tau_c = PEL_AUTO, .eta = PEL_AUTO});
+    const double contrast = exp(p->log_contrast);
     /* Few steps cannot afford a long way down. */
-    const double first = within_range(fmin(1, 0.1 * (double)calls), p->prior);
+    const double first = within_range(contrast * fmin(1, 0.1 * (double)calls), p->prior);
     /* The last step's fresh noise is not to drown a measurement that has less. */
-    const double last = within_range(fmin(fmax(p->solver.sigma, 0.01), 0.02), p->prior);
+    const double last = within_range(contrast * fmin(fmax(p->solver.sigma / contrast, 0.01), 0.02), p->prior);
     imex.levels = pel_imex_levels(p->run, calls, first, last);
     imex.count = calls;
 
@@ -141,7 +143,7 @@ static void run_pass(pel_vec x, pel_posterior *p, const pel_schedule *schedule, 
 
 void pel_fitted_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
 {
-    const pel_difficulty problem = {p->task == PEL_TASK_INPAINT, p->solver.sigma,
+    const pel_difficulty problem = {p->task == PEL_TASK_INPAINT, p->solver.sigma / exp(p->log_contrast),
                                     strength_of(p->solver.a, x)};
     const size_t calls = settings->calls ? (size_t)settings->calls : plan_pass(p, problem, 0).count;
     p->planned_calls += calls;

@@ -23,6 +23,7 @@ struct pel_posterior {
     const pel_prior *prior;
     pel_solver solver; /* A, y and sigma. */
     pel_task_kind task;
+    double log_contrast; /* Below 0 if the prior was adapted to a faint picture. Schedules shrink to match. */
 
     /* A rough image that took no call of the prior: y carried over to the scene for blur, its bicubic
      * enlargement, a smooth fill of the holes. */

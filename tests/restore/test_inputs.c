@@ -117,9 +117,9 @@ TEST(any_units_restore_as_well_as_any_other)
     static const struct {
         double gain, offset;
         pel_depth depth;
-    } units[] = {{255, 0, PEL_DEPTH_8},      {4095, 0, PEL_DEPTH_16},   {65535, 0, PEL_DEPTH_16},
-                 {1e-9, 0, PEL_DEPTH_FLOAT}, {3e6, 0, PEL_DEPTH_FLOAT}, {2000, -1000, PEL_DEPTH_FLOAT},
-                 {20, 280, PEL_DEPTH_FLOAT}};
+    } units[] = {{255, 0, PEL_DEPTH_8},      {4095, 0, PEL_DEPTH_16},    {65535, 0, PEL_DEPTH_16},
+                 {1e-9, 0, PEL_DEPTH_FLOAT}, {3e6, 0, PEL_DEPTH_FLOAT},  {2000, -1000, PEL_DEPTH_FLOAT},
+                 {20, 280, PEL_DEPTH_FLOAT}, {0.04, 0, PEL_DEPTH_FLOAT}, {1500, 20000, PEL_DEPTH_16}};
     const pel_image x = leaves(48, 48, 1), y = degraded(x, options_of("blur disk:2 noise 0.02"));
     const double usual = psnr(restored(y, options_of("blur disk:2"))->image, x);
     assert_at_most(psnr(y, x) + 3, usual);
