@@ -2,7 +2,7 @@
 # cuDNN do, but is built by default only on a machine with NVIDIA's driver.
 
 # All that does not call CUDA. The tests link it to an emulation.
-add_library(cuda_portable OBJECT EXCLUDE_FROM_ALL attention.c backend.c conv.c module.c net.c steps.c store.c)
+add_library(cuda_portable OBJECT EXCLUDE_FROM_ALL attention.c backend.c chain.c conv.c module.c net.c steps.c store.c)
 target_compile_definitions(cuda_portable PRIVATE PEL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cuda_portable PUBLIC pellucid_core)
 

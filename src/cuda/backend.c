@@ -1,6 +1,7 @@
 #include "cuda/backend.h"
 
 #include "base/memory.h"
+#include "cuda/chain.h"
 #include "cuda/driver.h"
 
 #include <limits.h>
@@ -58,36 +59,44 @@ static int size_of(pel_vec v)
     return (int)pel_vec_size(v);
 }
 
-static void copy(pel_vec out, pel_vec in)
+static void release(void *memory)
 {
-    if (out.backend == in.backend) { /* Unlike the copy engine, a kernel overlaps with its neighbours. */
-        const pel_prime_job job = {out.data, .in = in.data, .count = size_of(out)};
-        pel_gpu_prime(&job, job.count, false, out.run);
-        return;
-    }
-    pel_gpu_copy(out.data, in.data, pel_vec_size(out) * sizeof(float), out.run);
-    pel_gpu_wait(out.run);
-    heed_alarm(out.run);
+    pel_chain_flush(NULL);
+    pel_gpu_free(memory);
 }
 
 static void map(pel_vec out, pel_formula formula, const pel_map_args *args)
 {
-    const pel_formula_job job = {
+    const pel_link link = {
+        .kind = PEL_LINK_FORMULA,
+        .formula = formula,
         .out = out.data,
         .in = {args->a.data, args->b.data, args->c.data, args->d.data},
         .sizes = {size_of(args->a), size_of(args->b), size_of(args->c), size_of(args->d)},
-        .formula = formula,
         .p = (float)args->p,
         .q = (float)args->q,
         .r = (float)args->r,
         .s = (float)args->s,
     };
-    pel_gpu_formula(&job, pel_vec_size(out), false, out.run);
+    pel_chain_add(&link, size_of(out), out.run);
+}
+
+static void copy(pel_vec out, pel_vec in)
+{
+    if (out.backend == in.backend) { /* Adding -0 changes no bit of a number. */
+        map(out, PEL_AFFINE, &(pel_map_args){in, in, in, in, .p = 1, .q = -0.});
+        return;
+    }
+    pel_chain_flush(out.run);
+    pel_gpu_copy(out.data, in.data, pel_vec_size(out) * sizeof(float), out.run);
+    pel_gpu_wait(out.run);
+    heed_alarm(out.run);
 }
 
 static void complex_multiply(pel_vec out, pel_vec a, pel_vec b, bool conjugate)
 {
     const pel_product_job job = {out.data, a.data, b.data, size_of(b), conjugate ? -1 : 1};
+    pel_chain_flush(out.run);
     pel_gpu_product(&job, pel_vec_size(out) / 2, false, out.run);
 }
 
@@ -100,6 +109,7 @@ static double dot(pel_vec a, pel_vec b)
     }
     const int parts = (int)pel_min(DOT_PARTS, pel_vec_size(a) / 256 + 1);
     const pel_dot_job job = {*sums, a.data, b.data, size_of(a), parts};
+    pel_chain_flush(a.run);
     pel_gpu_dot(&job, parts, false, a.run);
     pel_gpu_wait(a.run);
     heed_alarm(a.run);
@@ -111,8 +121,10 @@ static double dot(pel_vec a, pel_vec b)
 
 static void add_noise(pel_vec v, double scale, uint64_t seed, uint64_t draw)
 {
-    const pel_noise_job job = {v.data, size_of(v) / (int)v.shape.n, (float)scale, seed, draw};
-    pel_gpu_noise(&job, v.shape.n * pel_ceil_div(job.length, 4), false, v.run);
+    const pel_link link = {PEL_LINK_NOISE,    .out = v.data,
+                           .p = (float)scale, .length = size_of(v) / (int)v.shape.n,
+                           .seed = seed,      .draw = draw};
+    pel_chain_add(&link, size_of(v), v.run);
 }
 
 static pel_planes_job between(pel_vec out, pel_vec in)
@@ -140,24 +152,28 @@ static pel_planes_job filtered(pel_planes_job job, pel_vec taps, size_t stride)
 static void window(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
 {
     const pel_planes_job job = framed(between(out, in), top, left, edge);
+    pel_chain_flush(out.run);
     pel_gpu_window(&job, pel_vec_size(out), false, out.run);
 }
 
 static void fold(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
 {
     const pel_planes_job job = framed(between(out, in), top, left, edge);
+    pel_chain_flush(out.run);
     pel_gpu_fold(&job, pel_vec_size(out), false, out.run);
 }
 
 static void decimate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
 {
     const pel_planes_job job = filtered(between(out, in), taps, stride);
+    pel_chain_flush(out.run);
     pel_gpu_decimate(&job, pel_vec_size(out), false, out.run);
 }
 
 static void interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
 {
     const pel_planes_job job = filtered(between(out, in), taps, stride);
+    pel_chain_flush(out.run);
     pel_gpu_interpolate(&job, pel_vec_size(out), false, out.run);
 }
 
@@ -165,9 +181,10 @@ static void scale_spectrum(pel_vec spectrum, pel_shape image, double paired)
 {
     const int row = (int)pel_spectrum_shape(image).w;
     const double single = 1 / sqrt((double)image.h * (double)image.w);
-    const pel_spectrum_job job = {spectrum.data, row, image.w % 2 ? row : row - 2, (float)single,
-                                  (float)(single * paired)};
-    pel_gpu_spectrum(&job, pel_vec_size(spectrum), false, spectrum.run);
+    const pel_link link = {PEL_LINK_SPECTRUM,  .out = spectrum.data,
+                           .p = (float)single, .q = (float)(single * paired),
+                           .length = row,      .end_of_pairs = image.w % 2 ? row : row - 2};
+    pel_chain_add(&link, size_of(spectrum), spectrum.run);
 }
 
 /* cuFFT wants even its real side aligned to a pair of floats, which one plane of an odd size need not be. */
@@ -186,6 +203,7 @@ static void fft(pel_vec spectrum, pel_vec image)
     const pel_vec real = aligned_stand_in(image, run);
     if (real.data != image.data)
         copy(real, image);
+    pel_chain_flush(run);
     pel_gpu_fft(spectrum.data, real.data, image.shape, false, run);
     scale_spectrum(spectrum, image.shape, M_SQRT2);
     pel_run_release(run, mark);
@@ -197,6 +215,7 @@ static void ifft(pel_vec image, pel_vec spectrum)
     const pel_mark mark = pel_run_mark(run);
     const pel_vec real = aligned_stand_in(image, run);
     scale_spectrum(spectrum, image.shape, M_SQRT1_2);
+    pel_chain_flush(run);
     pel_gpu_fft(spectrum.data, real.data, image.shape, true, run);
     if (real.data != image.data)
         copy(image, real);
@@ -206,7 +225,7 @@ static void ifft(pel_vec image, pel_vec spectrum)
 const pel_backend pel_gpu_backend = {
     .name = "GPU",
     .alloc = alloc,
-    .free = pel_gpu_free,
+    .free = release,
     .copy = copy,
     .map = map,
     .complex_multiply = complex_multiply,

@@ -11,13 +11,32 @@
 
 /* The operations of vec.h. */
 
-typedef struct pel_formula_job {
+typedef enum pel_link_kind {
+    PEL_LINK_FORMULA,
+    PEL_LINK_NOISE,    /* out += p (a Gaussian draw), for images of `length`. */
+    PEL_LINK_SPECTRUM, /* In rows of `length`, out *= q in the columns from 2 to end_of_pairs, and p
+                          elsewhere. */
+} pel_link_kind;
+
+/* An operation in which element i of the output depends only on element i of each input. */
+typedef struct pel_link {
+    pel_link_kind kind;
+    pel_formula formula;
     float *out;
     const float *in[4];
     int sizes[4]; /* Of the inputs, which repeat. */
-    pel_formula formula;
     float p, q, r, s;
-} pel_formula_job;
+    int length, end_of_pairs;
+    uint64_t seed, draw;
+} pel_link;
+
+enum { PEL_MOST_LINKS = 6 };
+
+/* A thread takes its element through each link in turn. */
+typedef struct pel_chain_job {
+    int count;
+    pel_link links[PEL_MOST_LINKS];
+} pel_chain_job;
 
 typedef struct pel_product_job {
     float *out;
@@ -32,13 +51,6 @@ typedef struct pel_dot_job {
     int size, parts;
 } pel_dot_job;
 
-typedef struct pel_noise_job {
-    float *v;
-    int length; /* Of one image. */
-    float scale;
-    uint64_t seed, draw;
-} pel_noise_job;
-
 typedef struct pel_planes_job {
     float *out;
     const float *in;
@@ -48,12 +60,6 @@ typedef struct pel_planes_job {
     const float *taps; /* For a filter. */
     int tap_count, stride;
 } pel_planes_job;
-
-typedef struct pel_spectrum_job {
-    float *data;
-    int row, end_of_pairs; /* Floats in a row, and where the columns that stand for two end. */
-    float single, paired;
-} pel_spectrum_job;
 
 /* The layers. */
 
@@ -186,15 +192,13 @@ typedef struct pel_fused_job {
 /* X(name, job, threads for an item): the kernels in which pel_NAME_body(job, thread, half) is all there is.
  */
 #define PEL_KERNELS(X)                    \
-    X(formula, pel_formula_job, 1)        \
+    X(chain, pel_chain_job, 1)            \
     X(product, pel_product_job, 1)        \
     X(dot, pel_dot_job, PEL_WARP)         \
-    X(noise, pel_noise_job, 1)            \
     X(window, pel_planes_job, 1)          \
     X(fold, pel_planes_job, 1)            \
     X(decimate, pel_planes_job, 1)        \
     X(interpolate, pel_planes_job, 1)     \
-    X(spectrum, pel_spectrum_job, 1)      \
     X(peak, pel_planar_job, 1)            \
     X(import, pel_planar_job, 1)          \
     X(export, pel_planar_job, 1)          \

@@ -1,5 +1,6 @@
 /* The GPU's net and its plans: their memory, and the calls of net.h. */
 #include "cuda/backend.h"
+#include "cuda/chain.h"
 #include "cuda/plan.h"
 
 #include <assert.h>
@@ -219,6 +220,7 @@ static void run_pass(const pel_pass *pass, float *const *outputs, const float *i
 
 static bool may_start(const pel_gpu_plan *plan, pel_run *run)
 {
+    pel_chain_flush(run);
     if (plan->fast)
         pel_alarm_watch(((const gpu_net *)plan->base.net)->alarm, run);
     return pel_run_poll(run);

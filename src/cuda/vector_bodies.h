@@ -5,27 +5,51 @@
 #include "base/random.h"
 #include "cuda/jobs.h"
 
-PEL_BODY float pel_repeating(const pel_formula_job *job, int input, int i)
+PEL_BODY float pel_repeating(const pel_link *link, int input, int i)
 {
-    return job->in[input][i < job->sizes[input] ? i : i % job->sizes[input]];
+    return link->in[input][i < link->sizes[input] ? i : i % link->sizes[input]];
 }
 
 /* Each case loads all four inputs, and the compiler drops those that its formula does not use. */
-#define PEL_FORMULA_CASE(name, expression)                                                 \
-    case PEL_##name: {                                                                     \
-        PEL_UNUSED const float a = pel_repeating(job, 0, i), b = pel_repeating(job, 1, i); \
-        PEL_UNUSED const float c = pel_repeating(job, 2, i), d = pel_repeating(job, 3, i); \
-        job->out[i] = (expression);                                                        \
-        break;                                                                             \
+#define PEL_FORMULA_CASE(name, expression)                                                   \
+    case PEL_##name: {                                                                       \
+        PEL_UNUSED const float a = pel_repeating(link, 0, i), b = pel_repeating(link, 1, i); \
+        PEL_UNUSED const float c = pel_repeating(link, 2, i), d = pel_repeating(link, 3, i); \
+        link->out[i] = (expression);                                                         \
+        break;                                                                               \
     }
 
-PEL_BODY void pel_formula_body(const pel_formula_job *job, int i, PEL_UNUSED bool half)
+PEL_BODY void pel_apply_formula(const pel_link *link, int i)
 {
-    const float p = job->p, q = job->q, r = job->r, s = job->s;
-    switch (job->formula) {
+    const float p = link->p, q = link->q, r = link->r, s = link->s;
+    switch (link->formula) {
         PEL_FORMULAS(PEL_FORMULA_CASE)
     case PEL_FORMULA_COUNT:
         break;
+    }
+}
+
+PEL_BODY float pel_noise_at(const pel_link *link, int i)
+{
+    const int element = i % link->length;
+    float group[4], noise = 0;
+    pel_gaussian_group(group, link->seed, link->draw, i / link->length, element / 4);
+    PEL_EACH (k, 4)
+        noise = k == element % 4 ? group[k] : noise;
+    return noise;
+}
+
+PEL_BODY void pel_chain_body(const pel_chain_job *job, int i, PEL_UNUSED bool half)
+{
+    for (const pel_link *link = job->links; link < job->links + job->count; link++) {
+        if (link->kind == PEL_LINK_FORMULA) {
+            pel_apply_formula(link, i);
+        } else if (link->kind == PEL_LINK_NOISE) {
+            link->out[i] += link->p * pel_noise_at(link, i);
+        } else {
+            const int column = i % link->length;
+            link->out[i] *= 2 <= column && column < link->end_of_pairs ? link->q : link->p;
+        }
     }
 }
 
@@ -45,16 +69,6 @@ PEL_BODY void pel_dot_body(const pel_dot_job *job, int thread, PEL_UNUSED bool h
     sum = pel_warp_sum(sum);
     if (thread % PEL_WARP == 0)
         job->sums[thread / PEL_WARP] = sum;
-}
-
-PEL_BODY void pel_noise_body(const pel_noise_job *job, int thread, PEL_UNUSED bool half)
-{
-    const int groups = (job->length + 3) / 4, image = thread / groups, group = thread % groups;
-    float noise[4];
-    pel_gaussian_group(noise, job->seed, job->draw, image, group);
-    PEL_EACH (i, 4)
-        if (4 * group + i < job->length)
-            job->v[image * job->length + 4 * group + i] += job->scale * noise[i];
 }
 
 /* Output element i, with the input plane that it comes from. */
@@ -142,12 +156,6 @@ PEL_BODY void pel_interpolate_body(const pel_planes_job *job, int i, PEL_UNUSED 
             if (y < job->in_h && x < job->in_w)
                 sum += job->taps[ty] * job->taps[tx] * at.in[y * job->in_w + x];
     job->out[i] = sum;
-}
-
-PEL_BODY void pel_spectrum_body(const pel_spectrum_job *job, int i, PEL_UNUSED bool half)
-{
-    const int column = i % job->row;
-    job->data[i] *= 2 <= column && column < job->end_of_pairs ? job->paired : job->single;
 }
 
 #endif

@@ -58,6 +58,28 @@ TEST(noise_is_the_same_draw)
     compare_cases(noise, SHAPES, 2e-6);
 }
 
+/* Element-wise operations share a launch, except where one reads or overwrites another's at other places. */
+static pel_vec succession(pel_run *run, int index)
+{
+    const pel_vec v = drawn(run, shapes[0]), w = drawn(run, shapes[0]),
+                  whole = drawn(run, (pel_shape){3, 3, 7, 9});
+    pel_vec early = whole, late = pel_vec_item(whole, 1);
+    early.shape = late.shape = v.shape;
+    const pel_vec pairs[][2] = {{v, v}, {v, pel_vec_plane(v, 1)}, {early, late}, {late, early}};
+    const pel_vec written = pairs[index % 4][0], read = pairs[index % 4][1];
+    if (index >= 4)
+        pel_vec_multiply(w, w, read);
+    pel_vec_add_noise(written, 1);
+    for (int i = 0; i < 8; i++)
+        pel_vec_combine(w, 0.5, w, i, read);
+    return w;
+}
+
+TEST(successive_operations_keep_their_order)
+{
+    compare_cases(succession, 8, 2e-6);
+}
+
 static pel_vec scaled_by_dot(pel_run *run, int index)
 {
     const pel_vec a = drawn(run, index < SHAPES ? shapes[index] : (pel_shape){1, 1, 601, 503});
@@ -163,6 +185,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(formulas_agree),
         cmocka_unit_test(noise_is_the_same_draw),
+        cmocka_unit_test(successive_operations_keep_their_order),
         cmocka_unit_test(dot_products_agree),
         cmocka_unit_test(windows_and_folds_agree),
         cmocka_unit_test(filters_agree),
