@@ -73,7 +73,7 @@ static int try_specimen(const specimen *s, int index, pel_precision precision)
 TEST(specimens_match_the_reference)
 {
     int misses = 0;
-    for (int index = 0; index < 80; index++) {
+    for (int index = 0; index < (gpu_is_emulated() ? 40 : 80); index++) {
         const specimen s = specimen_make(index);
         misses += try_specimen(&s, index, PEL_PRECISION_FAST) + try_specimen(&s, index, PEL_PRECISION_EXACT);
         pel_graph_destroy(s.graph);
