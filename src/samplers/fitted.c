@@ -98,13 +98,14 @@ static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedul
  */
 static void descend(pel_vec x, pel_posterior *p, size_t calls)
 {
-    /* With the paper's little exploration, what A does not see would never leave the guess. Blur sees some of
-     * nearly everything, and its inexact solves suffer from much noise. */
-    const double zeta = p->task == PEL_TASK_BLUR || p->task == PEL_TASK_SHAKE ? 2 : 16;
+    /* With the paper's 0.1, what A does not see would never leave the guess. But a shake leaves few modes
+     * unseen, and there fresh noise only does harm. */
+    const double zeta = p->task == PEL_TASK_SHAKE ? 0.1 : p->task == PEL_TASK_BLUR ? 2 : 16;
     pel_imex imex = pel_imex_plan(p, &(pel_sampling){.zeta = zeta, .tau_c = PEL_AUTO, .eta = PEL_AUTO});
     const double contrast = exp(p->log_contrast);
-    /* Few steps cannot afford a long way down. */
-    const double first = within_range(contrast * fmin(1, 0.1 * (double)calls), p->prior);
+    /* Few steps cannot afford a long way down, and a smooth fill of holes is too good a start to drown. */
+    const double per_call = p->task == PEL_TASK_INPAINT ? 0.02 : 0.1;
+    const double first = within_range(contrast * fmin(1, per_call * (double)calls), p->prior);
     /* The last step's fresh noise is not to drown a measurement that has less. */
     const double last = within_range(contrast * fmin(fmax(p->solver.sigma / contrast, 0.01), 0.02), p->prior);
     imex.levels = pel_imex_levels(p->run, calls, first, last);
