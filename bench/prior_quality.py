@@ -65,7 +65,7 @@ def show(label: str, *cells: float | str) -> None:
 
 def denoising(bench: Bench) -> None:
     colour = bench.pictures("photos", None)
-    grey = [picture @ np.float32([0.299, 0.587, 0.114]) for picture in colour]
+    grey = [picture @ np.array([0.299, 0.587, 0.114], np.float32) for picture in colour]
     show("Denoising whole photos", "colour", "grey")
     for level in (15, 25, 50):
         show(f"{level}/255", *(bench.scores(truths, ("--noise", f"{level}/255"), ())[0] for truths in (colour, grey)))

@@ -16,7 +16,7 @@ def actual_noise(tau: Tensor) -> Tensor:
     """The network trains on more noise than it is told of: 2% more at low levels, and 27% at the highest.
 
     A prior this small knows textures but not what they belong to. Without the margin, a sampler's hundred steps
-    turn leftover noise into fur and foliage on every smooth surface. It costs denoising at 25/255 about 0.01 dB.
+    turn leftover noise into fur and foliage on every smooth surface. It costs denoising at 25/255 about 0.02 dB.
     """
     return tau * (1.02 + 0.25 * tau**2 / (tau**2 + 1))
 
