@@ -2,11 +2,12 @@
 
     python train/calibrate.py assets/builtin.safetensors
 
-The pictures come from Debian 12's packages, and the built-in prior was trained on none of them.
-docs/error-bars.md credits them. Run it again after any change to the weights, the schedule or the fast preset.
+The pictures are the built-in prior's training photographs, and more that it has not seen, all from Debian 12's
+packages. Run it again after any change to the weights, the schedule or the fast preset.
 """
 
 import argparse
+import io
 import json
 import random
 import struct
@@ -16,12 +17,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from gather import files_of
+from gather import PHOTOGRAPHS, files_of, pictures_in
 
-PICTURES = {
-    "gimp-help-en": r"/(taj_orig|duck_orig|keyfob_orig|high-pass-origin|colors-retinex1|mean_curvature-ex-1"
+UNSEEN = {
+    "gimp-help-en": r"/(taj_orig(?=.png)|duck_orig|keyfob_orig|high-pass-origin|colors-retinex1|mean_curvature-ex-1"
     r"|apple-orchard-truck-tone.*|power-lines|tree-exposed-for-sky.*|kvitveis-fractal)\.(png|jpg)",
-    "opencv-doc": r"examples/.*/(plant|aero1|aloeL|apple|basketball1|board|box_in_scene|building|chicky_512|fruits"
+    "opencv-doc": r"examples/.*/(input_images/plant|aero1|aloeL|apple|basketball1|board|box_in_scene|building|chicky_512|fruits"
     r"|ela_original|graf1|data/home|reg/home|leuvenA|orange|rubberwhale1|squirrel_cls|starry_night|sudoku|000"
     r"|data/butterfly|scenetext0[1-6])\.(png|jpg)",
     "python3-skimage": r"data/(astronaut|brick|camera|coffee|coins|grass|gravel|hubble_deep_field|ihc|moon"
@@ -36,15 +37,16 @@ LEAST_SIDE = 256
 def gather(out: Path, work: Path) -> None:
     """Most pictures are shrunk, as most photographs have been: that makes them sharp, and hides their JPEG blocks."""
     rng = random.Random(0)
-    found = {f"{package}-{path.parent.name}-{path.name}": path for package, path in files_of(PICTURES, work)}
-    for name, path in found.items():
-        if path.name == "taj_orig.jpg":  # The same scene is there without loss.
+    found = (data for _, path in files_of(PHOTOGRAPHS | UNSEEN, work) for data in pictures_in(path))
+    for number, data in enumerate(dict.fromkeys(found)):
+        picture = Image.open(io.BytesIO(data))
+        if min(picture.size) < LEAST_SIDE:
             continue
-        picture = Image.open(path)
-        picture = picture.convert("L" if picture.mode == "L" else "RGB")
-        scale = min(1.0, max(rng.uniform(0.4, 1.15), LEAST_SIDE / min(picture.size)))
-        size = round(picture.width * scale), round(picture.height * scale)
-        picture.resize(size, Image.Resampling.LANCZOS).save(out / f"{name}.png")
+        picture = picture.convert("L" if picture.mode == "L" or rng.random() < 0.06 else "RGB")
+        side = max(min(min(picture.size) * rng.uniform(0.4, 1.1), rng.uniform(300, 600), *picture.size), LEAST_SIDE)
+        size = [round(length * side / min(picture.size)) for length in picture.size]
+        kernel = rng.choice([Image.Resampling.LANCZOS, Image.Resampling.BICUBIC])
+        picture.resize((size[0], size[1]), kernel).save(out / f"{number}.png", compress_level=1)
 
 
 def embed(prior: Path, calibration: str) -> None:
@@ -65,7 +67,7 @@ def main() -> None:
     parser.add_argument("prior", type=Path, help="a file that train.py wrote")
     parser.add_argument("--pictures", type=Path, help="a folder of your own, which the prior was not trained on")
     parser.add_argument("--packages", type=Path, help="keep the unpacked packages here, for another run")
-    parser.add_argument("--trials", default="3000", help="how many restorations to simulate")
+    parser.add_argument("--trials", default="2500", help="how many restorations to simulate")
     parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build/pellucid")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

@@ -205,7 +205,7 @@ static void find_half_widths(pel_vec half_widths, const pel_bounds *bounds, pel_
         if (!calibration->study)
             bound_picture(&job, x.run);
         else if (pel_run_ok(x.run))
-            calibration->study(calibration->context, &evidence);
+            calibration->study(calibration->context, r, &evidence);
         pel_run_release(x.run, mark);
     }
     pel_run_release(x.run, start);
@@ -213,8 +213,11 @@ static void find_half_widths(pel_vec half_widths, const pel_bounds *bounds, pel_
 
 /* A file of whole numbers gets those that lie inside the bounds, so that rounding leaves the rate as it is.
  * To that end each bound moves in by just under half a step before it is rounded to the nearest. */
-static double half_step(const pel_job *job)
+static double half_step(const pel_restoration *r)
 {
+    const pel_job *job = &r->job;
+    if (r->counts.span) /* There the bounds are on the root of a count, and just round to the nearest. */
+        return 0;
     const bool whole = job->input->depth != PEL_DEPTH_FLOAT && !job->options->extras.unrounded;
     return whole ? 0.999 / (job->problem->white - job->problem->black) : 0;
 }
@@ -235,7 +238,7 @@ void pel_bounds_make(const pel_bounds *bounds, pel_restoration *r, pel_vec x)
     r->sigma = fmax(sigma, noise); /* With noise, the export does not put the measured pixels back. */
     for (int sign = -1; sign <= 1 && !bounds->calibration->study; sign += 2) {
         pel_vec_window(bound, x, (ptrdiff_t)r->top, (ptrdiff_t)r->left, PEL_EDGE_ZERO);
-        PEL_MAP(bound, BOUND, .a = bound, .b = reach, .p = sign, .q = half_step(&r->job));
+        PEL_MAP(bound, BOUND, .a = bound, .b = reach, .p = sign, .q = half_step(r));
         pel_restoration_export(r, sign < 0 ? &r->job.result->lower : &r->job.result->upper, bound);
     }
     r->sigma = sigma;

@@ -132,8 +132,11 @@ pel_evidence pel_gather_evidence(const pel_restoration *r, const pel_probes *pro
                                  size_t first_channel)
 {
     const size_t colours = r->frame.c == 3 ? 3 : 1, h = r->frame.h, w = r->frame.w;
-    pel_evidence e = {sight, first_channel,
-                      .picture = pel_vec_host(probes->x.run, (pel_shape){1, colours, h, w})};
+    pel_evidence e = {
+        sight,
+        {colours == 1, r->job.problem->light == PEL_LIGHT_LINEAR, r->inexact, r->counts.span > 0},
+        first_channel,
+        .picture = pel_vec_host(probes->x.run, (pel_shape){1, colours, h, w})};
     const pel_vec clues = pel_vec_shaped(probes->x, (pel_shape){1, PEL_CLUES, h, w});
     pel_vec_fill(clues, 0);
     for (size_t c = 0; c < colours; c++)
@@ -223,10 +226,11 @@ PEL_VECTORISED void pel_evidence_features(pel_strip features[PEL_FEATURES], cons
     for (size_t i = 0; i < PEL_STRIP; i++) {
         for (size_t k = 0; k < PEL_BANDS; k++)
             features[k].at[i] = evidence->sight.bands[k];
-        features[PEL_BANDS].at[i] = evidence->picture.shape.c == 1;
+        for (size_t k = 0; k < PEL_TRAITS; k++)
+            features[PEL_BANDS + k].at[i] = evidence->traits[k];
     }
-    describe_values(features + PEL_BANDS + 1, evidence->picture, (ptrdiff_t)y, (ptrdiff_t)left);
-    pel_strip *out = features + PEL_BANDS + 3;
+    describe_values(features + PEL_BANDS + PEL_TRAITS, evidence->picture, (ptrdiff_t)y, (ptrdiff_t)left);
+    pel_strip *out = features + PEL_BANDS + PEL_TRAITS + 2;
     for (size_t clue = 0; clue < PEL_CLUES; clue++, out += 2 + PEL_SUMMARIES) {
         describe_clue(out, evidence->clues, clue, (ptrdiff_t)y, (ptrdiff_t)left);
         interpolate(out + 2, evidence->summaries[0], clue, 2, y, left);

@@ -8,9 +8,10 @@
 
 enum {
     PEL_BANDS = 4,
+    PEL_TRAITS = 4,
     PEL_CLUES = 7,
     PEL_SUMMARIES = 3, /* Of the clues, at 1/2, 1/8 and 1/32 of their size. */
-    PEL_FEATURES = PEL_BANDS + 3 + PEL_CLUES * (2 + PEL_SUMMARIES),
+    PEL_FEATURES = PEL_BANDS + PEL_TRAITS + 2 + PEL_CLUES * (2 + PEL_SUMMARIES),
     PEL_STRIP = 64,
 };
 
@@ -43,6 +44,7 @@ pel_probes pel_probe(pel_restoration *r, pel_vec x);
  * of the size of the frame. */
 typedef struct pel_evidence {
     pel_sight sight;
+    bool traits[PEL_TRAITS]; /* It is grey; or its light or noise is not that of the textbook problem. */
     size_t first_channel;
     pel_vec picture;
     pel_vec clues;                    /* Magnitudes, a plane each. */

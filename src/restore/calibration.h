@@ -17,7 +17,7 @@ struct pel_calibration {
     char *text;
 
     /* Only while one is being fitted: it gets the evidence, and no bounds are made. */
-    void (*study)(void *context, const pel_evidence *evidence);
+    void (*study)(void *context, const pel_restoration *r, const pel_evidence *evidence);
     void *context;
 };
 

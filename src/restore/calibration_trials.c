@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "operators/shake.h"
+#include "restore/restoration.h"
 
 /* Many small crops teach more than a few large ones. Holes need room to be deep. */
 enum { SIDE = 144, SIDE_WITH_HOLES = 216, LEAST_SIDE = 16 };
@@ -58,6 +59,12 @@ static recipe draw_recipe(pel_stream *s)
     return RECIPES[i];
 }
 
+static pel_blur draw_shake(pel_run *run, pel_stream *s, size_t side)
+{
+    const pel_vec shake = pel_shake_kernel_sized(run, below(s, 1U << 30), side);
+    return (pel_blur){PEL_BLUR_KERNEL, .kernel = {shake.data, side, side, .channels = 1}};
+}
+
 /* `zoom` shrinks it for pictures that are smaller than the usual crop. */
 static pel_blur draw_blur(pel_run *run, pel_stream *s, double zoom)
 {
@@ -68,9 +75,7 @@ static pel_blur draw_blur(pel_run *run, pel_stream *s, double zoom)
         return (pel_blur){PEL_BLUR_DISK, .size = fmax(1, zoom * log_between(s, 1.5, 10))};
     if (kind < 0.62)
         return (pel_blur){PEL_BLUR_LINE, fmax(2, zoom * log_between(s, 4, 30)), .angle = between(s, 0, 180)};
-    const size_t side = (size_t)fmax(5, zoom * between(s, 13, PEL_SHAKE_SIDE)) | 1;
-    const pel_vec shake = pel_shake_kernel_sized(run, below(s, 1U << 30), side);
-    return (pel_blur){PEL_BLUR_KERNEL, .kernel = {shake.data, side, side, .channels = 1}};
+    return draw_shake(run, s, (size_t)fmax(5, zoom * between(s, 13, PEL_SHAKE_SIDE)) | 1);
 }
 
 /* A rectangle of the given half-sides about a random centre, turned by `angle`. */
@@ -108,6 +113,11 @@ static pel_image draw_mask(pel_run *run, pel_stream *s, damage kind, size_t heig
     }
     mask.data[0] = 0; /* However small the mask, something is measured. */
     return mask;
+}
+
+static bool noise_is_open(const pel_problem *p)
+{
+    return isnan(p->noise) && !pel_photons_stated(p) && !p->camera;
 }
 
 /* Mostly the noise of ordinary pictures, and now and then the extremes. */
@@ -183,6 +193,21 @@ static pel_image draw_operator(pel_problem *p, pel_run *run, pel_stream *s, cons
     return truth;
 }
 
+/* Real instruments, which the fast preset treats in ways of its own. */
+static void draw_instrument(pel_problem *p, pel_stream *s, const pel_image *truth)
+{
+    const double kind = pel_uniform(s);
+    const bool blurred = p->blur.kind != PEL_BLUR_NONE, photographic = truth->depth == PEL_DEPTH_8;
+    if (kind < 0.14 && photographic && !p->mask.data) {
+        p->camera = true;
+    } else if (kind < 0.2 && photographic && blurred) {
+        p->light = PEL_LIGHT_LINEAR;
+    } else if (kind > 0.93) {
+        const double gain = (p->white - p->black) / log_between(s, 10, 5000);
+        p->photons = (pel_photons){gain, p->black, .read_noise = gain * between(s, 0, 3)};
+    }
+}
+
 pel_mock_job pel_draw_mock_job(pel_run *run, pel_stream *stream, const pel_image *picture,
                                const pel_options *stated)
 {
@@ -191,19 +216,23 @@ pel_mock_job pel_draw_mock_job(pel_run *run, pel_stream *stream, const pel_image
     check_picture(run, picture, p);
     if (!pel_run_ok(run))
         return job;
-    const bool open_noise = isnan(p->noise) && isnan(p->photons.gain) && !p->camera;
-    const bool open_operator = p->blur.kind == PEL_BLUR_NONE && p->scale == 1 && !p->mask.data;
-    job.truth = open_operator && open_noise ? draw_operator(p, run, stream, picture)
-                                            : draw_crop(run, stream, picture, stated_crop(p), p->scale);
+    if (p->blur.kind == PEL_BLUR_NONE && p->scale == 1 && !p->mask.data && noise_is_open(p)) {
+        job.truth = draw_operator(p, run, stream, picture);
+        if (p->light == PEL_LIGHT_AUTO && pel_is_fast(&stated->sampling))
+            draw_instrument(p, stream, &job.truth);
+    } else {
+        job.truth = draw_crop(run, stream, picture, stated_crop(p), p->scale);
+    }
     if (p->blur.kind == PEL_BLUR_SHAKE)
-        p->blur = (pel_blur){PEL_BLUR_KERNEL, .kernel = {pel_shake_kernel(run, below(stream, 1U << 30)).data,
-                                                         PEL_SHAKE_SIDE, PEL_SHAKE_SIDE, .channels = 1}};
-    if (open_noise)
+        p->blur = draw_shake(run, stream, PEL_SHAKE_SIDE);
+    if (noise_is_open(p))
         p->noise = draw_noise(stream, p);
+    if (p->light == PEL_LIGHT_AUTO) /* A small crop shows too little of it. */
+        p->light = p->camera ? PEL_LIGHT_LINEAR : PEL_LIGHT_STORED;
     job.restoring.sampling.seed = below(stream, 1U << 30);
 
     job.degrading = job.restoring;
-    job.degrading.extras.unrounded = chance(stream, 0.5);
+    job.degrading.extras.unrounded = pel_photons_stated(p) || (!p->camera && chance(stream, 0.5));
     if (p->boundary == PEL_BOUNDARY_UNKNOWN)
         job.degrading.problem.boundary = PEL_BOUNDARY_MIRROR;
     p->camera = false;

@@ -81,24 +81,27 @@ static size_t random_index(pel_calibrator *c, size_t count)
     return (size_t)(pel_uniform(&c->stream) * (double)count);
 }
 
-static float log_error_at(pel_calibrator *c, const pel_evidence *evidence, size_t y, size_t x)
+/* The truth's share of the evidence's picture, on the scale on which the restoration works. */
+static pel_vec truth_for(const pel_calibrator *c, const pel_restoration *r, const pel_evidence *evidence)
 {
-    const pel_image *truth = &c->job.truth;
-    const pel_problem *p = &c->job.restoring.problem;
-    const size_t colour = random_index(c, evidence->picture.shape.c), pixel = y * truth->width + x;
-    const double value = truth->data[pixel * truth->channels + evidence->first_channel + colour];
-    const double error = 2 * (value - p->black) / (p->white - p->black) - 1 -
-                         pel_vec_plane(evidence->picture, colour).data[pixel];
-    return logf(fmaxf(fabsf((float)error), LEAST_ERROR));
+    const pel_problem *p = r->job.problem;
+    const pel_vec truth = pel_vec_like(evidence->picture);
+    pel_vec_from_pixels(truth, c->job.truth.data + evidence->first_channel, c->job.truth.channels);
+    PEL_MAP(truth, RESCALE, .a = truth, .p = (p->white + p->black) / 2, .q = 2 / (p->white - p->black));
+    if (r->counts.span)
+        pel_counts_encode(truth, truth, &r->counts);
+    return truth;
 }
 
 /* Takes the trial's share of examples, from pixels that are all equally likely. */
-static void study(void *context, const pel_evidence *evidence)
+static void study(void *context, const pel_restoration *r, const pel_evidence *evidence)
 {
     pel_calibrator *c = context;
+    const pel_vec errors = truth_for(c, r, evidence);
+    pel_vec_combine(errors, 1, errors, -1, evidence->picture);
     const pel_shape shape = evidence->picture.shape;
     const size_t parts = c->job.truth.channels == 3 ? 1 : c->job.truth.channels;
-    for (size_t s = evidence->first_channel; s < c->strips_each; s += parts) {
+    for (size_t s = evidence->first_channel; s < c->strips_each && pel_run_ok(errors.run); s += parts) {
         const size_t y = random_index(c, shape.h), left = random_index(c, shape.w) / PEL_STRIP * PEL_STRIP;
         pel_strip features[PEL_FEATURES];
         pel_evidence_features(features, evidence, y, left);
@@ -107,7 +110,8 @@ static void study(void *context, const pel_evidence *evidence)
             pel_example *example = &c->examples[c->count];
             for (size_t f = 0; f < PEL_FEATURES; f++)
                 example->features[f] = features[f].at[i];
-            example->log_error = log_error_at(c, evidence, y, left + i);
+            const float error = errors.data[(random_index(c, shape.c) * shape.h + y) * shape.w + left + i];
+            example->log_error = logf(fmaxf(fabsf(error), LEAST_ERROR));
             c->folds[c->count++] = (uint8_t)(c->added % FOLDS);
         }
     }

@@ -134,6 +134,12 @@ pel_counts pel_count_photons(pel_job *job, const pel_noise *noise)
     return (pel_counts){zero, top * photon, dark / top, .sigma = CAUTION / sqrt(top), .flux = 1};
 }
 
+void pel_counts_encode(pel_vec x, pel_vec values, const pel_counts *c)
+{
+    PEL_MAP(x, AFFINE, .a = values, .p = 1, .q = -c->zero - c->span * c->dark * (1 - c->flux));
+    PEL_MAP(x, COUNT_TO_ROOT, .a = x, .p = 1 / (c->span * c->flux));
+}
+
 void pel_counts_decode(pel_vec out, pel_vec x, const pel_counts *c)
 {
     PEL_MAP(out, ROOT_TO_COUNT, .a = x, .p = c->dark);

@@ -24,7 +24,8 @@ bool pel_photons_stated(const pel_problem *problem);
  */
 pel_counts pel_count_photons(pel_job *job, const pel_noise *noise);
 
-/* From x back to the job's [-1, 1]. */
+/* From the job's [-1, 1] to x, and back. */
+void pel_counts_encode(pel_vec x, pel_vec values, const pel_counts *counts);
 void pel_counts_decode(pel_vec out, pel_vec x, const pel_counts *counts);
 
 /* The measured less the predicted count, over its standard deviation, times sigma. */

@@ -73,7 +73,8 @@ void pel_restoration_sample(pel_restoration *r, pel_vec x)
                      "%zu samples need %.1f GB of memory; ask for fewer, or try a crop", count, need / 1e9);
         return;
     }
-    const size_t batch = pel_max(1, BATCH_PIXELS / area);
+    /* The operator for photon counts follows one estimate. */
+    const size_t batch = r->counts.span ? 1 : pel_max(1, BATCH_PIXELS / area);
     r->posterior.planned_calls += pel_ceil_div(count, batch) * CALLS;
     x.run->draws = FIRST_DRAW;
     while (result->sample_count < count && pel_run_ok(x.run))
