@@ -39,7 +39,7 @@ def gather(out: Path, work: Path) -> None:
     rng = random.Random(0)
     found = (data for _, path in files_of(PHOTOGRAPHS | UNSEEN, work) for data in pictures_in(path))
     for number, data in enumerate(dict.fromkeys(found)):
-        picture = Image.open(io.BytesIO(data))
+        picture: Image.Image = Image.open(io.BytesIO(data))
         if min(picture.size) < LEAST_SIDE:
             continue
         picture = picture.convert("L" if picture.mode == "L" or rng.random() < 0.06 else "RGB")

@@ -238,6 +238,8 @@ void pel_bounds_make(const pel_bounds *bounds, pel_restoration *r, pel_vec x)
     r->sigma = fmax(sigma, noise); /* With noise, the export does not put the measured pixels back. */
     for (int sign = -1; sign <= 1 && !bounds->calibration->study; sign += 2) {
         pel_vec_window(bound, x, (ptrdiff_t)r->top, (ptrdiff_t)r->left, PEL_EDGE_ZERO);
+        if (noise > 0 && r->weights.data) /* The result has the measured values there, and not those of x. */
+            PEL_MAP(bound, SELECT, .a = r->weights, .p = 0, .b = r->y, .c = bound);
         PEL_MAP(bound, BOUND, .a = bound, .b = reach, .p = sign, .q = half_step(r));
         pel_restoration_export(r, sign < 0 ? &r->job.result->lower : &r->job.result->upper, bound);
     }
