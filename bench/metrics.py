@@ -45,7 +45,10 @@ def scikit_image(image: Picture, truth: Picture) -> dict[str, float]:
 
 
 def check_lpips(work: Path, network: str, image: Picture, truth: Picture) -> float:
-    model = lpips.LPIPS(net=network, pnet_rand=True, verbose=False)
+    heads = Path(lpips.__file__).parent / "weights" / "v0.1" / f"{network}.pth"
+    model = lpips.LPIPS(net=network, pretrained=False, pnet_rand=True, verbose=False)
+    # The package's own file, in a format that PyTorch no longer opens by default.
+    model.load_state_dict(torch.load(heads, map_location="cpu", weights_only=False), strict=False)
     names = {key: "features." + key.partition(".")[2] for key in model.net.state_dict()}
     if network == "vgg":
         backbone = Path(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"))
@@ -54,7 +57,6 @@ def check_lpips(work: Path, network: str, image: Picture, truth: Picture) -> flo
     else:
         backbone = work / "alexnet.safetensors"
         save_file({names[key]: tensor for key, tensor in model.net.state_dict().items()}, backbone)
-    heads = Path(lpips.__file__).parent / "weights" / "v0.1" / f"{network}.pth"
     got, _ = ours(work, image, truth, "--hole", "64,64,128,128", "--lpips", heads, "--lpips-backbone", backbone)
     gaps = []
     for key, part in (("lpips", slice(None)), ("hole_lpips", slice(64, 192))):
