@@ -6,7 +6,8 @@ enum {
     BLOCKS_PER_THREAD = 3,                 /* The fewest that keep threads evenly loaded. */
     NARROW = 16,                           /* Channels. */
     SMALL_FILTER = 256 * 256,              /* Channels in times channels out. */
-    LONE_BLOCK = 64,                       /* Up to this many rows, the weights are best read only once. */
+    LONE_BLOCK = 64, /* Up to this many rows, the weights are read once unless threads would go idle. */
+    LEAST_BLOCK = 8,
 };
 
 /* Winograd's weights are four times as large. With few tiles, reading them costs what the products save. */
@@ -16,17 +17,20 @@ static bool winograd_pays(size_t tiles, size_t filter, bool int16)
 }
 
 /* A block and its products should stay in a core's own cache while all the weights stream past them. */
-static size_t best_block_rows(const pel_layout *l, size_t filter)
+static size_t best_block_rows(const pel_layout *l, size_t filter, size_t threads)
 {
     const bool small = filter <= SMALL_FILTER;
-    if (l->rows <= LONE_BLOCK && !(l->winograd && small))
-        return LONE_BLOCK;
+    if (l->rows <= LONE_BLOCK) {
+        const size_t blocks =
+            pel_max(l->winograd && small && l->rows > 32 ? 2 : 1, pel_ceil_div(threads, l->panels));
+        return pel_max(pel_ceil_div(l->rows, blocks), LEAST_BLOCK);
+    }
     if (!l->winograd)
         return l->rows <= 4 * LONE_BLOCK ? 64 : 96;
     return small ? 32 : 48;
 }
 
-pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16)
+pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16, size_t threads)
 {
     const pel_tensor source = pel_source_shape(p, s), *y = &p->tensors[s->y[0]];
     const pel_window w = s->window;
@@ -45,7 +49,8 @@ pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16)
         l.depth = l.int16 ? source.width : (int)pel_round_up(source.channels, p->panel / 2);
     l.rows = (int)(l.winograd ? tiles : pel_tensor_pixels(y) / corners);
 
-    const size_t even_share = pel_ceil_div(l.rows, pel_ceil_div(l.rows, best_block_rows(&l, filter)));
+    const size_t even_share =
+        pel_ceil_div(l.rows, pel_ceil_div(l.rows, best_block_rows(&l, filter, threads)));
     l.block_rows = (int)pel_round_up(even_share, l.winograd ? 2 : PEL_ROW_GROUP);
     l.blocks = (int)pel_ceil_div(l.rows, l.block_rows);
     return l;
@@ -70,6 +75,12 @@ static pel_block block_shape(const pel_layout *l, const pel_kernels *k, size_t *
     return b;
 }
 
+/* Each block makes one part of the sums, so the blocks must not depend on the number of threads. */
+static bool gathers_sums(const pel_layout *l, const pel_tensor *y)
+{
+    return y->moments && l->winograd && l->rows > LONE_BLOCK;
+}
+
 static size_t result_row(const pel_layout *l, const pel_kernels *k)
 {
     return l->winograd ? (size_t)PEL_POSITIONS * k->panel + LINE : (size_t)k->panel;
@@ -83,7 +94,7 @@ pel_needs pel_conv_needs(const pel_program *p, const pel_step *s, const pel_kern
     block_shape(l, k, &block);
     return (pel_needs){
         .worker = PEL_LOAD_SCRATCH + result_row(l, k) * l->block_rows + block,
-        .sums = l->winograd && y->moments ? (size_t)l->blocks * PEL_SUMS * y->width : 0,
+        .sums = gathers_sums(l, y) ? (size_t)l->blocks * PEL_SUMS * y->width : 0,
     };
 }
 
@@ -224,7 +235,7 @@ size_t pel_conv_run(const pel_job *job)
     pel_shares shares;
     conv_job c = {*job, l, e->kernels, .shares = &shares, .side = l->winograd ? PEL_TILE : 1};
     c.half_panel = y->width - y->channels >= c.k->lanes ? l->panels - 1 : l->panels;
-    c.sums = l->winograd && y->moments ? e->sums : NULL;
+    c.sums = gathers_sums(l, y) ? e->sums : NULL;
 
     /* With few blocks a task is one panel of a block. Threads that share a block each load it for themselves,
      * which costs less than passing it between their caches. */

@@ -30,7 +30,7 @@ static pel_needs lay_out(pel_cpu_plan *plan, const cpu_net *net, size_t *widest)
     for (int i = 0; i < p->step_count; i++) {
         pel_step *s = &p->steps[i];
         if (s->kind == PEL_STEP_CONV)
-            s->layout = pel_conv_layout(p, s, net->int16);
+            s->layout = pel_conv_layout(p, s, net->int16, plan->threads);
         const pel_needs needs = pel_step_needs(p, s, net->kernels);
         most.worker = pel_max(most.worker, pel_round_up(needs.worker, PEL_MAX_PANEL));
         most.shared = pel_max(most.shared, pel_round_up(needs.shared, PEL_MAX_PANEL));

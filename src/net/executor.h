@@ -57,7 +57,7 @@ pel_needs pel_step_needs(const pel_program *p, const pel_step *s, const pel_kern
 void pel_step_run(const pel_executor *e, const pel_step *s);
 
 /* conv.c */
-pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16);
+pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16, size_t threads);
 size_t pel_conv_panel_floats(const pel_layout *l, int panel);
 pel_needs pel_conv_needs(const pel_program *p, const pel_step *s, const pel_kernels *k);
 /* Returns how many parts of the output's sums it left in e->sums; 0 if it gathered none. */
