@@ -62,8 +62,8 @@ static leftover measure(const pel_restoration *r, pel_vec residual)
     const pel_periodogram p = pel_periodogram_of(residual, 256, 4, 0.1);
     if (r->inexact)
         forget_broad_shading(p.power);
-    const double broad = local_power(p.power, 5, 1) / fmax(1.05 * chance_limit(5, p.count), 1.42);
-    const double narrow = local_power(p.power, 2, 1) / fmax(1.05 * chance_limit(2, p.count), 1.95);
+    const double broad = local_power(p.power, 5, 1) / fmax(1.05 * chance_limit(5, p.count), 1.55);
+    const double narrow = local_power(p.power, 2, 1) / fmax(1.05 * chance_limit(2, p.count), 2.3);
     const leftover left = {local_power(p.power, 5, 0.5) / variance, fmax(broad, narrow) / variance};
     pel_run_release(residual.run, mark);
     return left;

@@ -1,0 +1,192 @@
+"""How well restoring does with no settings but the kernel. docs/restoring.md and docs/cameras.md have the results.
+
+    python bench/defaults.py DATA [TABLE...]
+
+It needs the pellucid package, SciPy and scikit-image. DATA is as for prior_quality.py.
+"""
+
+import argparse
+import io
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pellucid
+from PIL import Image
+from prior_quality import centre, psnr, show
+from scipy.ndimage import gaussian_filter
+from scipy.signal import fftconvolve
+
+
+class Data:
+    def __init__(self, folder: Path) -> None:
+        self.photos = [np.asarray(Image.open(path).convert("RGB")) for path in sorted((folder / "photos").iterdir())]
+        self.crops = [centre(photo, 256) for photo in self.photos]
+        self.shakes = [np.load(folder / "kernels" / f"levin{i}.npy") for i in (1, 2, 3, 4)]
+
+
+def score(image: np.ndarray, truth: np.ndarray) -> float:
+    return psnr([image / 255], [truth / 255])
+
+
+def jpeg(image: np.ndarray) -> np.ndarray:
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "JPEG", quality=90)
+    return np.asarray(Image.open(file))
+
+
+def photographed(scene: np.ndarray, **problem: Any) -> np.ndarray:
+    return jpeg(centre(pellucid.degrade(scene, camera=True, **problem).image, 256))
+
+
+def textbook(data: Data) -> None:
+    show("dB behind stating the noise and light", "gaussian:2", "disk:4", "shake")
+    for noise in (0.002, 0.01, 0.025, 0.1):
+        losses = np.zeros(3)
+        for i, x in enumerate(data.crops):
+            for j, blur in enumerate(("gaussian:2", "disk:4", data.shakes[i % 4])):
+                problem = {"blur": blur, "boundary": "periodic"}
+                y = pellucid.degrade(x / np.float32(255), noise=noise, **problem).image
+                told = pellucid.restore(y, noise=noise, light="stored", **problem).image
+                losses[j] += psnr([told], [x / 255]) - psnr([pellucid.restore(y, **problem).image], [x / 255])
+        show(f"noise {noise}", *losses / len(data.crops))
+
+
+def verdicts(data: Data) -> None:
+    flags: dict[str, list[bool]] = {}
+
+    def judge(case: str, y: np.ndarray, **problem: Any) -> None:
+        flags.setdefault(case, []).append(pellucid.restore(y, **problem).verdict != "ok")
+
+    for i, photo in enumerate(data.photos):
+        noise, shake = (0.01, 0.025, 0.025)[i % 3], data.shakes[i % 4]
+        cases = (
+            ("too wide", "gaussian:2", "gaussian:3"),
+            ("too wide", "disk:4", "disk:6"),
+            ("turned", shake, np.rot90(shake)),
+        )
+        for case, right, wrong in cases:
+            y = centre(pellucid.degrade(photo, blur=right, noise=noise).image, 256)
+            judge("right kernel", y, blur=right)
+            judge(f"kernel {case}", y, blur=wrong)
+            judge("noise stated at half", y, blur=right, noise=noise / 2)
+    show("Verdicts other than ok", "flagged", "of")
+    for case, seen in flags.items():
+        show(case, str(sum(seen)), str(len(seen)))
+
+
+def camera(data: Data) -> None:
+    show("Simulated camera, periodic blur", "input", "restored")
+    for name, blur in (("levin4", data.shakes[3]), ("disk:5", "disk:5")):
+        problem = {"blur": blur, "boundary": "periodic"}
+        inputs = [photographed(x, **problem) for x in data.crops]
+        results = [pellucid.restore(y, **problem).image for y in inputs]
+        show(name, *(float(np.mean(list(map(score, images, data.crops)))) for images in (inputs, results)))
+
+
+def fitting(data: Data) -> None:
+    random = np.random.default_rng(1)
+    draws: dict[str, Callable[[], str]] = {
+        "disk": lambda: f"{random.uniform(2, 10)}",
+        "line": lambda: f"{random.uniform(5, 30)},{random.uniform(0, 180)}",
+    }
+    show("dB that auto is behind the true kernel", "median", "worst", "within 0.5")
+    for kind, draw in draws.items():
+        losses = []
+        for photo, truth in zip(2 * data.photos, 2 * data.crops):
+            blur = f"{kind}:{draw()}"
+            y = photographed(photo, blur=blur)
+            told, fitted = (score(pellucid.restore(y, blur=b).image, truth) for b in (blur, f"{kind}:auto"))
+            losses.append(told - fitted)
+        show(kind, float(np.median(losses)), max(losses), f"{sum(loss <= 0.5 for loss in losses)} of {len(losses)}")
+
+
+def encoded(light: np.ndarray) -> np.ndarray:
+    light = light.clip(0, 1)
+    return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+
+
+def with_lamps(photo: np.ndarray, kernel: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The scene and its blur, with lamps of 10 to 40 times white until they clip 2% of the central values."""
+    stored = photo / 255
+    light = np.where(stored <= 0.04045, stored / 12.92, ((stored + 0.055) / 1.055) ** 2.4)
+    rows, columns = np.indices(photo.shape[:2]) - np.reshape(photo.shape[:2], (2, 1, 1)) // 2
+    while True:
+        blurred = centre(fftconvolve(light, kernel, "same", axes=(0, 1)), 256)
+        if np.mean(blurred > 1.001) >= 0.02:
+            return encoded(centre(light, 256)), encoded(blurred)
+        row, column = random.integers(-120, 120, 2)
+        light[np.hypot(rows - row, columns - column) <= random.uniform(1.2, 4)] = random.uniform(10, 40)
+
+
+def highlights(data: Data) -> None:
+    random = np.random.default_rng(2)
+    show("Lamps, noise 0.01", "ignored", "restored", "lead")
+    for name, blur in (("levin4", data.shakes[3]), ("disk:5", "disk:5"), ("gaussian:2", "gaussian:2")):
+        kernel = np.atleast_3d(pellucid.degrade(data.crops[0], blur=blur).kernel)
+        scores = np.zeros(2)
+        for photo in data.photos[::2]:
+            truth, blurred = with_lamps(photo, kernel, random)
+            y = np.rint(255 * (blurred + 0.01 * random.standard_normal(blurred.shape)).clip(0, 1)).astype(np.uint8)
+            # With full scale a little above 255, no value looks clipped.
+            ignored = pellucid.restore(y, blur=blur, noise=0.01, light="linear", range=(0, 265))
+            scores += [psnr([result.image / 255], [truth]) for result in (ignored, pellucid.restore(y, blur=blur))]
+        scores /= len(data.photos[::2])
+        show(name, *scores, scores[1] - scores[0])
+
+
+def specimens(random: np.random.Generator) -> Iterator[tuple[str, np.ndarray]]:
+    threads, points, cells = np.zeros((3, 256, 256))
+    for _ in range(25):
+        heading = random.uniform(0, 7) + np.cumsum(0.08 * gaussian_filter(random.standard_normal(900), 40))
+        path = (random.uniform(0, 256, (2, 1)) + np.cumsum([np.sin(heading), np.cos(heading)], 1) / 4).astype(int)
+        np.add.at(threads, tuple(path[:, ((path >= 0) & (path < 256)).all(0)]), random.uniform(0.4, 1))
+    yield "filaments", gaussian_filter(threads, 0.8)
+    points[tuple(random.integers(6, 250, (2, 120)))] = random.pareto(2, 120).clip(0, 4) + 0.3
+    for width in (1, 0.7, 0):
+        yield f"stars of SD {width}", gaussian_filter(points, width)
+    for _ in range(9):
+        distance = np.hypot(*(np.indices(cells.shape) - random.uniform(30, 226, (2, 1, 1))))
+        cells += random.uniform(0.4, 1) / (1 + np.exp((distance - random.uniform(14, 30)) / 2.5))
+    yield "smooth cells", cells
+
+
+def photons(_: Data) -> None:
+    def blur(x: np.ndarray) -> np.ndarray:
+        return np.asarray(gaussian_filter(x, 2, mode="mirror"))
+
+    def score_of(x: np.ndarray, truth: np.ndarray) -> float:
+        return float(10 * np.log10(truth.max() ** 2 / np.mean((x - truth) ** 2)))
+
+    def best_richardson_lucy(y: np.ndarray, truth: np.ndarray) -> float:
+        x, best = np.full(y.shape, y.mean()), -np.inf
+        for _ in range(300):
+            x *= blur(y / blur(x).clip(1e-9))
+            best = max(best, score_of(x, truth))
+        return best
+
+    random = np.random.default_rng(3)
+    show("dB over the best Richardson-Lucy; 100 counts in", "scene", "measurement")
+    for name, specimen in specimens(random):
+        leads = []
+        for peak in (specimen.max(), blur(specimen).max()):
+            truth = 2 + 98 * specimen / peak
+            y = random.poisson(blur(truth)).astype(np.float32)
+            leads.append(score_of(pellucid.restore(y, blur="gaussian:2").image, truth) - best_richardson_lucy(y, truth))
+        show(name, *leads)
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (textbook, verdicts, camera, fitting, highlights, photons)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("tables", nargs="*", help=", ".join(tables))
+    arguments = parser.parse_args()
+    data = Data(arguments.data)
+    for name in arguments.tables or tables:
+        tables[name](data)
+
+
+if __name__ == "__main__":
+    main()
