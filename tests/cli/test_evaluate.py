@@ -222,18 +222,16 @@ def test_a_job_array_gives_the_results_of_one_process(pellucid, folder):
     assert outcome("array") == outcome("one")
 
 
-def mpirun(pellucid, ranks, *arguments):
+def mpirun(ranks, *arguments):
     if not shutil.which("mpirun.openmpi"):
         pytest.skip("Open MPI is not installed")
     launcher = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "plm", "isolated", "-n", ranks]
-    return subprocess.run(
-        list(map(str, [*launcher, pellucid.path, *arguments])), capture_output=True, text=True, timeout=120
-    )
+    return subprocess.run(list(map(str, [*launcher, *arguments])), capture_output=True, text=True, timeout=120)
 
 
 def test_mpirun_gives_the_results_of_one_process(pellucid, folder):
     pellucid(*SMALL, "-o", "one")
-    done = mpirun(pellucid, 3, *SMALL, "-o", "ranks")
+    done = mpirun(3, pellucid.path, *SMALL, "-o", "ranks")
     assert done.returncode == 0, done.stderr
     assert done.stderr.count(" dB in ") == 12
     assert outcome("ranks") == outcome("one")
@@ -241,23 +239,9 @@ def test_mpirun_gives_the_results_of_one_process(pellucid, folder):
 
 def test_a_rank_with_a_bad_image_does_not_get_the_others_killed(pellucid, folder):
     Path("in/1.png").write_text("All that rank 0 has to do.")
+    hold_up_rank_1 = ("bash", "-c", 'exec "$0" "$@" --prior-config <(sleep $((4 * OMPI_COMM_WORLD_RANK)); echo {})')
     done = mpirun(
-        pellucid,
-        2,
-        "evaluate",
-        "in",
-        "-o",
-        "out",
-        "--limit",
-        2,
-        "--task",
-        "box",
-        "--method",
-        "nc",
-        "--calls",
-        4000,
-        "--threads",
-        1,
+        2, *hold_up_rank_1, pellucid.path, "evaluate", "in", "-o", "out", "--limit", 2, "--task", "box", *QUICK
     )
     assert done.returncode == 1, done.stderr
     assert [row["image"] for row in table("out/results.csv")] == ["2.png"]
