@@ -115,6 +115,18 @@ INLINE vec at_most(vec x, vec limit)
 #endif
 }
 
+/* a b + c, for the places where the compiler might fuse one copy of the code and not another. */
+INLINE vec multiply_add(vec a, vec b, vec c)
+{
+#if LANES == 16
+    return _mm512_fmadd_ps(a, b, c);
+#elif LANES == 8
+    return _mm256_fmadd_ps(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
 INLINE vec square_root(vec x)
 {
     UNROLL

@@ -42,19 +42,31 @@ static float *results_of(const specimen *s, const pel_net *net, size_t threads)
     return results;
 }
 
+static void expect_same_bits(const specimen *s, const pel_kernels *kernels, pel_precision precision)
+{
+    pel_run run = pel_run_begin(1);
+    pel_net *net;
+    pel_net_create_with(&net, s->graph, kernels, precision, &run);
+    assert_run_succeeded(&run);
+    float *want = results_of(s, net, 1);
+    for (size_t threads = 2; threads <= 32; threads *= 4) {
+        float *got = results_of(s, net, threads);
+        assert_memory_equal(got, want, (s->output_size + s->input_size) * sizeof *got);
+        free(got);
+    }
+    free(want);
+    net->ops->destroy(net);
+}
+
 TEST(the_thread_count_changes_no_bit)
 {
     for (int index = 0; index < SPECIMEN_DESIGNS; index++) {
-        specimen s = specimen_make(index);
-        pel_net *net = net_of(&s, index % 2 ? PEL_PRECISION_EXACT : PEL_PRECISION_FAST);
-        float *want = results_of(&s, net, 1);
-        for (size_t threads = 2; threads < 40; threads = 3 * threads - 1) {
-            float *got = results_of(&s, net, threads);
-            assert_memory_equal(got, want, (s.output_size + s.input_size) * sizeof *got);
-            free(got);
+        const specimen s = specimen_make(index);
+        for (int i = 0; pel_kernels_at(i); i++) {
+            expect_same_bits(&s, pel_kernels_at(i), PEL_PRECISION_EXACT);
+            expect_same_bits(&s, pel_kernels_at(i), PEL_PRECISION_FAST);
         }
-        free(want);
-        release(&s, net);
+        pel_graph_destroy(s.graph);
     }
 }
 
