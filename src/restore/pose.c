@@ -161,7 +161,8 @@ void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
     r->posterior = (pel_posterior){&job->run,    prior,          pel_solver_begin(r->a, y, r->sigma),
                                    task_of(job), .guess = guess, .observe = observe,
                                    .context = r};
-    if (pel_is_fast(&job->options->sampling) && !job->problem->custom.height)
+    /* Only a network is known to expect photographs. The caller's own denoiser is taken at its word. */
+    if (pel_is_fast(&job->options->sampling) && !job->problem->custom.height && prior->fingerprint)
         pel_adapt_to_contrast(&r->posterior, r->y, job->known.data ? r->weights : job->known);
     r->posterior.solver.tolerance = 1e-3;
     r->posterior.solver.max_iterations = pel_is_fast(&job->options->sampling) ? iterations_for(r) : 100;
