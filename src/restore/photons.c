@@ -98,21 +98,21 @@ static double smoothed_peak(pel_vec counts)
     return peak;
 }
 
-/* The count that is to be white, so that the sharpened picture stays in the prior's range. If blurring once
- * more leaves the share d of the peak, a Gaussian spot was d / (2 d - 1) times as high before the first blur.
- * The square of that also allows for brighter spots that were narrower. */
-static double expected_peak(pel_job *job, pel_vec counts)
+/* How many times the measured peak is to be white, so that the sharpened picture stays in the prior's range.
+ * If blurring once more leaves the share d of the peak, a Gaussian spot was d / (2 d - 1) times as high
+ * before the first blur. The square of that also allows for brighter spots that were narrower. */
+static double headroom(pel_job *job, pel_vec counts, double peak)
 {
-    const double peak = smoothed_peak(counts), most = 30;
+    const double most = 30;
     if (!job->kernel.data || job->known.data)
-        return peak;
+        return 1;
     const pel_mark mark = pel_run_mark(&job->run);
     const pel_vec blurred = pel_vec_like(counts);
     pel_linop_forward(pel_convolution(&job->run, counts.shape, job->kernel, PEL_BOUNDARY_MIRROR), blurred,
                       counts);
     const double d = smoothed_peak(blurred) / peak;
     pel_run_release(&job->run, mark);
-    return peak * (d > 0.5 ? fmin(pow(d / (2 * d - 1), 2), most) : most);
+    return d > 0.5 ? fmin(pow(d / (2 * d - 1), 2), most) : most;
 }
 
 pel_counts pel_count_photons(pel_job *job, const pel_noise *noise)
@@ -127,11 +127,12 @@ pel_counts pel_count_photons(pel_job *job, const pel_noise *noise)
     PEL_MAP(counts, RESCALE, .a = counts, .p = zero, .q = 1 / photon);
     if (!job->known.data)
         repair_hot_pixels(job, counts);
-    const double top = expected_peak(job, counts);
+    const double peak = smoothed_peak(counts), top = peak * headroom(job, counts, peak);
     PEL_MAP(job->image, COUNT_TO_ROOT, .a = counts, .p = 1 / top);
     if (job->known.data)
         pel_vec_multiply(job->image, job->image, job->known);
-    return (pel_counts){zero, top * photon, dark / top, .sigma = CAUTION / sqrt(top), .flux = 1};
+    return (pel_counts){
+        zero, top * photon, dark / top, .sigma = CAUTION / sqrt(top), .flux = 1, .pointed = top > 5 * peak};
 }
 
 void pel_counts_encode(pel_vec x, pel_vec values, const pel_counts *c)

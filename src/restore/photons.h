@@ -15,6 +15,7 @@ typedef struct pel_counts {
     double dark;  /* U without any light. */
     double sigma; /* The noise on x. */
     double flux;  /* Light is multiplied by this on the way out. */
+    bool pointed; /* Its brightest things are points, far from where the linearisation starts. */
 } pel_counts;
 
 /* Whether the problem says anything about photons. */

@@ -130,15 +130,29 @@ static void pose_imaging(pel_restoration *r)
         r->a = pel_weighting(&job->run, measured, weights);
 }
 
-/* The fast preset's solves start from the last one's result and need not converge. Less noise makes them
- * stiffer. */
+/* The fast preset's solves start from the last one's result and need not converge. This many iterations are
+ * enough at the usual noise, 0.05 on [-1, 1]. */
+static double usual_iterations(const pel_restoration *r)
+{
+    const pel_problem *p = r->job.problem;
+    if (p->custom.height)
+        return 50;
+    if (r->counts.span)
+        return r->counts.pointed ? 10 : 3;
+    if (r->highlights.weights.data)
+        return 4;
+    if (p->boundary != PEL_BOUNDARY_UNKNOWN || r->job.known.data || p->scale > 1)
+        return 6;
+    /* What is left is the frame's edge, which is little of a large picture. */
+    return r->frame.h * r->frame.w < 500000 ? 3 : 2.2;
+}
+
+/* Less noise makes the system stiffer. */
 static size_t iterations_for(const pel_restoration *r)
 {
-    const bool only_the_frame = !r->counts.span && r->job.problem->boundary == PEL_BOUNDARY_UNKNOWN &&
-                                !r->weights.data && r->job.problem->scale == 1;
-    const double at_usual_noise = r->job.problem->custom.height ? 50 : only_the_frame ? 2.4 : 6;
-    return (size_t)lround(at_usual_noise *
-                          fmin(fmax(pow(0.05 * exp(r->posterior.log_contrast) / r->sigma, 0.75), 1), 10));
+    const double stiffness = r->counts.span ? 1 : 0.05 * exp(r->posterior.log_contrast) / r->sigma;
+    return (size_t)lround(usual_iterations(r) *
+                          fmin(fmax(pow(stiffness, 0.65), 1), r->job.problem->custom.height ? 10 : 5));
 }
 
 void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)

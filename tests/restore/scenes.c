@@ -33,6 +33,16 @@ int scenes_end(__attribute__((unused)) void **state)
     return 0;
 }
 
+const pel_prior *builtin_prior(void)
+{
+    return builtin;
+}
+
+const pel_prior *idle_prior(void)
+{
+    return idle;
+}
+
 static pel_result *keep(void)
 {
     assert_true(kept_count < PEL_COUNT(kept));

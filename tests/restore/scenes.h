@@ -8,6 +8,9 @@
 int scenes_begin(void **state);
 int scenes_end(void **state);
 
+const pel_prior *builtin_prior(void);
+const pel_prior *idle_prior(void); /* It returns its input. */
+
 /* Floats, all of one value. */
 pel_image flat_image(size_t height, size_t width, size_t channels, float value);
 
