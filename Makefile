@@ -34,7 +34,8 @@ test: configure $(VENV)/ready
 # The Python package and its examples. This brings PyTorch into the environment.
 test-python: all $(VENV)/ready-for-python
 	SKBUILD_BUILD_DIR=$(BUILD)-python $(PYTHON) -m pip install --quiet --disable-pip-version-check .
-	PELLUCID_PROGRAM=$(abspath $(BUILD))/pellucid OMP_NUM_THREADS=1 $(PYTHON) -m pytest -q -rs -n $(JOBS) tests/python
+	PELLUCID_PROGRAM=$(abspath $(BUILD))/pellucid OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(PYTHON) -m pytest -q -rs -n $(JOBS) tests/python
 
 # Every way of installing, each in a clean place.
 test-install: configure wheel

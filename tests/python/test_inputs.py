@@ -128,6 +128,11 @@ def test_a_problem_as_solved_can_be_given_again(blurred):
     np.testing.assert_array_equal(pellucid.restore(blurred, **first.problem).image, first.image)
 
 
+def test_the_builtin_prior_gives_bounds(photo, blurred, psf):
+    result = pellucid.restore(blurred, blur=psf, bounds=True)
+    assert 0.75 < ((result.lower <= photo / 255) & (photo / 255 <= result.upper)).mean() < 0.99
+
+
 def test_a_report_is_the_page_of_the_result(photo, tmp_path):
     result = pellucid.restore(photo, report=tmp_path / "report.html", **QUICK)
     assert result._repr_html_() in (tmp_path / "report.html").read_text("utf-8") and result.residual is not None
