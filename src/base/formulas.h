@@ -51,6 +51,7 @@ PEL_INLINE float pel_daps_series(float u)
     X(INVERSE_ROOT, 1 / sqrtf(a)) \
     /* Between stored sRGB values on [-1, 1] and light on [0, 1]. */ \
     X(DECODE, pel_srgb_decode(0.5F * a + 0.5F)) \
+    X(DECODE_SLOPE, 25 * (pel_srgb_decode(0.5F * a + 0.51F) - pel_srgb_decode(0.5F * a + 0.49F))) \
     X(ENCODE, 2 * pel_srgb_encode(a) - 1) \
     /* For the baselines (samplers/baseline.h). */ \
     X(TIMES_EXP, a * pel_expf(p * b + q)) \

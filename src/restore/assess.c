@@ -34,6 +34,7 @@ typedef struct evidence {
     pel_vec kept;    /* and how much of each pixel is left, if not all. */
     pel_band band;
     pel_spectrum spectrum;
+    double unexplained; /* Its floor, in the values as stored. */
 } evidence;
 
 /* Pictures have fine colour of their own, of which a blur lets through about sum(kernel^2) in power. */
@@ -87,6 +88,11 @@ static void settle_light(pel_job *job, const evidence *e)
     pel_note(job, "light: the blur seems to have acted on %s", linear ? "linear light" : "the stored values");
 }
 
+static double root_mean_square(pel_vec v)
+{
+    return pel_vec_norm(v) / sqrt((double)pel_vec_size(v));
+}
+
 /* A slight blur only shows at high frequencies, where JPEG has taken much of the noise away: those come
  * second. */
 static void fit_spectrum(evidence *e, pel_vec kernel)
@@ -97,6 +103,9 @@ static void fit_spectrum(evidence *e, pel_vec kernel)
         e->band = pel_band_of(e->picture, side, tops[i]);
         if (pel_erases_part_of(&e->band, kernel)) {
             e->spectrum = pel_fit_spectrum(&e->band, kernel);
+            e->unexplained = e->spectrum.noise / (e->kept.data ? root_mean_square(e->kept) : 1);
+            if (i > 0 && e->camera)
+                e->unexplained = fmin(fmax(e->unexplained, e->noise.coarse), 2 * e->unexplained);
             return;
         }
     }
@@ -111,6 +120,18 @@ static void take_kernel(pel_job *job, evidence *e)
     e->camera = looks_like_camera(job, &e->noise);
     if (e->picture.data)
         fit_spectrum(e, job->kernel);
+}
+
+/* The harmonics of a blur in linear light are no noise. They are absent from the decoded picture, where the
+ * noise is multiplied by the slope of the curve. */
+static void discount_harmonics(evidence *e, pel_vec kernel)
+{
+    const pel_vec light = in_light(e->picture, true);
+    const pel_band band = pel_band_of(light, e->band.side, e->band.highest);
+    PEL_MAP(light, DECODE_SLOPE, .a = e->picture);
+    const double share = pel_fit_spectrum(&band, kernel).noise / root_mean_square(light) / e->spectrum.noise;
+    e->unexplained *=
+        fmin(1.25 * share, 1); /* That measure favours the bright parts, which are the least noisy. */
 }
 
 /* The search needs the light and the light needs a kernel, so a rough fit in the likelier light comes first.
@@ -142,6 +163,8 @@ static void settle_blur(pel_job *job, evidence *e)
         fit_blur(job, e);
     take_kernel(job, e);
     settle_light(job, e);
+    if (e->band.side && p->light == PEL_LIGHT_LINEAR && isnan(p->noise))
+        discount_harmonics(e, job->kernel);
 }
 
 /* A camera's noise is strongest just where the blur is undone, and its kernel is never exact. The factor and
@@ -154,10 +177,9 @@ static double allowance(double unexplained)
 static double estimated_sigma(pel_restoration *r, const evidence *e)
 {
     pel_job *job = &r->job;
-    const double white = e->noise.white,
-                 kept = e->kept.data ? pel_vec_norm(e->kept) / sqrt((double)pel_vec_size(e->kept)) : 1;
-    const double unexplained = e->spectrum.noise / fmax(kept, 0.5);
-    if (e->camera && e->band.side && unexplained > 2 * fmax(white, pel_job_rounding(job))) {
+    const double white = e->noise.white, unexplained = e->unexplained;
+    if (e->band.side &&
+        (e->noise.blocky || (e->camera && unexplained > 2 * fmax(white, pel_job_rounding(job))))) {
         pel_note(job,
                  "noise: correlated, as from a camera or a JPEG; allowed for that and for an inexact kernel");
         r->inexact = true;

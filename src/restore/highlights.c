@@ -57,6 +57,8 @@ pel_vec pel_fade_clipped(pel_vec *picture)
     if (pel_vec_norm(kept) == 0)
         return (pel_vec){0};
     widen(kept, kept, 0, 9);
+    if (pel_vec_mean(kept) > 0.45) /* A white page, of which nothing would be left. */
+        return (pel_vec){0};
     PEL_MAP(kept, AFFINE, .a = kept, .p = -1, .q = 1);
     pel_vec_box_mean(kept, kept, 3);
     pel_vec_box_mean(kept, kept, 3);

@@ -233,9 +233,8 @@ static void measure_growth(pel_noise *noise, block *blocks, size_t count, size_t
     }
 }
 
-/* Drawings and screenshots have sharp detail in every block, but most pixels equal their neighbour, as no
- * noise allows. */
-static bool is_drawn(pel_vec image, pel_vec known)
+/* The share of pixels that equal their neighbour. */
+static double equal_share(pel_vec image, pel_vec known)
 {
     const size_t area = image.shape.h * image.shape.w, step = area / MAX_BLOCKS | 1;
     size_t pairs = 0, equal = 0;
@@ -248,7 +247,7 @@ static bool is_drawn(pel_vec image, pel_vec known)
         pairs++;
         equal += same;
     }
-    return 5 * equal > 3 * pairs;
+    return (double)equal / (double)pel_max(pairs, 1);
 }
 
 pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
@@ -267,8 +266,13 @@ pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
     } else if (scratch) {
         noise.white = from_squares(image, known, scratch);
     }
-    if (scratch && !noise.blocky && is_drawn(image, known))
-        noise.white = noise.coarse = noise.tint = 0;
+    /* Drawings and screenshots have sharp, coloured detail in every block, but plain areas as no sensor's
+     * noise allows. */
+    const double plain = scratch && !noise.blocky ? equal_share(image, known) : 0;
+    if (plain > 0.2)
+        noise.tint = 0;
+    if (plain > 0.6)
+        noise.white = noise.coarse = 0;
     pel_run_release(image.run, mark);
     return noise;
 }

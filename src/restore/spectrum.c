@@ -61,13 +61,13 @@ static void autocorrelate(pel_vec out, pel_vec plane)
     pel_run_release(out.run, mark);
 }
 
-static void gather(pel_band *band, pel_vec power, double highest)
+static void gather(pel_band *band, pel_vec power)
 {
     const size_t side = band->side;
     for (size_t y = 0; y < side; y++) {
         for (size_t x = 2 * y > side; x <= side / 2; x++) { /* The other half says the same. */
             const double fx = frequency(x, side), fy = frequency(y, side), radius = hypot(fx, fy);
-            if (radius < LOWEST_IN_BINS / (double)side || radius > highest)
+            if (radius < LOWEST_IN_BINS / (double)side || radius > band->highest)
                 continue;
             float terms[PEL_SCENE_TERMS];
             scene_terms(terms, fx, fy);
@@ -84,7 +84,7 @@ pel_band pel_band_of(pel_vec image, size_t side, double highest)
 {
     pel_run *run = image.run;
     const size_t most = side * (side / 2 + 1);
-    pel_band band = {side, .place = pel_run_alloc(run, most, sizeof(size_t)),
+    pel_band band = {side, .highest = highest, .place = pel_run_alloc(run, most, sizeof(size_t)),
                      .power = pel_run_alloc(run, most, sizeof(float)),
                      .lag_window = pel_vec_host(run, (pel_shape){1, 1, side, side})};
     for (size_t t = 0; t < PEL_SCENE_TERMS; t++)
@@ -95,7 +95,7 @@ pel_band pel_band_of(pel_vec image, size_t side, double highest)
     pel_vec_scale(band.lag_window, 1 / (double)(side * side), band.lag_window);
     const pel_periodogram periodogram = pel_periodogram_of(brightness_of(image), side, 6, TAPER);
     if (pel_run_ok(run))
-        gather(&band, periodogram.power, highest);
+        gather(&band, periodogram.power);
     pel_run_release(run, mark);
     return band;
 }

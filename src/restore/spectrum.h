@@ -13,7 +13,8 @@ enum { PEL_SCENE_TERMS = 5 };
 /* A picture's periodogram, ready to be fitted. It is constant, so that other runs may fit it too. */
 typedef struct pel_band {
     size_t side, count; /* Of the tiles, and of the frequencies. */
-    size_t *place;      /* Of each frequency in a spectrum of that side. */
+    double highest;
+    size_t *place; /* Of each frequency in a spectrum of that side. */
     float *power;
     float *terms[PEL_SCENE_TERMS]; /* ln S is a sum of multiples of these. */
     pel_vec lag_window;            /* What the tiles' window does to an autocorrelation. */

@@ -3,8 +3,8 @@
  * is weak. */
 #include "restore/verdict.h"
 
-#include "base/memory.h"
 #include "base/quantile.h"
+#include "operators/operators.h"
 #include "restore/periodogram.h"
 
 #include <stdio.h>
@@ -36,15 +36,20 @@ static double chance_limit(size_t radius, double count)
     return pow(1 + 4.2 / (3 * sqrt(values)), 3); /* Wilson and Hilferty's form of the chi-squared tail. */
 }
 
-/* A camera's tone curve is not quite the one that we undo, which shows at the lowest frequencies whatever the
- * kernel. */
-static void forget_broad_shading(pel_vec power)
+/* What is left at frequencies that the kernel passes well is no fault of the kernel's. It comes from the
+ * prior, from noise clipped at black or white, or from a tone curve that is not quite the one that we undo.
+ */
+static void forget_passed(pel_vec power, pel_vec kernel, size_t scale)
 {
     const size_t h = power.shape.h, w = power.shape.w;
-    for (size_t y = 0; y < h && pel_run_ok(power.run); y++)
-        for (size_t x = 0; x < w; x++)
-            if (hypot((double)pel_min(y, h - y) / (double)h, (double)pel_min(x, w - x) / (double)w) < 0.05)
-                power.data[y * w + x] = 0;
+    const pel_vec gain = pel_transfer_function(pel_vec_plane(kernel, 0), scale * h, scale * w);
+    pel_squared_magnitude(gain, gain);
+    for (size_t y = 0; y < h && pel_run_ok(power.run); y++) {
+        const float *row = gain.data + (2 * y < h ? y : y + (scale - 1) * h) * gain.shape.w;
+        for (size_t x = 0; x <= w / 2; x++)
+            if (row[2 * x] > 0.1F)
+                power.data[y * w + x] = power.data[(h - y) % h * w + (w - x) % w] = 0;
+    }
 }
 
 /* The residual's power, in units of the assumed noise's. */
@@ -60,11 +65,12 @@ static leftover measure(const pel_restoration *r, pel_vec residual)
         r->weights.data ? pel_vec_dot(r->weights, r->weights) / (double)pel_vec_size(r->weights) : 1;
     const double variance = r->sigma * r->sigma * measured;
     const pel_periodogram p = pel_periodogram_of(residual, 256, 4, 0.1);
-    if (r->inexact)
-        forget_broad_shading(p.power);
+    const double typical = local_power(p.power, 5, 0.5);
+    if (r->job.kernel.data)
+        forget_passed(p.power, r->job.kernel, r->job.problem->scale);
     const double broad = local_power(p.power, 5, 1) / fmax(1.05 * chance_limit(5, p.count), 1.55);
     const double narrow = local_power(p.power, 2, 1) / fmax(1.05 * chance_limit(2, p.count), 2.3);
-    const leftover left = {local_power(p.power, 5, 0.5) / variance, fmax(broad, narrow) / variance};
+    const leftover left = {typical / variance, fmax(broad, narrow) / variance};
     pel_run_release(residual.run, mark);
     return left;
 }
@@ -87,8 +93,10 @@ void pel_restoration_judge(pel_restoration *r, pel_vec residual)
     const bool blurred = r->job.kernel.data != NULL,
                stated = !isnan(given->noise) || !isnan(given->photons.gain);
     const leftover left = measure(r, residual);
-    /* Correlated noise, and what highlights leave behind, have a spectrum of their own. */
-    const double tolerated = r->inexact || r->highlights.lights.data ? 2.5 : 1;
+    /* Correlated noise, rounding alone, and what highlights leave
+                                               behind, have spectra of their own. */
+    const bool rounded = r->sigma < 1.5 * pel_job_rounding(&r->job);
+    const double tolerated = r->inexact || rounded || r->highlights.lights.data ? 2.5 : 1;
 
     /* Too low a stated noise leaves a raised floor, or a mild excess wherever the kernel is weak. A wrong
      * kernel leaves a floor as stated and a few strong peaks. */
