@@ -185,7 +185,7 @@ static void measure_levels(pel_noise *noise, const block *blocks, size_t count, 
     noise->white = sqrt(least_power(&flat, HIGH, 0, colours));
 
     const block smooth = flattest(blocks, count, MIDDLE, 0.03, scratch);
-    noise->coarse = sqrt(smooth.power[0][MIDDLE]);
+    noise->coarse = sqrtf(smooth.power[0][MIDDLE]);
     if (colours < 3)
         return;
     /* A sensor's noise has colour too, so brightness that far exceeds it is texture. */

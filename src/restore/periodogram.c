@@ -36,7 +36,7 @@ static void unfold(pel_vec power, pel_vec squares, double count)
 /* How many tiles, overlapping by about half, lie along a side. */
 static size_t tiles_along(size_t length, size_t tile, size_t most)
 {
-    return pel_min(most, (2 * length + tile / 2) / pel_max(tile, 1) - 1);
+    return pel_min(most, (size_t)lround(2 * (double)length / (double)tile) - 1);
 }
 
 static ptrdiff_t tile_start(size_t index, size_t count, size_t slack)
@@ -48,7 +48,7 @@ bool pel_take_tile(pel_vec tile, pel_vec image, size_t index, size_t across)
 {
     const size_t rows = tiles_along(image.shape.h, tile.shape.h, across);
     const size_t columns = tiles_along(image.shape.w, tile.shape.w, across);
-    if (!rows || !columns || index >= pel_vec_planes(image) * rows * columns)
+    if (index >= pel_vec_planes(image) * rows * columns)
         return false;
     pel_vec_window(tile, pel_vec_plane(image, index / (rows * columns)),
                    tile_start(index / columns % rows, rows, image.shape.h - tile.shape.h),
