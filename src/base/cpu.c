@@ -23,9 +23,11 @@ static span span_at(size_t index, size_t length)
  * worth. */
 static void for_spans(pel_vec v, size_t length, pel_task *task, void *context)
 {
-    const size_t size = pel_vec_size(v);
-    pel_parallel_for(size > SPAN ? v.run->threads : 1, size / length * pel_ceil_div(length, SPAN), task,
-                     context);
+    const size_t size = pel_vec_size(v), count = size / length * pel_ceil_div(length, SPAN);
+    if (size > SPAN)
+        pel_run_parallel(v.run, count, 128, task, context);
+    else
+        pel_parallel_for(1, count, task, context);
 }
 
 static size_t plane_size(pel_vec v)

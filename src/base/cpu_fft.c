@@ -5,7 +5,6 @@
 #include "base/cpu.h"
 
 #include "base/memory.h"
-#include "base/parallel.h"
 
 #include <fftw3.h>
 #include <pthread.h>
@@ -157,32 +156,19 @@ static void run_pass(pel_run *run, plan_kind kind, pel_vec image, pel_vec spectr
         pel_run_alloc_on(run, &pel_cpu_backend, run->threads * (BLOCK + 1) * job.pitch, sizeof(float));
     if (job.buffers)
         job.fftw = find_plan(run, kind, length, job.buffers, job.buffers + job.pitch);
-    if (pel_run_poll(run))
-        pel_parallel_for(run->threads, pel_vec_planes(image) * job.blocks,
-                         rows ? transform_rows : transform_columns, &job);
+    pel_run_parallel(run, pel_vec_planes(image) * job.blocks, 64, rows ? transform_rows : transform_columns,
+                     &job);
     pel_run_release(run, mark);
-}
-
-/* Large planes go one at a time, so that a cancellation need not wait for all of them. */
-static void run_passes(pel_run *run, plan_kind first, plan_kind second, pel_vec image, pel_vec spectrum)
-{
-    if (image.shape.h * image.shape.w < 1 << 20) {
-        run_pass(run, first, image, spectrum);
-        run_pass(run, second, image, spectrum);
-        return;
-    }
-    for (size_t i = 0; i < pel_vec_planes(image); i++) {
-        run_pass(run, first, pel_vec_plane(image, i), pel_vec_plane(spectrum, i));
-        run_pass(run, second, pel_vec_plane(image, i), pel_vec_plane(spectrum, i));
-    }
 }
 
 void pel_cpu_fft(pel_vec spectrum, pel_vec image)
 {
-    run_passes(spectrum.run, ROW_FORWARD, COLUMN_FORWARD, image, spectrum);
+    run_pass(spectrum.run, ROW_FORWARD, image, spectrum);
+    run_pass(spectrum.run, COLUMN_FORWARD, image, spectrum);
 }
 
 void pel_cpu_ifft(pel_vec image, pel_vec spectrum)
 {
-    run_passes(image.run, COLUMN_INVERSE, ROW_INVERSE, image, spectrum);
+    run_pass(image.run, COLUMN_INVERSE, image, spectrum);
+    run_pass(image.run, ROW_INVERSE, image, spectrum);
 }

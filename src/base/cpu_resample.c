@@ -2,7 +2,6 @@
 #include "base/cpu.h"
 
 #include "base/memory.h"
-#include "base/parallel.h"
 
 enum { BAND = 32 };
 
@@ -33,8 +32,8 @@ static void for_bands(resample_job job)
     pel_run *run = job.out.run;
     const pel_mark mark = pel_run_mark(run);
     if ((job.lines = pel_run_alloc(run, run->threads * job.line_length, sizeof(float))))
-        pel_parallel_for(run->threads, pel_vec_planes(job.out) * pel_ceil_div(job.out.shape.h, BAND),
-                         run_band, &job);
+        pel_run_parallel(run, pel_vec_planes(job.out) * pel_ceil_div(job.out.shape.h, BAND), 16, run_band,
+                         &job);
     pel_run_release(run, mark);
 }
 

@@ -1,6 +1,6 @@
 /* Between planes and interleaved pixels. */
 #include "base/memory.h"
-#include "base/parallel.h"
+
 #include "base/vec.h"
 
 enum { PIXELS_PER_TASK = 1 << 13 };
@@ -31,9 +31,7 @@ static void move_some(void *context, size_t index, __attribute__((unused)) size_
 static void move(pixel_job job)
 {
     const pel_shape shape = job.planes.shape;
-    if (pel_run_poll(job.planes.run))
-        pel_parallel_for(job.planes.run->threads, pel_ceil_div(shape.h * shape.w, PIXELS_PER_TASK), move_some,
-                         &job);
+    pel_run_parallel(job.planes.run, pel_ceil_div(shape.h * shape.w, PIXELS_PER_TASK), 64, move_some, &job);
 }
 
 void pel_vec_from_pixels(pel_vec out, const float *pixels, size_t stride)

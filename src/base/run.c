@@ -67,6 +67,26 @@ bool pel_run_poll(pel_run *run)
     return pel_run_ok(run);
 }
 
+typedef struct batch {
+    pel_task *task;
+    void *context;
+    size_t first;
+} batch;
+
+static void run_in_batch(void *context, size_t index, size_t worker)
+{
+    const batch *b = context;
+    b->task(b->context, b->first + index, worker);
+}
+
+void pel_run_parallel(pel_run *run, size_t count, size_t stint, pel_task *task, void *context)
+{
+    const size_t size = stint * run->threads;
+    for (size_t first = 0; first < count && pel_run_poll(run); first += size)
+        pel_parallel_for(run->threads, pel_min(size, count - first), run_in_batch,
+                         &(batch){task, context, first});
+}
+
 static pel_block *unlink_block(pel_block **link)
 {
     pel_block *block = *link;

@@ -9,6 +9,7 @@
 #define PEL_BASE_RUN_H
 
 #include "base/error.h"
+#include "base/parallel.h"
 
 typedef struct pel_backend pel_backend;
 typedef struct pel_block pel_block;
@@ -47,6 +48,9 @@ pel_status pel_run_fail(pel_run *run, pel_status status, const char *format, ...
 
 /* pel_run_ok, after a chance to cancel. Cheap; call it on the run's own thread between pieces of work. */
 bool pel_run_poll(pel_run *run);
+
+/* pel_parallel_for on the run's threads, with a chance to cancel whenever each has had `stint` tasks. */
+void pel_run_parallel(pel_run *run, size_t count, size_t stint, pel_task *task, void *context);
 
 /* Scratch memory on the host, cleared. */
 void *pel_run_alloc(pel_run *run, size_t count, size_t size);

@@ -10,7 +10,7 @@ void pel_unscale_spectrum(pel_vec spectrum, size_t w)
 {
     const size_t h = spectrum.shape.h, length = spectrum.shape.w;
     const float scales[] = {sqrtf((float)(h * w)), sqrtf((float)(h * w) / 2)};
-    for (size_t row = 0; row < pel_vec_planes(spectrum) * h && pel_run_ok(spectrum.run); row++)
+    for (size_t row = 0; row < pel_vec_planes(spectrum) * h && pel_run_poll(spectrum.run); row++)
         for (size_t i = 0; i < length; i++)
             spectrum.data[row * length + i] *= scales[pel_spectrum_multiplicity(i / 2, w) > 1];
 }

@@ -4,7 +4,7 @@
 #include "restore/blur_fit.h"
 
 #include "base/memory.h"
-#include "base/parallel.h"
+
 #include "restore/kernel.h"
 #include "restore/spectrum.h"
 
@@ -13,7 +13,7 @@
 static const double HIGHEST =
     0.3; /* In cycles a pixel. Above it, JPEG has shaped the spectrum more than the blur. */
 
-enum { MAX_CANDIDATES = 4096, PER_TASK = 16, FINALISTS = 3 };
+enum { MAX_CANDIDATES = 4096, FINALISTS = 3 };
 
 typedef struct candidate {
     pel_blur blur;
@@ -64,10 +64,7 @@ static void score_grid(pel_run *run, const pel_band *band, candidate *grid, size
         return;
     for (size_t i = 0; i < run->threads; i++)
         runs[i] = pel_run_begin(1);
-    const size_t batch = PER_TASK * run->threads; /* Between batches the job can be cancelled. */
-    for (size_t done = 0; done < count && pel_run_poll(run); done += batch)
-        pel_parallel_for(run->threads, pel_min(batch, count - done), score_candidate,
-                         &(grid_job){band, grid + done, runs});
+    pel_run_parallel(run, count, 16, score_candidate, &(grid_job){band, grid, runs});
     for (size_t i = 0; i < run->threads; i++)
         pel_run_end(&runs[i], pel_run_ok(run) ? &run->error : NULL);
 }

@@ -48,11 +48,13 @@ bool pel_take_tile(pel_vec tile, pel_vec image, size_t index, size_t across)
 {
     const size_t rows = tiles_along(image.shape.h, tile.shape.h, across);
     const size_t columns = tiles_along(image.shape.w, tile.shape.w, across);
-    if (index >= pel_vec_planes(image) * rows * columns)
+    const size_t in_plane = pel_max(rows * columns, 1);
+    if (index >= pel_vec_planes(image) * in_plane)
         return false;
-    pel_vec_window(tile, pel_vec_plane(image, index / (rows * columns)),
-                   tile_start(index / columns % rows, rows, image.shape.h - tile.shape.h),
-                   tile_start(index % columns, columns, image.shape.w - tile.shape.w), PEL_EDGE_ZERO);
+    const size_t row = index % in_plane / pel_max(columns, 1), column = index % in_plane - row * columns;
+    pel_vec_window(tile, pel_vec_plane(image, index / in_plane),
+                   tile_start(row, rows, image.shape.h - tile.shape.h),
+                   tile_start(column, columns, image.shape.w - tile.shape.w), PEL_EDGE_ZERO);
     return true;
 }
 

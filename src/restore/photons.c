@@ -2,7 +2,7 @@
 
 #include "base/filter.h"
 #include "base/memory.h"
-#include "base/parallel.h"
+
 #include "base/quantile.h"
 #include "operators/operators.h"
 
@@ -76,11 +76,9 @@ static void repair_hot_pixels(pel_job *job, pel_vec counts)
                    pel_run_alloc(&job->run, rows, sizeof(size_t))};
     pel_vec_window(hot.padded, counts, -1, -1, PEL_EDGE_MIRROR);
     size_t found = 0;
-    if (pel_run_ok(&job->run)) {
-        pel_parallel_for(job->run.threads, rows, repair_row, &hot);
-        for (size_t row = 0; row < rows; row++)
-            found += hot.found[row];
-    }
+    pel_run_parallel(&job->run, rows, 64, repair_row, &hot);
+    for (size_t row = 0; row < rows && hot.found; row++)
+        found += hot.found[row];
     if (found)
         pel_note(job, "noise: repaired %zu hot pixels", found);
     pel_run_release(&job->run, mark);
