@@ -1,4 +1,4 @@
-/* Settles what the caller left open. */
+/* Settles what the caller left open. Noise is on [-1, 1] here, which is twice a fraction of full scale. */
 #include "restore/blur_fit.h"
 #include "restore/kernel.h"
 #include "restore/light.h"
@@ -14,8 +14,7 @@ bool pel_is_fast(const pel_sampling *s)
     return s->preset == PEL_PRESET_FAST && s->method == PEL_METHOD_IMEX && !tuned;
 }
 
-/* A grey picture stored as RGB has the same noise in every channel, so it is one measurement and not three.
- */
+/* A grey picture stored as RGB has the same noise in every channel, so it is one measurement. */
 static void merge_equal_channels(pel_job *job)
 {
     const size_t area = job->image.shape.h * job->image.shape.w;
@@ -37,13 +36,13 @@ typedef struct evidence {
     double unexplained; /* Its floor, in the values as stored. */
 } evidence;
 
-/* Pictures have fine colour of their own, of which a blur lets through about sum(kernel^2) in power. */
+/* Pictures have fine colour of their own, of which a blur lets through about sum(kernel^2) in power. A
+ * reduced picture is too rich in it to tell. */
 static bool looks_like_camera(const pel_job *job, const pel_noise *noise)
 {
     const double own_tint = 0.012 * (job->kernel.data ? pel_vec_norm(pel_vec_plane(job->kernel, 0)) : 1);
     const bool tinted = noise->tint > 1.5 * noise->white && noise->tint > fmax(2 * own_tint, 2 * 0.004);
-    return noise->blocky ||
-           (tinted && job->problem->scale == 1); /* A reduced picture is rich in fine colour. */
+    return noise->blocky || (tinted && job->problem->scale == 1);
 }
 
 static bool looks_like_photons(const pel_job *job, const pel_noise *noise)
@@ -130,12 +129,11 @@ static void discount_harmonics(evidence *e, pel_vec kernel)
     const pel_band band = pel_band_of(light, e->band.side, e->band.highest);
     PEL_MAP(light, DECODE_SLOPE, .a = e->picture);
     const double share = pel_fit_spectrum(&band, kernel).noise / root_mean_square(light) / e->spectrum.noise;
-    e->unexplained *=
-        fmin(1.25 * share, 1); /* That measure favours the bright parts, which are the least noisy. */
+    /* That measure favours the bright parts, which are the least noisy. */
+    e->unexplained *= fmin(1.25 * share, 1);
 }
 
-/* The search needs the light and the light needs a kernel, so a rough fit in the likelier light comes first.
- */
+/* The search needs the light and the light needs a kernel, so a rough fit comes first. */
 static void fit_blur(pel_job *job, evidence *e)
 {
     pel_problem *p = job->problem;
@@ -233,7 +231,7 @@ static void check_problem(pel_job *job)
     if (p->blur.kind == PEL_BLUR_SHAKE || p->camera)
         pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "%s is only for simulating a measurement",
                      p->camera ? "camera" : "random-shake");
-    if (pel_photons_stated(p) && (!isnan(p->noise) || p->custom.height || p->light == PEL_LIGHT_LINEAR))
+    if (pel_photons_stated(p) && (p->noise > 0 || p->custom.height || p->light == PEL_LIGHT_LINEAR))
         pel_run_fail(&job->run, PEL_ERR_ARGUMENT,
                      "gain, offset and read noise describe counts of photons, and do not go with a noise "
                      "level, linear light or an operator of your own");
@@ -258,7 +256,7 @@ void pel_restoration_assess(pel_restoration *r)
     merge_equal_channels(job);
 
     evidence e = {0};
-    if (isnan(p->noise) || p->light == PEL_LIGHT_AUTO)
+    if (isnan(p->noise) || p->light == PEL_LIGHT_AUTO || pel_photons_stated(p))
         e.noise = pel_estimate_noise(job->image, job->known);
     const bool photons = pel_photons_stated(p) || (fast && looks_like_photons(job, &e.noise));
     if (photons)
@@ -276,7 +274,7 @@ void pel_restoration_assess(pel_restoration *r)
     if (photons) {
         r->counts = pel_count_photons(job, &e.noise);
         r->sigma = r->counts.sigma;
-        p->noise = e.noise.white / 2; /* For the record: that of the flattest parts. */
+        p->noise = 0; /* The read noise stands for it. */
     } else if (fast && job->kernel.data && p->scale == 1 && !job->known.data &&
                pel_has_highlights(job, p->light, r->sigma)) {
         r->highlights = pel_remove_highlights(job, r->sigma);

@@ -158,6 +158,9 @@ TEST(photon_counts_keep_their_flux_and_lose_their_hot_pixels)
     assert_near(assessed(y, options_of("blur gaussian:1.5"))->problem.photons.gain, 4, 0.5);
     const pel_result *result = restored(y, options_of("blur gaussian:1.5 offset 100 boundary mirror"));
     assert_near(result->problem.photons.read_noise, 3, 0.5);
+    pel_options again = pel_default_options();
+    again.problem = result->problem;
+    assert_memory_equal(restored(y, again)->image.data, result->image.data, values_in(y) * sizeof(float));
     assert_non_null(strstr(result->notes, "2 hot pixels"));
     assert_near(total(result->image, 100) / flux, 1, 0.005);
     for (size_t i = 0; i < values_in(y); i++)
