@@ -6,6 +6,7 @@ DATA holds photos/ (from CBSD68), ffhq/ (256x256 faces) and kernels/levin1.npy t
 """
 
 import argparse
+import json
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -18,7 +19,7 @@ from PIL import Image, ImageDraw
 
 SIDE = 256
 NOISES = (0.005, 0.015, 0.05)
-LEVELS = (0.5, 0.7, 0.9, 0.99)
+LEVELS = (0.5, 0.9, 0.99)
 TASKS = ("Gaussian", "shake", "x2", "x4", "random loss", "holes")
 
 
@@ -64,7 +65,7 @@ def pose(task: str, variant: int, data: Path, work: Path) -> tuple[list[object],
 
 
 def measure(args: argparse.Namespace, work: Path, pictures: str, index: int, truth: np.ndarray) -> Iterable[Case]:
-    """Every task at every noise for the level 0.9, and at one noise for each other level."""
+    """Every task at every noise for the level 0.9, and at one noise for the other levels."""
 
     def run(*words: object) -> None:
         subprocess.run([args.program, *map(str, words), "--quiet", "--seed", str(index)], check=True)
@@ -76,8 +77,7 @@ def measure(args: argparse.Namespace, work: Path, pictures: str, index: int, tru
             problem, missing = pose(task, index + n, args.data, work)
             problem += ["--noise", noise, "--range", "0,1"]
             run("degrade", x, "-o", y, *problem)
-            other = [level for level in LEVELS if level != 0.9][(n + index // 3) % 3]
-            for level in (0.9,) if args.quick else (0.9, other):
+            for level in LEVELS if n == index // 3 % 3 and not args.quick else (0.9,):
                 outputs = ["-o", work / "restored.npy", "--lower", lower, "--upper", upper, "--level", level]
                 run("restore", y, *problem, *outputs, *args.restore)
                 low, high = np.load(lower), np.load(upper)
@@ -97,11 +97,12 @@ def width_ratio(error: np.ndarray, half_width: np.ndarray) -> float:
 def show_row(label: str, cases: list[Case]) -> None:
     usual = [case for case in cases if case.level == 0.9]
     shares = np.array([case.held.mean() for case in usual])
-    cells = [np.mean([c.held.mean() for c in cases if c.level == level] or np.nan) for level in (0.5, 0.9, 0.99)]
-    cells += [np.mean((low <= shares) & (shares <= high)) for low, high in ((0.82, 0.96), (0.85, 0.95))]
+    by_level = ([case.held.mean() for case in cases if case.level == level] for level in (0.5, 0.9, 0.99))
+    cells = [float(np.mean(held)) if held else np.nan for held in by_level]
+    cells += [float(np.mean((low <= shares) & (shares <= high))) for low, high in ((0.82, 0.96), (0.85, 0.95))]
     missing = joined(usual, "missing")
     cells.append(joined(usual, "held")[missing].mean() if missing.any() else np.nan)
-    ratios = [np.mean([width_ratio(case.error, case.half_width) for case in usual])]
+    ratios = [float(np.mean([width_ratio(case.error, case.half_width) for case in usual]))]
     ratios.append(width_ratio(joined(usual, "error"), joined(usual, "half_width")))
     text = [f"{100 * cell:.1f}" for cell in cells] + [f"{ratio:.2f}" for ratio in ratios]
     print(f"{label:24}" + "".join(f"{word.replace('nan', '-'):>9}" for word in text))
@@ -123,6 +124,23 @@ def show(cases: list[Case]) -> None:
     holes = [case for case in usual if case.task == "holes"]
     inside = [width_ratio(case.error[case.missing], case.half_width[case.missing]) for case in holes]
     print(f"Inside the holes alone, the width ratio is {np.mean(inside):.2f}.")
+
+
+def show_times(args: argparse.Namespace, work: Path, truth: np.ndarray) -> None:
+    """The best of five, as the program reports it."""
+
+    def seconds(*words: object) -> float:
+        command = [args.program, *map(str, words), "--json", "--quiet"]
+        runs = (subprocess.run(command, check=True, capture_output=True) for _ in range(5))
+        return float(min(json.loads(run.stdout)["seconds"] for run in runs))
+
+    np.save(work / "x.npy", truth)
+    for task in (*TASKS, "denoising"):
+        problem = [*(pose(task, 1, args.data, work)[0] if task in TASKS else []), "--noise", 0.025]
+        subprocess.run([args.program, "degrade", work / "x.npy", "-o", work / "y.npy", *map(str, problem)], check=True)
+        restore = "restore", work / "y.npy", "-o", work / "restored.npy", *problem, *args.restore
+        plain, bounded = seconds(*restore), seconds(*restore, "--lower", work / "lower.npy")
+        print(f"{task:24}{plain:6.3f} s, with bounds {bounded:6.3f} s: {bounded / plain:.2f} times")
 
 
 def plot(cases: list[Case], path: Path) -> None:
@@ -158,9 +176,10 @@ def main() -> None:
                 left, top = (picture.width - SIDE) // 2, (picture.height - SIDE) // 2
                 truth = np.asarray(picture.crop((left, top, left + SIDE, top + SIDE)), np.float32) / 255
                 cases += measure(args, Path(work), pictures, index, truth)
-    show(cases)
-    if args.plot:
-        plot(cases, args.plot)
+        show(cases)
+        if args.plot:
+            plot(cases, args.plot)
+        show_times(args, Path(work), truth)
 
 
 if __name__ == "__main__":

@@ -15,16 +15,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from PIL import Image
-
 from gather import PHOTOGRAPHS, files_of, pictures_in
+from PIL import Image
 
 UNSEEN = {
     "gimp-help-en": r"/(taj_orig(?=.png)|duck_orig|keyfob_orig|high-pass-origin|colors-retinex1|mean_curvature-ex-1"
     r"|apple-orchard-truck-tone.*|power-lines|tree-exposed-for-sky.*|kvitveis-fractal)\.(png|jpg)",
-    "opencv-doc": r"examples/.*/(input_images/plant|aero1|aloeL|apple|basketball1|board|box_in_scene|building|chicky_512|fruits"
-    r"|ela_original|graf1|data/home|reg/home|leuvenA|orange|rubberwhale1|squirrel_cls|starry_night|sudoku|000"
-    r"|data/butterfly|scenetext0[1-6])\.(png|jpg)",
+    "opencv-doc": r"examples/.*/(input_images/plant|aero1|aloeL|apple|basketball1|board|box_in_scene|building"
+    r"|chicky_512|fruits|ela_original|graf1|data/home|reg/home|leuvenA|orange|rubberwhale1|squirrel_cls"
+    r"|starry_night|sudoku|000|data/butterfly|scenetext0[1-6])\.(png|jpg)",
     "python3-skimage": r"data/(astronaut|brick|camera|coffee|coins|grass|gravel|hubble_deep_field|ihc|moon"
     r"|motorcycle_left|rocket)\.(png|jpg)",
     "python3-sklearn": r"images/(china|flower)\.jpg",
@@ -67,7 +66,7 @@ def main() -> None:
     parser.add_argument("prior", type=Path, help="a file that train.py wrote")
     parser.add_argument("--pictures", type=Path, help="a folder of your own, which the prior was not trained on")
     parser.add_argument("--packages", type=Path, help="keep the unpacked packages here, for another run")
-    parser.add_argument("--trials", default="2500", help="how many restorations to simulate")
+    parser.add_argument("--trials", default="1800", help="how many restorations to simulate")
     parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build/pellucid")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

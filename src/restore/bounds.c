@@ -142,6 +142,7 @@ PEL_VECTORISED static void bound_row(void *context, size_t y, __attribute__((unu
 {
     const picture_job *job = context;
     const size_t w = job->r->frame.w;
+    const float log_contrast = (float)job->r->posterior.log_contrast;
     const float level = (float)job->r->job.options->extras.level, movable = fminf(level, 1 - level);
     for (size_t left = 0; left < w; left += PEL_STRIP) {
         const size_t count = pel_min(PEL_STRIP, w - left);
@@ -156,7 +157,7 @@ PEL_VECTORISED static void bound_row(void *context, size_t y, __attribute__((unu
         }
         pel_calibrated_quantile(&width, job->calibration, quantiles, &log_odds);
         for (size_t i = 0; i < PEL_STRIP; i++)
-            width.at[i] = pel_expf(pel_clampf(width.at[i], -20, 1));
+            width.at[i] = pel_expf(pel_clampf(width.at[i] + log_contrast, -20, 1));
         memcpy(job->half_width.data + y * w + left, width.at, count * sizeof(float));
     }
 }
@@ -200,7 +201,7 @@ static void find_half_widths(pel_vec half_widths, const pel_bounds *bounds, pel_
     for (size_t c = 0; c < half_widths.shape.c; c++) {
         const pel_mark mark = pel_run_mark(x.run);
         const pel_evidence evidence = pel_gather_evidence(r, &probes, bounds->sight, c);
-        picture_job job = {r, calibration, &evidence, (float)noise,
+        picture_job job = {r, calibration, &evidence, (float)(noise * exp(-r->posterior.log_contrast)),
                            .half_width = pel_vec_plane(half_widths, c)};
         if (!calibration->study)
             bound_picture(&job, x.run);

@@ -13,6 +13,11 @@ static const float FLOOR = 2e-4F;
 /* Draws of their own make the probes independent of how many the sampler took. */
 static const uint64_t SIGHT_DRAW = 1ULL << 41, NUDGE_DRAW = SIGHT_DRAW + 1;
 
+static double nudge_size(const pel_restoration *r)
+{
+    return TAU * exp(r->posterior.log_contrast);
+}
+
 static void random_signs(pel_vec out, double size, uint64_t draw)
 {
     const uint64_t next = out.run->draws;
@@ -33,7 +38,7 @@ pel_sight pel_measure_sight(const pel_restoration *r)
     const pel_vec rest = pel_vec_new(run, shape), band = pel_vec_like(rest);
     const pel_vec seen = pel_linop_vec(r->a, r->a->range, band);
     const double framed = (double)(r->frame.h * r->frame.w) / (double)(shape.h * shape.w);
-    const double snr = pow(TAU / fmax(r->sigma, 5e-4), 2);
+    const double snr = pow(fmin(nudge_size(r) / r->sigma, 200), 2);
 
     pel_sight sight;
     random_signs(rest, 1, SIGHT_DRAW);
@@ -51,27 +56,28 @@ pel_sight pel_measure_sight(const pel_restoration *r)
     return sight;
 }
 
-static void solve_from(pel_solver *solver, pel_vec z)
+static void solve_from(pel_solver *solver, pel_vec z, double tau)
 {
     pel_solver_suggest(solver, z);
-    pel_solve(solver, z, z, TAU * TAU);
+    pel_solve(solver, z, z, tau * tau);
 }
 
 pel_probes pel_probe(pel_restoration *r, pel_vec x)
 {
     pel_posterior *p = &r->posterior;
+    const double tau = nudge_size(r);
     const pel_probes probes = {x, pel_vec_clone(x), pel_vec_like(x), pel_vec_like(x), pel_vec_like(x)};
-    solve_from(&p->solver, probes.misfit);
-    random_signs(probes.nudge, TAU, NUDGE_DRAW);
+    solve_from(&p->solver, probes.misfit, tau);
+    random_signs(probes.nudge, tau, NUDGE_DRAW);
     pel_vec_combine(probes.blind, 1, x, 1, probes.nudge);
-    solve_from(&p->solver, probes.blind);
+    solve_from(&p->solver, probes.blind, tau);
     pel_vec_combine(probes.misfit, 1, probes.misfit, -1, x);
 
     /* This call's result is no estimate, so nobody is to observe it. */
     pel_posterior unobserved = {p->run, p->prior, .observe = NULL};
     pel_vec_combine(probes.blind, 1, probes.blind, -1, probes.misfit);
     pel_denoise(&unobserved, probes.doubt, probes.blind,
-                fmin(fmax(TAU, p->prior->tau_min), p->prior->tau_max));
+                fmin(fmax(tau, p->prior->tau_min), p->prior->tau_max));
     p->calls++;
     p->planned_calls++;
     pel_vec_combine(probes.blind, 1, probes.blind, -1, x);
@@ -79,7 +85,7 @@ pel_probes pel_probe(pel_restoration *r, pel_vec x)
     return probes;
 }
 
-enum { FINE, MEDIUM, COARSE, MISFIT, BLIND, SEEN, DOUBT };
+enum { FINE, MEDIUM, COARSE, MISFIT, SMOOTH_MISFIT, BLIND, SEEN, DOUBT };
 
 /* clues[which] += share |a - b|, or share |a| where b has no data. */
 static void add_clue(pel_vec clues, size_t which, double share, pel_vec a, pel_vec b)
@@ -109,7 +115,8 @@ static void add_channel(pel_vec clues, pel_vec plane, const pel_restoration *r, 
     add_clue(clues, COARSE, share, a, b);
 
     pel_vec_box_mean(b, framed(a, r, probes->misfit, channel), 1);
-    add_clue(clues, MISFIT, share, b, none);
+    add_clue(clues, MISFIT, share, a, none);
+    add_clue(clues, SMOOTH_MISFIT, share, b, none);
     add_clue(clues, BLIND, share, framed(a, r, probes->blind, channel), none);
     /* Its local mean fades with the depth into a hole. */
     add_clue(clues, SEEN, share, a, framed(b, r, probes->nudge, channel));
@@ -132,15 +139,17 @@ pel_evidence pel_gather_evidence(const pel_restoration *r, const pel_probes *pro
                                  size_t first_channel)
 {
     const size_t colours = r->frame.c == 3 ? 3 : 1, h = r->frame.h, w = r->frame.w;
-    pel_evidence e = {
-        sight,
-        {colours == 1, r->job.problem->light == PEL_LIGHT_LINEAR, r->inexact, r->counts.span > 0},
-        first_channel,
-        .picture = pel_vec_host(probes->x.run, (pel_shape){1, colours, h, w})};
+    const double log_contrast = r->posterior.log_contrast;
+    pel_evidence e = {sight,
+                      {colours == 1, r->job.problem->light == PEL_LIGHT_LINEAR, r->inexact,
+                       r->counts.span > 0, (float)log_contrast},
+                      first_channel,
+                      .picture = pel_vec_host(probes->x.run, (pel_shape){1, colours, h, w})};
     const pel_vec clues = pel_vec_shaped(probes->x, (pel_shape){1, PEL_CLUES, h, w});
     pel_vec_fill(clues, 0);
     for (size_t c = 0; c < colours; c++)
-        add_channel(clues, pel_vec_plane(e.picture, c), r, probes, first_channel + c, 1 / (double)colours);
+        add_channel(clues, pel_vec_plane(e.picture, c), r, probes, first_channel + c,
+                    exp(-log_contrast) / (double)colours);
     e.clues = pel_vec_on_host(clues);
 
     for (size_t k = 0; k < PEL_SUMMARIES; k++)

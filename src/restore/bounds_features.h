@@ -1,6 +1,8 @@
 /* What a restoration shows of its own error, pixel by pixel. All of it comes from the solve, the operator and
  * one more call of the prior, so it exists for every problem. Changing any of it changes the meaning of
- * stored calibrations: raise their version. */
+ * stored calibrations: raise their version.
+ *
+ * A faint picture is restored as if it were stretched, so all sizes here are in units of its contrast. */
 #ifndef PEL_RESTORE_BOUNDS_FEATURES_H
 #define PEL_RESTORE_BOUNDS_FEATURES_H
 
@@ -8,8 +10,8 @@
 
 enum {
     PEL_BANDS = 4,
-    PEL_TRAITS = 4,
-    PEL_CLUES = 7,
+    PEL_TRAITS = 5,
+    PEL_CLUES = 8,
     PEL_SUMMARIES = 3, /* Of the clues, at 1/2, 1/8 and 1/32 of their size. */
     PEL_FEATURES = PEL_BANDS + PEL_TRAITS + 2 + PEL_CLUES * (2 + PEL_SUMMARIES),
     PEL_STRIP = 64,
@@ -44,7 +46,8 @@ pel_probes pel_probe(pel_restoration *r, pel_vec x);
  * of the size of the frame. */
 typedef struct pel_evidence {
     pel_sight sight;
-    bool traits[PEL_TRAITS]; /* It is grey; or its light or noise is not that of the textbook problem. */
+    float
+        traits[PEL_TRAITS]; /* Whether it is grey, how its light and noise were treated, and its contrast. */
     size_t first_channel;
     pel_vec picture;
     pel_vec clues;                    /* Magnitudes, a plane each. */

@@ -6,7 +6,7 @@
 
 const double pel_quantile_levels[PEL_QUANTILES] = {0.5, 0.9, 0.99};
 
-enum { LAYERS = 3, MOST_STEPS = 6000, STRIPS_PER_STEP = 8 };
+enum { LAYERS = 3, MOST_STEPS = 16000, STRIPS_PER_STEP = 8 };
 
 static const size_t WIDTHS[LAYERS + 1] = {PEL_FEATURES, PEL_HIDDEN_1, PEL_HIDDEN_2, PEL_QUANTILES};
 _Static_assert((int)PEL_FEATURES < PEL_STRIP, "a strip holds the gradient of one output's weights and bias");
@@ -148,7 +148,7 @@ void pel_model_fit(pel_error_model *model, const pel_example *const *examples, s
     pel_stream stream = {0};
     initialise(model, examples, count, &stream);
     float momentum[PEL_MODEL_WEIGHTS] = {0}, squares[PEL_MODEL_WEIGHTS] = {0};
-    const size_t steps = pel_min(MOST_STEPS, 200 + count / 100);
+    const size_t steps = pel_min(MOST_STEPS, 200 + count / 50);
     for (size_t step = 0; step < steps; step++) {
         float gradient[PEL_MODEL_WEIGHTS] = {0};
         for (size_t s = 0; s < STRIPS_PER_STEP; s++)

@@ -39,16 +39,16 @@ typedef enum damage { INTACT, SCATTERED, HOLES } damage;
 
 typedef struct recipe {
     double share;
-    bool blur;
     size_t least_scale, most_scale;
     damage damage;
+    bool blur;
 } recipe;
 
 static const recipe RECIPES[] = {
-    {0.36, true, 1, 1, INTACT},    {0.10, false, 2, 2, INTACT},  {0.03, false, 3, 3, INTACT},
-    {0.10, false, 4, 4, INTACT},   {0.02, false, 5, 12, INTACT}, {0.12, false, 1, 1, SCATTERED},
-    {0.13, false, 1, 1, HOLES},    {0.06, false, 1, 1, INTACT},  {0.03, true, 2, 4, INTACT},
-    {0.02, true, 1, 2, SCATTERED}, {0.02, true, 1, 1, HOLES},    {0.01, false, 2, 4, HOLES},
+    {0.36, 1, 1, INTACT, true},    {0.10, 2, 2, INTACT, false},  {0.03, 3, 3, INTACT, false},
+    {0.10, 4, 4, INTACT, false},   {0.02, 5, 12, INTACT, false}, {0.12, 1, 1, SCATTERED, false},
+    {0.13, 1, 1, HOLES, false},    {0.06, 1, 1, INTACT, false},  {0.03, 2, 4, INTACT, true},
+    {0.02, 1, 2, SCATTERED, true}, {0.02, 1, 1, HOLES, true},    {0.01, 2, 4, HOLES, false},
 };
 
 static recipe draw_recipe(pel_stream *s)
@@ -126,7 +126,7 @@ static double draw_noise(pel_stream *s, const pel_problem *p)
     const bool inverted = p->blur.kind != PEL_BLUR_NONE || p->scale > 1;
     if ((inverted || p->mask.data) && chance(s, inverted ? 0.04 : 0.15))
         return 0;
-    return chance(s, 0.85) ? log_between(s, 0.003, 0.07) : log_between(s, 0.0003, 0.4);
+    return chance(s, 0.88) ? log_between(s, 0.003, 0.07) : log_between(s, 0.0003, 0.4);
 }
 
 /* ---- Crops. ---- */
@@ -198,11 +198,11 @@ static void draw_instrument(pel_problem *p, pel_stream *s, const pel_image *trut
 {
     const double kind = pel_uniform(s);
     const bool blurred = p->blur.kind != PEL_BLUR_NONE, photographic = truth->depth == PEL_DEPTH_8;
-    if (kind < 0.14 && photographic && !p->mask.data) {
+    if (kind < 0.12 && photographic && !p->mask.data) {
         p->camera = true;
-    } else if (kind < 0.2 && photographic && blurred) {
+    } else if (kind < 0.17 && photographic && blurred) {
         p->light = PEL_LIGHT_LINEAR;
-    } else if (kind > 0.93) {
+    } else if (kind > 0.94) {
         const double gain = (p->white - p->black) / log_between(s, 10, 5000);
         p->photons = (pel_photons){gain, p->black, .read_noise = gain * between(s, 0, 3)};
     }

@@ -98,7 +98,8 @@ static void study(void *context, const pel_restoration *r, const pel_evidence *e
 {
     pel_calibrator *c = context;
     const pel_vec errors = truth_for(c, r, evidence);
-    pel_vec_combine(errors, 1, errors, -1, evidence->picture);
+    const double stretch = exp(-r->posterior.log_contrast);
+    pel_vec_combine(errors, stretch, errors, -stretch, evidence->picture);
     const pel_shape shape = evidence->picture.shape;
     const size_t parts = c->job.truth.channels == 3 ? 1 : c->job.truth.channels;
     for (size_t s = evidence->first_channel; s < c->strips_each && pel_run_ok(errors.run); s += parts) {

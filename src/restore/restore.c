@@ -157,7 +157,8 @@ static void reserve_memory(pel_job *job)
                               ? (double)p->custom.height * (double)p->custom.width
                               : (double)part.width * (double)part.height * (double)(p->scale * p->scale);
     const double channels = (double)(p->custom.height ? p->custom.channels : job->input->channels);
-    pel_job_reserve(job, pixels, sizeof(float) * (7 * channels + 7), fmin(400e6, 300 * pixels));
+    const double planes = job->options->extras.bounds ? 10 * channels + 18 : 7 * channels + 7;
+    pel_job_reserve(job, pixels, sizeof(float) * planes, fmin(400e6, 300 * pixels));
 }
 
 static pel_status attempt(pel_result *result, const pel_image *y, const pel_prior *prior,

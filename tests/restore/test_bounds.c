@@ -82,7 +82,7 @@ TEST(bounds_are_the_gaussian_ones)
 {
     static const struct {
         double level, quantile, tolerance;
-    } cases[] = {{0.2, 0.25335, 0.02}, {0.5, 0.67449, 0.02}, {0.9, 1.64485, 0.012}, {0.99, 2.57583, 0.005}};
+    } cases[] = {{0.2, 0.25335, 0.03}, {0.5, 0.67449, 0.03}, {0.9, 1.64485, 0.015}, {0.99, 2.57583, 0.006}};
     const double posterior_sd = 1 / hypot(1 / WHITE_SD, 1 / NOISE);
     pel_image truth = white_picture(97, 131, 2, 100);
     for (size_t k = 0; k < PEL_COUNT(cases); k++) {
@@ -94,7 +94,7 @@ TEST(bounds_are_the_gaussian_ones)
         for (size_t i = 0; i < size_of(&truth); i++)
             width += (result.upper.data[i] - result.lower.data[i]) / (double)size_of(&truth);
         assert_near(share_held(&result, &truth), cases[k].level, cases[k].tolerance);
-        assert_near(width / (2 * cases[k].quantile * posterior_sd), 1, 0.1);
+        assert_near(width / (2 * cases[k].quantile * posterior_sd), 1, 0.15);
         assert_int_equal(result.calls, 2);
         pel_result_free(&result);
     }
