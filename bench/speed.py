@@ -31,7 +31,7 @@ def run(*words: object) -> tuple[float, float]:
 
 
 def write_scene(data: Path, height: int, width: int) -> None:
-    photos = [Image.open(path) for path in sorted((data / "photos").iterdir())]
+    photos = [Image.open(path).convert("RGB") for path in sorted((data / "photos").iterdir())]
     photos = [photo if photo.width > photo.height else photo.transpose(Image.Transpose.ROTATE_90) for photo in photos]
     scene = Image.new("RGB", (width, height))
     for row, top in enumerate(range(0, height, 321)):

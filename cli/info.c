@@ -1,7 +1,6 @@
 #include "arguments.h"
 #include "commands.h"
 #include "formats/codecs.h"
-#include "net/net.h"
 
 #include <stdio.h>
 

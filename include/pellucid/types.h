@@ -76,6 +76,9 @@ typedef enum pel_device { PEL_DEVICE_AUTO, PEL_DEVICE_CPU, PEL_DEVICE_CUDA } pel
 
 PEL_API const char *pel_version(void);
 
+/* The name of the CPU kernels in use, such as "avx512". The variable PELLUCID_ISA caps the choice. */
+PEL_API const char *pel_net_kernels(void);
+
 /* The number of threads that a setting of 0 stands for: one per core that this process may use. */
 PEL_API size_t pel_default_threads(void);
 

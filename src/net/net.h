@@ -52,9 +52,6 @@ struct pel_plan {
  * failure. */
 pel_status pel_net_create(pel_net **out, const pel_graph *graph, pel_precision precision, pel_run *run);
 
-/* The name of the CPU kernels in use, such as "avx512". The variable PELLUCID_ISA caps the choice. */
-const char *pel_net_kernels(void);
-
 /* y = W x + b with W as [rows][columns], for the small dense layers that make a conditioning vector. b may be
  * NULL. */
 void pel_matvec(float *y, const float *w, const float *x, const float *b, size_t rows, size_t columns,
