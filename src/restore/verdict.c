@@ -75,6 +75,16 @@ static leftover measure(const pel_restoration *r, pel_vec residual)
     return left;
 }
 
+/* Under a blur, too low a stated noise leaves a raised floor with a mild excess, where a wrong kernel leaves
+ * a floor as stated and a few strong peaks. Without one, noise passes for detail and hardly shows in the
+ * residual, so the input itself is asked. Fine detail adds a little to its answer. */
+static bool understated(const pel_restoration *r, leftover left)
+{
+    if (r->job.kernel.data)
+        return left.typical > 1.1 && left.excess > 1 && left.excess < 4 * left.typical;
+    return pel_estimate_noise(r->job.image, r->job.known).white > 1.3 * r->sigma + 2 * 0.003;
+}
+
 static void conclude(pel_result *result, pel_verdict verdict, const char *advice)
 {
     result->verdict = verdict;
@@ -98,9 +108,7 @@ void pel_restoration_judge(pel_restoration *r, pel_vec residual)
     const bool rounded = r->sigma < 1.5 * pel_job_rounding(&r->job);
     const double tolerated = r->inexact || rounded || r->highlights.lights.data ? 2.5 : 1;
 
-    /* Too low a stated noise leaves a raised floor, or a mild excess wherever the kernel is weak. A wrong
-     * kernel leaves a floor as stated and a few strong peaks. */
-    if (stated && left.typical > 1.1 && left.excess > 1 && left.excess < 4 * left.typical)
+    if (stated && understated(r, left))
         conclude(result, PEL_VERDICT_NOISIER,
                  "The picture is noisier than stated, so noise may have been sharpened. State more noise, or "
                  "leave it to be estimated.");

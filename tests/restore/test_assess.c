@@ -111,6 +111,9 @@ TEST(the_verdict_names_what_is_wrong)
     assert_int_equal(restored(y, options_of("blur line:9,90"))->verdict, PEL_VERDICT_KERNEL);
 
     assert_int_equal(restored(y, options_of("blur line:9,0 noise 0.06"))->verdict, PEL_VERDICT_CLEANER);
+    const pel_image grainy = degraded(leaves(48, 48, 1), options_of("noise 0.04"));
+    assert_int_equal(restored(grainy, options_of("noise 0.04"))->verdict, PEL_VERDICT_OK);
+    assert_int_equal(restored(grainy, options_of("noise 0.02"))->verdict, PEL_VERDICT_NOISIER);
     const pel_image soft = degraded(leaves(96, 96, 1), options_of("blur gaussian:2 noise 0.02"));
     assert_int_equal(restored(soft, options_of("blur gaussian:4 noise 0.02"))->verdict, PEL_VERDICT_KERNEL);
     assert_int_equal(restored(soft, options_of("blur gaussian:2 noise 0.01"))->verdict, PEL_VERDICT_NOISIER);
