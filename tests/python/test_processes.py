@@ -52,6 +52,7 @@ assert ran
 
 def test_ctrl_c_ends_a_job_and_the_next_is_unharmed(blurred, psf):
     before = pellucid.restore(blurred, blur=psf).image
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
     timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         timer.start()
