@@ -1,5 +1,5 @@
-/* Requests to a model hub, on libcurl. Passing faults are retried, and the token never leaves the hub's host.
- */
+/* Requests to a model hub, on libcurl. Passing faults are retried, and the token never leaves the
+ * hub's host. */
 #ifndef CLI_HTTP_H
 #define CLI_HTTP_H
 

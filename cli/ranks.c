@@ -55,8 +55,8 @@ static pel_status find_in_launch(cli_rank *rank, pel_error *err)
     return PEL_OK;
 }
 
-/* A task of an array knows the least and greatest index and their number, so only even spacing can be shared.
- */
+/* A task of an array knows the least and greatest index and their number, so only even spacing can
+ * be shared. */
 static pel_status find_in_array(cli_rank *rank, pel_error *err)
 {
     *rank = (cli_rank){0, 1};

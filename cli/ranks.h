@@ -21,8 +21,8 @@ static inline bool cli_rank_owns(cli_rank rank, size_t item)
 
 /* Open MPI kills every rank as soon as one exits with a failure, so one bad input would stop the others'
  * work. There, each rank keeps a hidden file in the output folder from cli_rank_enter to cli_rank_leave, and
- * one that has `failed` waits in cli_rank_leave until the others' files are gone. Elsewhere these do nothing.
- */
+ * one that has `failed` waits in cli_rank_leave until the others' files are gone. Elsewhere these
+ * do nothing. */
 void cli_rank_enter(const char *folder);
 void cli_rank_leave(const char *folder, bool failed);
 

@@ -49,8 +49,8 @@ static source source_of(const cli_report *report, cli_layer layer)
                     0, 0, 1};
 }
 
-/* Adds a pixel's three colours to `rgb`. Channels that are not RGB make one grey; a missing value is black.
- */
+/* Adds a pixel's three colours to `rgb`. Channels that are not RGB make one grey; a missing value
+ * is black. */
 static void add_pixel(float rgb[3], const source *s, size_t x, size_t y, float weight)
 {
     const pel_image *image = s->image;

@@ -14,8 +14,8 @@ typedef struct table {
     bool headed;           /* A line of text or of column numbers stands above it, */
     size_t heading_indent; /* after so many empty cells. */
     size_t end_line;       /* The first line of text below the rows. */
-    /* "1,250" may be 1.25 or 1250, unless the table also has a comma that can only be decimal, as in "0,25".
-     */
+    /* "1,250" may be 1.25 or 1250, unless the table also has a comma that can only be decimal, as
+     * in "0,25". */
     size_t doubtful_line;
     bool decimal_commas;
 } table;

@@ -48,8 +48,8 @@ typedef struct pel_operator {
     size_t height, width, channels;
 } pel_operator;
 
-/* Photon counting: value = offset + gain * photons + read_noise * (standard Gaussian), in the file's units.
- */
+/* Photon counting: value = offset + gain * photons + read_noise * (standard Gaussian), in the
+ * file's units. */
 typedef struct pel_photons {
     double gain, offset, read_noise;
 } pel_photons;

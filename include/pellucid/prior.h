@@ -20,8 +20,8 @@ PEL_API pel_status pel_prior_load(pel_prior **out, const char *path, const pel_p
                                   pel_error *err);
 
 /* A denoiser of the caller's. Both images are on [-1, 1] and planar, channels x height x width:
- * z = x + tau * (standard Gaussian noise), and `denoise` writes its estimate of x. It returns 0 on success.
- */
+ * z = x + tau * (standard Gaussian noise), and `denoise` writes its estimate of x. It returns 0
+ * on success. */
 typedef struct pel_denoiser {
     int (*denoise)(void *context, float *x, const float *z, size_t channels, size_t height, size_t width,
                    double tau);

@@ -7,8 +7,8 @@
 /* A row of taps on the back end of `like`. */
 pel_vec pel_vec_taps(pel_vec like, const float *taps, size_t count);
 
-/* Filters by symmetric taps and keeps every stride-th value. The number of taps has the parity of the stride.
- */
+/* Filters by symmetric taps and keeps every stride-th value. The number of taps has the parity of
+ * the stride. */
 void pel_vec_filter(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
 
 /* Its adjoint times stride^2, which enlarges and keeps flat images as they are. */

@@ -3,8 +3,8 @@
  * The error sticks. Once a run has failed, allocations give NULL and vector operations do nothing, so
  * numerical code reads as mathematics and asks pel_run_ok only before it loops or touches memory itself.
  *
- * Scratch memory is a stack. What was released is kept for reuse, so only the first step of a loop allocates.
- */
+ * Scratch memory is a stack. What was released is kept for reuse, so only the first step of a
+ * loop allocates. */
 #ifndef PEL_BASE_RUN_H
 #define PEL_BASE_RUN_H
 
@@ -31,8 +31,8 @@ typedef struct pel_run {
     pel_kept *kept;
 } pel_run;
 
-/* A run on the CPU with seed 0. No threads means pel_default_threads(). It must not move once it is in use.
- */
+/* A run on the CPU with seed 0. No threads means pel_default_threads(). It must not move once it is
+ * in use. */
 pel_run pel_run_begin(size_t threads);
 
 /* Frees all that the run holds, and returns its status, with the message in `err` (which may be NULL). */
@@ -67,8 +67,8 @@ void pel_run_release(pel_run *run, pel_mark mark);
 void pel_run_trim(pel_run *run);
 
 /* State that outlives a call but not the run, such as a network's plan: one slot for each `owner`, which is
- * any address. The slot starts out NULL, and `destroy` gets what it holds when the run ends. NULL on failure.
- */
+ * any address. The slot starts out NULL, and `destroy` gets what it holds when the run ends. NULL
+ * on failure. */
 void **pel_run_slot(pel_run *run, const void *owner, void (*destroy)(void *state));
 
 /* On a monotonic clock. */

@@ -1,7 +1,7 @@
 /* Attention in one kernel, for heads of 64 channels, with the running softmax of Dao et al. 2022
  * ("FlashAttention"). A block takes 64 queries of one head, 16 to a warp. One image has too few queries to
- * keep a GPU busy, so four teams of four warps share out the keys, in tiles of 64, and merge their results.
- */
+ * keep a GPU busy, so four teams of four warps share out the keys, in tiles of 64, and merge
+ * their results. */
 #include "cuda/runtime.h"
 
 enum {

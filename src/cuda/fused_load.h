@@ -170,8 +170,8 @@ template <int ROWS> PEL_BODY void prefetch_shortcut(const crew *c, tile at)
     }
 }
 
-/* The blocks share out the next layer's weights, which would otherwise come from memory as they are needed.
- */
+/* The blocks share out the next layer's weights, which would otherwise come from memory as they
+ * are needed. */
 PEL_BODY void prefetch_upcoming(const crew *c)
 {
     enum { PIECE = 4096, MOST_BYTES = 20 << 20 /* More would push this layer's own data out. */ };

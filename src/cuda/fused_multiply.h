@@ -43,8 +43,8 @@ template <int ROWS> PEL_BODY void request_block(ring *r, const crew *c)
     r->next = r->next + 1 == r->round ? 0 : r->next + 1;
 }
 
-/* The products of the block's chunk number `turn`. Only its first DEPTH sixteens of channels are not zeros.
- */
+/* The products of the block's chunk number `turn`. Only its first DEPTH sixteens of channels are
+ * not zeros. */
 template <int ROWS, int DEPTH, int TAPS>
 PEL_BODY void multiply_chunk(float (&sums)[4 * ROWS], const crew *c, ring *r, unsigned turn)
 {

@@ -74,8 +74,8 @@ PEL_BODY void cluster_meet(void)
     asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
-/* Also lets them see what this thread wrote to shared memory. A full fence would wait for global memory too.
- */
+/* Also lets them see what this thread wrote to shared memory. A full fence would wait for global
+ * memory too. */
 PEL_BODY void cluster_sync(void)
 {
     asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");

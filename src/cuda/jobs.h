@@ -189,8 +189,8 @@ typedef struct pel_fused_job {
     size_t upcoming_bytes[2];
 } pel_fused_job;
 
-/* X(name, job, threads for an item): the kernels in which pel_NAME_body(job, thread, half) is all there is.
- */
+/* X(name, job, threads for an item): the kernels in which pel_NAME_body(job, thread, half) is all
+ * there is. */
 #define PEL_KERNELS(X)                    \
     X(chain, pel_chain_job, 1)            \
     X(product, pel_product_job, 1)        \

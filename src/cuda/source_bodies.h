@@ -1,5 +1,5 @@
-/* Reading a layer's source and writing its sink, an octet at a time. Every layer's kernel is built on these.
- */
+/* Reading a layer's source and writing its sink, an octet at a time. Every layer's kernel is built
+ * on these. */
 #ifndef PEL_CUDA_SOURCE_BODIES_H
 #define PEL_CUDA_SOURCE_BODIES_H
 

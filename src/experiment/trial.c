@@ -5,8 +5,8 @@
 pel_status pel_trial_run(pel_trial *out, const pel_measurement *measurement, const pel_prior *prior,
                          const pel_options *options, const pel_lpips *lpips, pel_error *err)
 {
-    /* With the measurement's own seed, a sampler's first draw could be the very noise that it is to remove.
-     */
+    /* With the measurement's own seed, a sampler's first draw could be the very noise that it is
+     * to remove. */
     *out = (pel_trial){.seed = measurement->seed + (options->sampling.seed + 1) * 0x100000001U};
     pel_options job = *options;
     job.problem = measurement->problem;

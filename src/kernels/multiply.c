@@ -99,8 +99,8 @@ INLINE void store_sums(const piece *p, accumulators *s, int rows, bool int16, bo
             const ints exact =
                 is_paired(r) ? (ints)((bits)s->integers[r][v] - row_excess) : s->integers[r][v];
             const vec sum = int16 ? __builtin_convertvector(exact, vec) * column_scales[v] : s->floats[r][v];
-            /* A row's bits must not depend on its place in a piece, which can change with the thread count.
-             */
+            /* A row's bits must not depend on its place in a piece, which can change with the
+             * thread count. */
             store(c + v * vector, add ? multiply_add(splat(scale), sum, load(c + v * vector)) : scale * sum);
         }
     }

@@ -31,8 +31,8 @@ static void check(pel_run *run, const pel_image *image, const pel_image *truth, 
                      hole.width, hole.height, hole.x, hole.y, truth->width, truth->height);
 }
 
-/* Over the pairs (x, y), (x + 1, y) if `across`, and (x, y), (x, y + 1) if not, for every pixel of `first`.
- */
+/* Over the pairs (x, y), (x + 1, y) if `across`, and (x, y), (x, y + 1) if not, for every pixel
+ * of `first`. */
 static double step_errors(pel_view a, pel_view b, pel_rect first, bool across)
 {
     double sum = 0;

@@ -1,6 +1,6 @@
 /* Our own family: a small U-Net with no normalisation and no attention, so that tiles equal the whole image.
- * train/network.py is the same network in PyTorch. The tensors' names and shapes give its depth and widths.
- */
+ * train/network.py is the same network in PyTorch. The tensors' names and shapes give its depth
+ * and widths. */
 #include "models/model.h"
 
 #include <math.h>

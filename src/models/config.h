@@ -1,8 +1,8 @@
 /* What tensors cannot tell: a safetensors file's metadata, the JSON files beside it and the caller's
  * overrides, as one set of fields in which the last source wins.
  *
- * A getter returns `fallback` for a field that is absent or null. For a wrong one it also fails the weights.
- */
+ * A getter returns `fallback` for a field that is absent or null. For a wrong one it also fails
+ * the weights. */
 #ifndef PEL_MODELS_CONFIG_H
 #define PEL_MODELS_CONFIG_H
 

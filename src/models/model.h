@@ -24,8 +24,8 @@ struct pel_model {
     pel_graph *graph;
     void *state; /* The family's own: one block from pel_alloc, or NULL. */
 
-    /* Fills the graph's conditioning vector for tau_min <= tau <= tau_max. It may take scratch from the run.
-     */
+    /* Fills the graph's conditioning vector for tau_min <= tau <= tau_max. It may take scratch from
+     * the run. */
     pel_scaling (*prepare)(const pel_model *model, float *conditioning, double tau, pel_run *run);
     double tau_min, tau_max;
 

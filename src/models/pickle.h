@@ -33,8 +33,8 @@ typedef struct pel_object {
  * Returns NULL on failure, which it records in the run. */
 const pel_object *pel_unpickle(const uint8_t *bytes, size_t size, size_t *offset, pel_run *run);
 
-/* Item i of a container of this kind. Anything else gives an object of the kind OTHER, so look-ups can chain.
- */
+/* Item i of a container of this kind. Anything else gives an object of the kind OTHER, so look-ups
+ * can chain. */
 const pel_object *pel_object_item(const pel_object *container, pel_object_kind kind, size_t i);
 
 /* Whether it is text or a global that reads so. */

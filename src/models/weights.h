@@ -39,8 +39,8 @@ pel_status pel_weights_parse(pel_weights **out, const void *bytes, size_t size, 
 void pel_weights_close(pel_weights *w); /* Accepts NULL. */
 
 /* Whether some tensor's name ends in `signature`. If so, all later names are taken to follow what precedes
- * it, which is how training code's wrappers ("state_dict.module.") are dropped. An averaged (EMA) copy wins.
- */
+ * it, which is how training code's wrappers ("state_dict.module.") are dropped. An averaged (EMA)
+ * copy wins. */
 bool pel_weights_select(pel_weights *w, const char *signature);
 
 bool pel_weights_has(const pel_weights *w, const char *name, ...) PEL_PRINTF(2);

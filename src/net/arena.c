@@ -55,8 +55,8 @@ static void overwrite(lease *leases, const pel_program *p, int i, pel_tensor_id 
     }
 }
 
-/* Writing over a residual, or over a gradient of the same shape, spares a third of a step's memory traffic.
- */
+/* Writing over a residual, or over a gradient of the same shape, spares a third of a step's
+ * memory traffic. */
 static void work_in_place(lease *leases, const pel_program *p)
 {
     for (int i = 0; i < p->step_count; i++) {

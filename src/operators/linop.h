@@ -13,8 +13,8 @@ typedef struct pel_linop pel_linop;
 /* `out` and `in` are distinct, `in` is left as it was, and the run of `out` lends scratch memory. */
 typedef void pel_linop_fn(const pel_linop *a, pel_vec out, pel_vec in);
 
-/* The modes of an operator are the orthonormal columns of a matrix V that makes A^T A diagonal, or nearly so.
- */
+/* The modes of an operator are the orthonormal columns of a matrix V that makes A^T A diagonal, or
+ * nearly so. */
 typedef struct pel_linop_ops {
     pel_linop_fn *forward;       /* y = A x   */
     pel_linop_fn *adjoint;       /* x = A^T y */

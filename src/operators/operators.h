@@ -40,8 +40,8 @@ const pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop
 /* y = weights A x. */
 const pel_linop *pel_weighted(pel_run *run, const pel_linop *a, pel_vec weights);
 
-/* Blur, then scale, then weights, onto images of shape `measured`. A vector without data leaves its part out.
- */
+/* Blur, then scale, then weights, onto images of shape `measured`. A vector without data leaves its
+ * part out. */
 const pel_linop *pel_imaging(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,
                              size_t scale, pel_vec weights);
 

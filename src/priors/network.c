@@ -10,12 +10,12 @@
 
 #include <assert.h>
 
-/* A gradient may take this many times the memory of a plain call. Past that it costs a second forward pass.
- */
+/* A gradient may take this many times the memory of a plain call. Past that it costs a second
+ * forward pass. */
 enum { GRADIENT_ALLOWANCE = 4 };
 
-/* Below this level the network must find faint noise on a strong signal, and 16-bit products would blur it.
- */
+/* Below this level the network must find faint noise on a strong signal, and 16-bit products would
+ * blur it. */
 static const double FAINT_NOISE = 0.006;
 
 /* What a run holds for a prior between calls. */
@@ -136,8 +136,8 @@ static bool begin(sweep *s, memory *m, bool gradient)
     s->conditioning = pel_run_alloc(s->run, g->conditioning_size, sizeof(float));
     if (!pel_run_ok(s->run))
         return false;
-    /* Noise shared by three channels has the brightness of independent noise that is sqrt(3) times as strong.
-     */
+    /* Noise shared by three channels has the brightness of independent noise that is sqrt(3) times
+     * as strong. */
     const double tau = s->grey && !model->knows_grey ? sqrt(3) * m->tau : m->tau;
     s->scaling = scaling_at(model, s->conditioning, tau, s->run);
     const pel_net *net =
@@ -149,8 +149,8 @@ static bool begin(sweep *s, memory *m, bool gradient)
 
 typedef enum move { CUT, CUT_ADJOINT, PASTE, PASTE_ADJOINT } move;
 
-/* Moves the batch of pieces from `first` on between the image and `batch`, at its channels from `channel` on.
- */
+/* Moves the batch of pieces from `first` on between the image and `batch`, at its channels from
+ * `channel` on. */
 static void exchange(const sweep *s, move how, pel_vec image, pel_vec batch, size_t channel, double gain,
                      size_t first)
 {

@@ -24,8 +24,8 @@ struct pel_calibration {
 /* The settings that change a restoration's errors. */
 pel_options_text pel_describe_sampling(const pel_sampling *sampling);
 
-/* The log-odds of the level at which the predicted quantiles place an error: piecewise linear in ln |error|.
- */
+/* The log-odds of the level at which the predicted quantiles place an error: piecewise linear in
+ * ln |error|. */
 float pel_error_score(const float quantiles[PEL_QUANTILES], float log_error);
 
 /* Its inverse, after the table: the ln |error| that holds at the levels with these log-odds. */

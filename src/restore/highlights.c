@@ -129,8 +129,8 @@ static void deconvolve(pel_vec scene, const stage *s, pel_vec stored, pel_vec su
     PEL_MAP(measured, CLAMP, .a = measured, .p = 1e-3, .q = 1);
     pel_vec_window(scene, measured, -s->top, -s->left, PEL_EDGE_SYMMETRIC);
 
-    /* Clipped values cannot push a light up, so it starts high: wherever its whole streak would be clipped.
-     */
+    /* Clipped values cannot push a light up, so it starts high: wherever its whole streak would
+     * be clipped. */
     PEL_MAP(ratio, ABOVE, .a = stored, .p = CLIPPED_FROM);
     pel_linop_adjoint(s->blur, update, ratio);
     pel_vec_multiply(update, update, suspect);
@@ -150,8 +150,8 @@ static void deconvolve(pel_vec scene, const stage *s, pel_vec stored, pel_vec su
     pel_run_release(scene.run, mark);
 }
 
-/* Takes the blur of the excess out of `stored`, raises `spill` to at least that change, and marks the lights.
- */
+/* Takes the blur of the excess out of `stored`, raises `spill` to at least that change, and marks
+ * the lights. */
 static void separate(pel_vec lights, pel_vec spill, pel_vec stored, const stage *s, pel_vec suspect)
 {
     const pel_vec scene = pel_vec_like(suspect), predicted = pel_vec_like(stored), own = pel_vec_like(stored);

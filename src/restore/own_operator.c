@@ -5,8 +5,8 @@
 
 #include <stdio.h>
 
-/* The largest singular value by power iteration, to the nearest power of two so that dividing by it is exact.
- */
+/* The largest singular value by power iteration, to the nearest power of two so that dividing by it
+ * is exact. */
 static double gain_of(const pel_linop *a, pel_run *run)
 {
     const pel_mark mark = pel_run_mark(run);

@@ -14,8 +14,8 @@ typedef struct pel_periodogram {
  * each with its mean removed and with the share `taper` of its width faded out (Welch 1967). */
 pel_periodogram pel_periodogram_of(pel_vec image, size_t side, size_t across, double taper);
 
-/* Its parts. The window is on the host and has a mean square of 1. pel_take_tile is false past the last tile.
- */
+/* Its parts. The window is on the host and has a mean square of 1. pel_take_tile is false past the
+ * last tile. */
 pel_vec pel_tapered_window(pel_run *run, size_t h, size_t w, double taper);
 bool pel_take_tile(pel_vec tile, pel_vec image, size_t index, size_t across);
 void pel_tile_spectrum(pel_vec spectrum, pel_vec tile, pel_vec window);

@@ -21,8 +21,8 @@ typedef struct pel_counts {
 /* Whether the problem says anything about photons. */
 bool pel_photons_stated(const pel_problem *problem);
 
-/* Completes the problem's photon settings from `noise`, repairs hot pixels, and turns the job's image into x.
- */
+/* Completes the problem's photon settings from `noise`, repairs hot pixels, and turns the job's image
+ * into x. */
 pel_counts pel_count_photons(pel_job *job, const pel_noise *noise);
 
 /* From the job's [-1, 1] to x, and back. */

@@ -24,8 +24,8 @@ void pel_draw_samples(pel_vec samples, pel_posterior *p, pel_vec estimate)
     const double first = fmin(contrast * TAU_FIRST, p->prior->tau_max),
                  last = fmax(contrast * TAU_LAST, p->prior->tau_min);
     /* Full continuation leaves noise in the measured pixels too, as a network expects; without it holes fill
-     * with grain. But what is left of it at the last level must be small beside the measurement's own noise.
-     */
+     * with grain. But what is left of it at the last level must be small beside the measurement's
+     * own noise. */
     const double tau_c = 3 * last < p->solver.sigma ? 0 : 0.03 * contrast;
     const pel_imex imex = {pel_imex_levels(p->run, LEVELS, first, last), LEVELS, .zeta = 0, .tau_c = tau_c};
     for (size_t k = 1; imex.levels && k < LEVELS; k++) {

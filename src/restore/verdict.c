@@ -37,8 +37,8 @@ static double chance_limit(size_t radius, double count)
 }
 
 /* What is left at frequencies that the kernel passes well is no fault of the kernel's. It comes from the
- * prior, from noise clipped at black or white, or from a tone curve that is not quite the one that we undo.
- */
+ * prior, from noise clipped at black or white, or from a tone curve that is not quite the one that
+ * we undo. */
 static void forget_passed(pel_vec power, pel_vec kernel, size_t scale)
 {
     const size_t h = power.shape.h, w = power.shape.w;

@@ -5,8 +5,8 @@
 /* SC0 and SC: the posterior SDE in DDPM's time, on the variance-preserving state v = alpha z, with the prior
  * explicit and the likelihood implicit. With B = ln(alpha'^2 / alpha^2) and g = (1 + zeta) B / 2,
  *     u = (1 + B / 2) v - g eps / sqrt(1 - alpha^2) + sqrt(zeta B) xi.
- * SC0 then pulls u itself towards the data, although the data are not scaled by alpha. SC pulls u / alpha'.
- */
+ * SC0 then pulls u itself towards the data, although the data are not scaled by alpha. SC pulls u
+ * / alpha'. */
 void pel_time_stepped(pel_vec x, pel_posterior *p, const pel_sampling *settings)
 {
     const size_t count = (size_t)settings->calls;

@@ -3,8 +3,8 @@
 #include "samplers/baseline.h"
 
 /* Draws z at level tau from the estimate x. On entry z holds the step's drift in the modes that A does not
- * see. All modes first take that step, and those that A sees are then put right, so V need not be complete.
- */
+ * see. All modes first take that step, and those that A sees are then put right, so V need not
+ * be complete. */
 static void draw_state(pel_vec z, pel_vec x, pel_posterior *p, double tau, double eta)
 {
     const pel_linop *a = p->solver.a;

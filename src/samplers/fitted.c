@@ -94,8 +94,8 @@ static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedul
     }
 }
 
-/* For any prior: the paper's predictor, from the measurement at a moderate level instead of from pure noise.
- */
+/* For any prior: the paper's predictor, from the measurement at a moderate level instead of from
+ * pure noise. */
 static void descend(pel_vec x, pel_posterior *p, size_t calls)
 {
     /* With the paper's 0.1, what A does not see would never leave the guess. But a shake leaves few modes
@@ -118,8 +118,8 @@ static void descend(pel_vec x, pel_posterior *p, size_t calls)
     pel_imex_descend(x, z, p, &imex);
 }
 
-/* The longest pass that `calls` pay for, or the usual one if that is 0. Only its count, for a general prior.
- */
+/* The longest pass that `calls` pay for, or the usual one if that is 0. Only its count, for a
+ * general prior. */
 static pel_schedule plan_pass(pel_posterior *p, pel_difficulty problem, size_t calls)
 {
     if (p->prior->schedule)

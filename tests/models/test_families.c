@@ -103,8 +103,8 @@ TEST(denoisers_match_diffusers_and_deepinv)
     }
 }
 
-/* Each row changes a sound case: `tensors` replace its own (null removes one), and `overrides` its settings.
- */
+/* Each row changes a sound case: `tensors` replace its own (null removes one), and `overrides`
+ * its settings. */
 TEST(a_wrong_tensor_or_field_is_named)
 {
     static const struct {

@@ -1,5 +1,5 @@
-/* With white pictures the error of a denoising is Gaussian with a known spread, and so are the right bounds.
- */
+/* With white pictures the error of a denoising is Gaussian with a known spread, and so are the
+ * right bounds. */
 #include "pellucid/pellucid.h"
 #include "restore/calibration.h"
 #include "restore/white.h"

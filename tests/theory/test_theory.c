@@ -22,8 +22,8 @@ static double bell(double x, law l)
     return exp(-pow(x - l.mean, 2) / (2 * l.variance)) / sqrt(2 * M_PI * l.variance);
 }
 
-/* ---- A mixture: equal parts of N(-CENTRE, SPREAD) and N(CENTRE, SPREAD) in each value, with y = x + noise.
- */
+/* ---- A mixture: equal parts of N(-CENTRE, SPREAD) and N(CENTRE, SPREAD) in each value, with y = x
+ * + noise. */
 
 static const double CENTRE = 0.5, SPREAD = 0.04, Y = 0.1, SIGMA = 0.3;
 
@@ -263,8 +263,8 @@ static outcome run_sampler(dynamics d, size_t steps)
     return o;
 }
 
-/* The continuous model's mean and variance obey linear equations, here solved exactly over very short steps.
- */
+/* The continuous model's mean and variance obey linear equations, here solved exactly over very
+ * short steps. */
 static law continuous_law(dynamics d, size_t i)
 {
     enum { STEPS = 20000 };
