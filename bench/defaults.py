@@ -46,7 +46,7 @@ def textbook(data: Data) -> None:
         losses = np.zeros(3)
         for i, x in enumerate(data.crops):
             for j, blur in enumerate(("gaussian:2", "disk:4", data.shakes[i % 4])):
-                problem = {"blur": blur, "boundary": "periodic"}
+                problem: dict[str, Any] = {"blur": blur, "boundary": "periodic"}
                 y = pellucid.degrade(x / np.float32(255), noise=noise, **problem).image
                 told = pellucid.restore(y, noise=noise, light="stored", **problem).image
                 losses[j] += psnr([told], [x / 255]) - psnr([pellucid.restore(y, **problem).image], [x / 255])
@@ -79,7 +79,7 @@ def verdicts(data: Data) -> None:
 def camera(data: Data) -> None:
     show("Simulated camera, periodic blur", "input", "restored")
     for name, blur in (("levin4", data.shakes[3]), ("disk:5", "disk:5")):
-        problem = {"blur": blur, "boundary": "periodic"}
+        problem: dict[str, Any] = {"blur": blur, "boundary": "periodic"}
         inputs = [photographed(x, **problem) for x in data.crops]
         results = [pellucid.restore(y, **problem).image for y in inputs]
         show(name, *(float(np.mean(list(map(score, images, data.crops)))) for images in (inputs, results)))
@@ -124,7 +124,7 @@ def highlights(data: Data) -> None:
     random = np.random.default_rng(2)
     show("Lamps, noise 0.01", "ignored", "restored", "lead")
     for name, blur in (("levin4", data.shakes[3]), ("disk:5", "disk:5"), ("gaussian:2", "gaussian:2")):
-        kernel = np.atleast_3d(pellucid.degrade(data.crops[0], blur=blur).kernel)
+        kernel = np.asarray(pellucid.degrade(data.crops[0], blur=blur).kernel)[..., None]
         scores = np.zeros(2)
         for photo in data.photos[::2]:
             truth, blurred = with_lamps(photo, kernel, random)
