@@ -131,21 +131,17 @@ static const pel_linop *framed_blur(pel_run *run, pel_shape frame, pel_vec kerne
  * modes and gain it borrows. */
 typedef struct mirrored {
     pel_linop base;
-    const pel_linop *framed, *reflect;
+    const pel_linop *chain;
 } mirrored;
 
 static void mirrored_forward(const pel_linop *a, pel_vec y, pel_vec x)
 {
-    const mirrored *op = (const mirrored *)a;
-    pel_linop_compose(y, pel_linop_forward, op->framed, op->framed->domain, pel_linop_forward, op->reflect,
-                      x);
+    pel_linop_forward(((const mirrored *)a)->chain, y, x);
 }
 
 static void mirrored_adjoint(const pel_linop *a, pel_vec x, pel_vec y)
 {
-    const mirrored *op = (const mirrored *)a;
-    pel_linop_compose(x, pel_linop_adjoint, op->reflect, op->framed->domain, pel_linop_adjoint, op->framed,
-                      y);
+    pel_linop_adjoint(((const mirrored *)a)->chain, x, y);
 }
 
 static const pel_linop_ops mirrored_ops = {.forward = mirrored_forward,
@@ -159,9 +155,10 @@ static const pel_linop *mirrored_blur(pel_run *run, pel_shape frame, pel_vec ker
     mirrored *op = pel_run_alloc(run, 1, sizeof *op);
     if (!op)
         return NULL;
-    op->framed = framed;
-    op->reflect = pel_framing(run, frame, framed->domain, -(ptrdiff_t)pel_blur_margin(kernel.shape.h),
-                              -(ptrdiff_t)pel_blur_margin(kernel.shape.w), PEL_EDGE_MIRROR);
+    const pel_linop *reflect =
+        pel_framing(run, frame, framed->domain, -(ptrdiff_t)pel_blur_margin(kernel.shape.h),
+                    -(ptrdiff_t)pel_blur_margin(kernel.shape.w), PEL_EDGE_MIRROR);
+    op->chain = pel_chain(run, framed, reflect, (pel_vec){0});
     const pel_vec gain = pel_transfer_function(kernel, frame.h, frame.w);
     pel_squared_magnitude(gain, gain);
     op->base = (pel_linop){&mirrored_ops,

@@ -192,26 +192,28 @@ typedef struct derivative {
     pel_vec before, after, known;
 } derivative;
 
+/* out = last * apply(optics, first * in) */
+static void apply_between(pel_vec out, pel_vec last, pel_linop_fn *apply, const pel_linop *optics,
+                          pel_vec first, pel_vec in)
+{
+    const pel_mark mark = pel_run_mark(out.run);
+    const pel_vec weighted = pel_vec_shaped(out, in.shape);
+    pel_vec_multiply(weighted, in, first);
+    apply(optics, out, weighted);
+    pel_vec_multiply(out, out, last);
+    pel_run_release(out.run, mark);
+}
+
 static void derivative_forward(const pel_linop *a, pel_vec y, pel_vec x)
 {
     const derivative *op = (const derivative *)a;
-    const pel_mark mark = pel_run_mark(y.run);
-    const pel_vec weighted = pel_vec_shaped(y, x.shape);
-    pel_vec_multiply(weighted, x, op->before);
-    pel_linop_forward(op->optics, y, weighted);
-    pel_vec_multiply(y, y, op->after);
-    pel_run_release(y.run, mark);
+    apply_between(y, op->after, pel_linop_forward, op->optics, op->before, x);
 }
 
 static void derivative_adjoint(const pel_linop *a, pel_vec x, pel_vec y)
 {
     const derivative *op = (const derivative *)a;
-    const pel_mark mark = pel_run_mark(x.run);
-    const pel_vec weighted = pel_vec_shaped(x, y.shape);
-    pel_vec_multiply(weighted, y, op->after);
-    pel_linop_adjoint(op->optics, x, weighted);
-    pel_vec_multiply(x, x, op->before);
-    pel_run_release(x.run, mark);
+    apply_between(x, op->before, pel_linop_adjoint, op->optics, op->after, y);
 }
 
 static void derivative_analyse(const pel_linop *a, pel_vec m, pel_vec x)
