@@ -61,12 +61,17 @@ def _untrained(name: str, plain: bool) -> Bare:
     return Bare(DiffUNet(large_model=name == "imagenet", pretrained=None), "forward_diffusion")
 
 
-def _cifar() -> tuple[Bare, Path]:
-    from diffusers import UNet2DModel
+def _cifar_folder() -> Path:
     from huggingface_hub import hf_hub_download
 
     files = ("config.json", "scheduler_config.json", "diffusion_pytorch_model.safetensors")
-    folder = [Path(hf_hub_download(CIFAR_REPOSITORY, file)).parent for file in files][-1]
+    return [Path(hf_hub_download(CIFAR_REPOSITORY, file)).parent for file in files][-1]
+
+
+def _cifar() -> tuple[Bare, Path]:
+    from diffusers import UNet2DModel
+
+    folder = _cifar_folder()
     return Bare(UNet2DModel.from_pretrained(folder, low_cpu_mem_usage=False), "forward"), folder
 
 
@@ -90,6 +95,12 @@ def load(name: str, folder: Path, plain: bool = False) -> Network:
     x = torch.randn(1, *shape, generator=torch.Generator().manual_seed(1))
     inputs = (x,) if name == "drunet" else (x, torch.tensor([500.0]))
     return Network(bare.eval().requires_grad_(False), inputs, path)
+
+
+def weight_file(name: str, folder: Path) -> Path:
+    """The network's path, without building it if it has been saved."""
+    path = _cifar_folder() if name == "cifar" else folder / f"{name}.pt"
+    return path if path.exists() else load(name, folder).path
 
 
 def main() -> None:

@@ -1,113 +1,239 @@
-"""Time and peak memory of whole commands. docs/speed.md has the results.
+"""Times every feature through the command line, C and Python, beside its peers. docs/speed.md has the results.
 
-    python bench/speed.py DATA [TABLE...]
+    python bench/speed.py DATA [GROUP...]
 
-DATA is as for prior_quality.py. Large pictures are mosaics of its photographs.
+DATA is as for prior_quality.py, and large pictures are mosaics of its photographs. It needs `make test`'s build,
+GNU time, and the packages of bench/requirements.txt beside pellucid's.
 """
 
 import argparse
 import os
+import re
 import subprocess
+import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import lpips
+import networks
 import numpy as np
-from PIL import Image
-from prior_quality import psnr, show
-from skimage.restoration import richardson_lucy
+import pellucid
+import speed_peers
+from huggingface_hub import hf_hub_download
+from PIL import Image, ImageDraw
+from prior_quality import psnr
+from speed_cases import GROUPS, Case, Size
 
-PROGRAM = Path(__file__).resolve().parent.parent / "build" / "pellucid"
+BENCH = Path(__file__).resolve().parent
+FILES = ("kernel", "mask", "matrix", "truth")
+
+# Past these sizes a peer takes minutes.
+PEER_MEGAPIXELS = {"biharmonic": 1.1, "non_local_means": 1.1, "richardson_lucy": 3.1, "wiener": 13, "deepinv_dps": 0.1}
 
 
-def run(*words: object) -> tuple[float, float]:
-    """Seconds, and megabytes at the peak."""
+@dataclass
+class Timing:
+    seconds: float
+    megabytes: float
+    printed: list[str]
+
+
+def launch(*words: object) -> Timing:
+    """A child of this process would inherit its peak memory, so GNU time stands between them."""
     started = time.perf_counter()
-    child = subprocess.Popen([PROGRAM, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"failed: pellucid {' '.join(map(str, words))}")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+    done = subprocess.run(["time", "-f", "%M", *map(str, words)], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(map(str, words))}\n{done.stderr}")
+    return Timing(time.perf_counter() - started, int(done.stderr.split()[-1]) * 1024 / 1e6, done.stdout.split())
 
 
-def write_scene(data: Path, height: int, width: int) -> None:
+def mosaic(data: Path, height: int, width: int) -> np.ndarray:
     photos = [Image.open(path).convert("RGB") for path in sorted((data / "photos").iterdir())]
     photos = [photo if photo.width > photo.height else photo.transpose(Image.Transpose.ROTATE_90) for photo in photos]
     scene = Image.new("RGB", (width, height))
-    for row, top in enumerate(range(0, height, 321)):
-        for column, left in enumerate(range(0, width, 481)):
+    for row, top in enumerate(range(-100, height, 321)):
+        for column, left in enumerate(range(-200, width, 481)):
             scene.paste(photos[(5 * row + column) % len(photos)], (left, top))
-    scene.save("x.png", compress_level=1)
+    return np.asarray(scene)
 
 
-def read(name: str) -> np.ndarray:
-    return np.asarray(Image.open(name), np.float32) / 255
+def scratches(height: int, width: int) -> np.ndarray:
+    mask, random = Image.new("1", (width, height)), np.random.default_rng(0)
+    for start in random.random((1 + height * width // 10000, 2)) * (width, height):
+        ImageDraw.Draw(mask).line([*start, *(start + random.normal(0, 60, 2))], 1, 4)
+    return np.asarray(mask) > 0
 
 
-def peer(data: Path) -> None:
-    kernel = data / "kernels" / "levin4.npy"
-    write_scene(data, 1500, 2000)
-    run("degrade", "x.png", "-o", "y.png", "--blur", kernel, "--noise", 0.025)
-    seconds = min(run("restore", "y.png", "-o", "out.png", "--blur", kernel)[0] for _ in range(2))
-    show("3 megapixels, levin4, noise 0.025", "seconds", "dB")
-    show("pellucid restore, the whole command", seconds, psnr([read("out.png")], [read("x.png")]))
-    y, psf = read("y.png"), np.load(kernel).astype(np.float32)
-    started = time.perf_counter()
-    theirs = np.dstack([richardson_lucy(y[..., c], psf, num_iter=30) for c in range(3)])
-    show("richardson_lucy, 30 iterations, in memory", time.perf_counter() - started, psnr([theirs], [read("x.png")]))
+def save(name: str, array: np.ndarray) -> None:
+    """For the command line, and as one_job.c reads it."""
+    np.save(f"{name}.npy", array)
+    array = np.atleast_3d(array)
+    with open(f"{name}.raw", "wb") as file:
+        np.array([*array.shape, array.dtype == np.uint8], np.int64).tofile(file)
+        array.astype(np.float32).tofile(file)
 
 
-def sizes(data: Path) -> None:
-    kernel = data / "kernels" / "levin4.npy"
-    show("Defaults, levin4, noise 0.025", "seconds", "s a Mpixel", "MB")
-    for height, width in ((256, 256), (866, 1155), (3000, 4000), (6000, 8000)):
-        write_scene(data, height, width)
-        run("degrade", "x.png", "-o", "y.png", "--blur", kernel, "--noise", 0.025)
-        repeats = 3 if width < 2000 else 1
-        seconds, peak = min(run("restore", "y.png", "-o", "out.png", "--blur", kernel) for _ in range(repeats))
-        show(f"{width}x{height}", seconds, seconds * 1e6 / (height * width), f"{peak:.0f}")
+class Trial:
+    """One case at one size, with its files in the current folder."""
+
+    def __init__(self, case: Case, size: Size, arguments: argparse.Namespace) -> None:
+        self.case, self.size, self.arguments = case, size, arguments
+        self.megapixels = size[0] * size[1] / 1e6
+        self.repeats = 3 if self.megapixels < 0.1 and case.name not in networks.NAMES else 1
+        self.problem = dict(word.partition("=")[::2] for word in case.problem.split())
+        self.settings = dict(word.partition("=")[::2] for word in case.words())
+        self.own_operator = bool({"matrix", "functions"} & set(self.problem))
+        self.file = Path(f"y.{case.format}")
+        self.x = mosaic(arguments.data, *size)[..., 1 if case.grey else slice(None)]
+        self.arrays = {name: self.array(value) for name, value in self.named().items() if name in FILES}
+        for name, array in self.arrays.items():
+            save(name, array)
+        self.y = self.measure()
+        save("input", self.y)
+
+    def named(self) -> dict[str, str]:
+        return self.problem | self.settings
+
+    def array(self, name: str) -> np.ndarray:
+        random, pixels = np.random.default_rng(0), self.size[0] * self.size[1]
+        makers = {
+            "x": lambda: self.x,
+            "levin4": lambda: np.load(self.arguments.data / "kernels/levin4.npy").astype(np.float32),
+            "scratches": lambda: scratches(*self.size),
+            "half": lambda: random.random(self.size) < 0.5,
+            "matrix": lambda: random.standard_normal((pixels // 4, pixels), np.float32) / np.float32(pixels**0.5),
+        }
+        return makers[name]()
+
+    def measure(self) -> np.ndarray:
+        if self.own_operator:
+            x = self.x / np.float32(255)
+            y = self.arrays["matrix"] @ x.ravel() if "matrix" in self.arrays else (x[::2] + x[1::2]) / 2
+            return np.asarray(y + np.random.default_rng(0).normal(0, float(self.problem["noise"]), y.shape), np.float32)
+        Image.fromarray(self.x).save("x.tif")
+        for name in {self.file.name, "y.tif"}:
+            self.program("degrade", "x.tif", "-o", name, *self.options(self.problem))
+        return np.asarray(Image.open(self.file if self.case.format == "jpg" else "y.tif"))
+
+    def program(self, *words: object) -> Timing:
+        return launch(self.arguments.build / "pellucid", *words)
+
+    def value(self, name: str, value: str) -> str:
+        if name == "prior":
+            return str(networks.weight_file(value, self.arguments.weights))
+        if name == "heads":
+            return str(Path(lpips.__file__).parent / "weights/v0.1/vgg.pth")
+        if name == "backbone":
+            return str(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"))
+        return "report.html" if name == "report" else value
+
+    def options(self, settings: dict[str, str]) -> list[str]:
+        flags = {"kernel": "--blur", "heads": "--lpips", "backbone": "--lpips-backbone", "truth": ""}
+        words = []
+        for name, value in settings.items():
+            if name == "bounds":
+                words += ["--lower", "lower.png", "--upper", "upper.png"]
+            else:
+                words += [flags.get(name, f"--{name}"), f"{name}.npy" if name in FILES else self.value(name, value)]
+        return [word for word in words if word]
+
+    def through_command_line(self) -> tuple[Timing, np.ndarray | None]:
+        case = self.case
+        out = Path("out.png") if case.command == "restore" else self.file.with_stem("out")
+        words = [case.command, self.file, *self.options(self.settings), *(("-o", out) * (case.command != "compare"))]
+        best = min((self.program(*words) for _ in range(self.repeats)), key=lambda timing: timing.seconds)
+        return best, np.asarray(Image.open(out)) / np.float32(255) if case.command == "restore" else None
+
+    def in_memory(self, *program: object) -> Timing:
+        words = [f"{n}={n}.raw" if n in FILES else f"{n}={self.value(n, v)}" for n, v in self.settings.items()]
+        timing = launch(*program, self.case.command, self.repeats, "input=input.raw", *(w.rstrip("=") for w in words))
+        timing.seconds = float(timing.printed[0])
+        return timing
+
+    def score(self, image: Any) -> float | None:
+        scored = isinstance(image, np.ndarray) and self.case.name not in networks.NAMES
+        return psnr([np.atleast_3d(image)], [np.atleast_3d(self.x) / np.float32(255)]) if scored else None
+
+    def peer(self, name: str) -> tuple[float, float | None]:
+        arrays = dict(self.arrays)
+        if "blur" in self.named():
+            arrays["kernel"] = np.asarray(
+                pellucid.degrade(np.zeros((4, 4)), blur=(self.settings | self.problem)["blur"]).kernel
+            )
+        y, x = (np.atleast_3d(a) / np.float32(255 if a.dtype == np.uint8 else 1) for a in (self.y, self.x))
+        work = getattr(speed_peers, name)(
+            speed_peers.Problem(y, x, self.file, arrays, self.named(), self.arguments.weights)
+        )
+        best = np.inf
+        for _ in range(self.repeats):
+            started = time.perf_counter()
+            image = work()
+            best = min(best, time.perf_counter() - started)
+        return best, self.score(image)
 
 
-# How each input is made, its format, and how it is restored.
-FEATURES = {
-    "denoising": ("--noise 0.05", "png", ""),
-    "blur": ("--blur disk:4 --noise 0.025", "png", "--blur disk:4"),
-    "blur, periodic": ("--blur disk:4 --noise 0.025 --boundary periodic", "png", "--blur disk:4 --boundary periodic"),
-    "blur, mirror": ("--blur disk:4 --noise 0.025", "png", "--blur disk:4 --boundary mirror"),
-    "blur, no noise but rounding": ("--blur disk:4", "png", "--blur disk:4"),
-    "blur 255 pixels wide": ("--blur disk:127 --noise 0.025", "png", "--blur disk:127"),
-    "blur with bounds": ("--blur disk:4 --noise 0.025", "png", "--blur disk:4 --lower l.png --upper u.png"),
-    "camera file": ("--blur disk:4 --camera", "jpg", "--blur disk:4"),
-    "camera file, disk:auto": ("--blur disk:4 --camera", "jpg", "--blur disk:auto"),
-    "camera file, line:auto": ("--blur line:15,40 --camera", "jpg", "--blur line:auto"),
-    "photon counts": ("--blur gaussian:2 --gain 1", "png", "--blur gaussian:2 --gain 1"),
-    "enlarging by 2, to this size": ("--scale 2 --noise 0.01", "png", "--scale 2"),
-    "blur and enlarging": ("--blur disk:3 --scale 2 --noise 0.025", "png", "--blur disk:3 --scale 2"),
-    "inpainting": ("--mask mask.png", "png", "--mask mask.png"),
-}
+def cells(*values: float | None, form: str, width: int = 8) -> str:
+    return "".join(" " * width if value is None else f"{value:{width}{form}}" for value in values)
 
 
-def features(data: Path) -> None:
-    show("1154x866, colour", "seconds", "MB")
-    write_scene(data, 866, 1154)
-    Image.fromarray(np.random.default_rng(0).random((866, 1154)) < 0.5).save("mask.png")
-    for name, (problem, suffix, options) in FEATURES.items():
-        run("degrade", "x.png", "-o", f"y.{suffix}", *problem.split())
-        seconds, peak = run("restore", f"y.{suffix}", "-o", "out.png", *options.split())
-        show(name, seconds, f"{peak:.0f}")
+def report(trial: Trial, only_c: bool) -> list[str]:
+    """Prints the trial's row. Returns a line for each peer that reached its quality sooner."""
+    case, files_only = trial.case, trial.case in GROUPS["formats"]
+    command, image = (None, None) if trial.own_operator or only_c else trial.through_command_line()
+    c = None if files_only or "report" in trial.settings else trial.in_memory(trial.arguments.build / "one_job")
+    python = None if files_only or only_c else trial.in_memory(sys.executable, BENCH / "one_job.py")
+    timings, quality = (command, c, python), trial.score(image)
+    outside = 1 - float(c.printed[1]) / c.seconds if c and case.command == "restore" else None
+    row = f"{case.name:30}{trial.size[1]:>6}x{trial.size[0]:<6}" + cells(
+        *(t and t.seconds for t in timings), form=".3f"
+    )
+    row += cells(*(t and t.megabytes for t in timings), form=".0f", width=6)
+    row += cells(outside, form=".0%") + cells(quality, form=".2f")
+
+    # Peers work in memory, as the Python package does. For a file format there is only the command.
+    ours, losses = python or command, []
+    for name in case.peers if ours else ():
+        if ours and trial.megapixels <= PEER_MEGAPIXELS.get(name, np.inf):
+            seconds, theirs = trial.peer(name)
+            row += f"   {name} {seconds:.3f} s, {seconds / ours.seconds:.2f}x" + (
+                f", {theirs:.2f} dB" if theirs else ""
+            )
+            if seconds < ours.seconds and (not theirs or not quality or theirs >= quality):
+                losses.append(
+                    f"{case.name} at {trial.size[1]}x{trial.size[0]}: {name}, by {ours.seconds - seconds:.3f} s"
+                )
+    print(row.rstrip(), flush=True)
+    return losses
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (peer, sizes, features)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("tables", nargs="*", help=", ".join(tables))
+    parser.add_argument("data", type=lambda text: Path(text).resolve())
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS) + " (default: all)")
+    parser.add_argument("--cases", default="", metavar="PATTERN", help="only those whose names match")
+    parser.add_argument("--megapixels", type=float, nargs=2, default=(0, np.inf), metavar=("LEAST", "MOST"))
+    parser.add_argument("--only-c", action="store_true", help="leave out the other interfaces and the peers")
+    parser.add_argument("--build", type=lambda text: Path(text).resolve(), default=BENCH.parent / "build")
+    parser.add_argument("--weights", type=lambda text: Path(text).resolve(), default=BENCH.parent / "build/weights")
     arguments = parser.parse_args()
-    data = arguments.data.resolve()
+    if unknown := set(arguments.groups) - set(GROUPS):
+        parser.error(f"there is no group {unknown.pop()}")
+
+    print(f"{'':43}{'seconds':^24}{'peak MB':^18} outside")
+    print(f"{'':43} command       C  Python   cmd     C    Py network      dB   peer: its time, over ours")
+    losses, (least, most) = [], arguments.megapixels
     with tempfile.TemporaryDirectory() as work:
         os.chdir(work)
-        for name in arguments.tables or tables:
-            tables[name](data)
+        for group in arguments.groups or GROUPS:
+            print(f"-- {group}")
+            for case in GROUPS[group]:
+                for size in case.sizes:
+                    if least <= size[0] * size[1] / 1e6 <= most and re.search(arguments.cases, case.name):
+                        losses += report(Trial(case, size, arguments), arguments.only_c)
+    print("-- peers that reach the same quality sooner", *losses or ["none"], sep="\n")
 
 
 if __name__ == "__main__":
