@@ -197,7 +197,7 @@ pel_status cli_load_prior(cli_arguments *args, pel_error *err)
     g_autoptr(GError) failure = NULL;
     if (args->prior_config_path &&
         !g_file_get_contents(args->prior_config_path, &args->prior_config, NULL, &failure))
-        return cli_fail(err, PEL_ERR_FILE, "--prior-config: %s", failure->message);
+        return pel_fail(err, PEL_ERR_FILE, "--prior-config: %s", failure->message);
     args->prior_options.config = args->prior_config;
     pel_status status = cli_hub_prior(&args->prior_path, args->prior_name, err);
     if (status == PEL_OK)

@@ -113,7 +113,7 @@ static pel_status make_folders(const cli_batch *batch, pel_error *err)
         const char *folder = batch->destinations[kind];
         if (folder && is_folder(batch, folder) && g_mkdir_with_parents(folder, 0777) != 0)
             return cli_blame(
-                err, cli_fail(err, PEL_ERR_FILE, "cannot make this folder: %s", g_strerror(errno)), folder);
+                err, pel_fail(err, PEL_ERR_FILE, "cannot make this folder: %s", g_strerror(errno)), folder);
     }
     return PEL_OK;
 }

@@ -60,7 +60,7 @@ static pel_status read_source(pel_image *picture, const evaluation *e, size_t im
 {
     g_autofree char *path = source_path(e, image);
     if (strlen(e->names->pdata[image]) + strlen(".json") > NAME_MAX)
-        return cli_fail(err, PEL_ERR_LIMIT, "%s: the name is too long to add a suffix to", path);
+        return pel_fail(err, PEL_ERR_LIMIT, "%s: the name is too long to add a suffix to", path);
     if (cli_image_read(picture, path, err) ||
         (e->size && cli_blame(err, cli_square_image(picture, e->size, err), path))) {
         pel_image_free(picture);

@@ -37,7 +37,7 @@ static pel_status refuse_difference(const char *folder, const char *key, json_t 
 {
     g_autofree char *theirs = json_dumps(stored, JSON_ENCODE_ANY),
                     *ours = json_dumps(wanted, JSON_ENCODE_ANY);
-    return cli_fail(err, PEL_ERR_ARGUMENT,
+    return pel_fail(err, PEL_ERR_ARGUMENT,
                     "%s holds results of different settings, which are never mixed: its %s is %s, not %s; "
                     "write to another folder",
                     folder, key, theirs ? theirs : "missing", ours);
@@ -52,7 +52,7 @@ pel_status cli_evaluation_check(const char *folder, json_t *settings, pel_error 
          *name; name++)
         used |= exists(folder, *name);
     if (!exists(folder, manifest))
-        return used ? cli_fail(err, PEL_ERR_FILE,
+        return used ? pel_fail(err, PEL_ERR_FILE,
                                "%s holds files that an evaluation would replace, but no %s; "
                                "write to another folder",
                                folder, manifest)
@@ -61,9 +61,9 @@ pel_status cli_evaluation_check(const char *folder, json_t *settings, pel_error 
     g_autoptr(json_t) stored = load(folder, manifest);
     const json_int_t format = json_integer_value(json_object_get(stored, "format"));
     if (format < 1)
-        return cli_fail(err, PEL_ERR_FORMAT, "%s/%s is damaged", folder, manifest);
+        return pel_fail(err, PEL_ERR_FORMAT, "%s/%s is damaged", folder, manifest);
     if (format > CLI_EVALUATION_FORMAT)
-        return cli_fail(err, PEL_ERR_FORMAT,
+        return pel_fail(err, PEL_ERR_FORMAT,
                         "%s is an evaluation folder of format %lld, and this release reads "
                         "format %d; use a newer Pellucid",
                         folder, (long long)format, CLI_EVALUATION_FORMAT);
@@ -103,7 +103,7 @@ pel_status cli_evaluation_check_source(const char *folder, const char *name, con
     g_autoptr(json_t) stored = load(folder, file);
     if (!stored || g_strcmp0(json_string_value(json_object_get(stored, "sha256")), checksum) == 0)
         return PEL_OK;
-    return cli_fail(err, PEL_ERR_ARGUMENT,
+    return pel_fail(err, PEL_ERR_ARGUMENT,
                     "%s holds results for a different image named %s, and they are never "
                     "mixed; write to another folder",
                     folder, name);

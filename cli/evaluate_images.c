@@ -28,9 +28,9 @@ GPtrArray *cli_list_images(const char *folder, pel_error *err)
             g_ptr_array_add(names, g_strdup(name));
     g_ptr_array_sort(names, compare_names);
     if (!dir)
-        cli_fail(err, PEL_ERR_FILE, "%s", failure->message);
+        pel_fail(err, PEL_ERR_FILE, "%s", failure->message);
     else if (names->len == 0)
-        cli_fail(err, PEL_ERR_FILE, "%s holds no images; folders inside it are not searched", folder);
+        pel_fail(err, PEL_ERR_FILE, "%s holds no images; folders inside it are not searched", folder);
     return names->len ? g_steal_pointer(&names) : NULL;
 }
 
@@ -70,7 +70,7 @@ pel_status cli_square_image(pel_image *image, size_t side, pel_error *err)
         return err->status;
     if (!resample_centre(&square, image)) {
         pel_image_free(&square);
-        return cli_fail(err, PEL_ERR_SHAPE, "cannot be resized: %s", vips_error_buffer());
+        return pel_fail(err, PEL_ERR_SHAPE, "cannot be resized: %s", vips_error_buffer());
     }
     for (size_t i = 0; image->depth != PEL_DEPTH_FLOAT && i < value_count(&square); i++)
         square.data[i] = CLAMP(roundf(square.data[i]), 0, (float)cli_full_scale(image->depth));

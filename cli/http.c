@@ -117,7 +117,7 @@ pel_status cli_http_head(cli_http_reply *reply, const char *url, const char *tok
         if (code != CURLE_OK || server_is_busy(reply->status)) {
             if (will_retry(&t, code))
                 continue;
-            return cli_fail(err, PEL_ERR_FILE, "%s", t.fault);
+            return pel_fail(err, PEL_ERR_FILE, "%s", t.fault);
         }
         const char *location = g_hash_table_lookup(reply->headers, "location"), *next = NULL;
         curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &next);
@@ -127,7 +127,7 @@ pel_status cli_http_head(cli_http_reply *reply, const char *url, const char *tok
         address = g_strdup(next);
         redirects++;
     }
-    return cli_fail(err, PEL_ERR_FILE, "the server redirects in circles");
+    return pel_fail(err, PEL_ERR_FILE, "the server redirects in circles");
 }
 
 static size_t on_data(char *bytes, G_GNUC_UNUSED size_t one, size_t count, void *context)
@@ -174,11 +174,11 @@ pel_status cli_http_download(int file, gint64 size, const char *url, const char 
         if (code == CURLE_RANGE_ERROR && t.have && ftruncate(file, 0) == 0) /* The server cannot resume. */
             t.have = 0;
         else if (t.write_errno)
-            return cli_fail(err, PEL_ERR_FILE, "cannot write to the cache: %s", g_strerror(t.write_errno));
+            return pel_fail(err, PEL_ERR_FILE, "cannot write to the cache: %s", g_strerror(t.write_errno));
         else if (code == CURLE_WRITE_ERROR)
-            return cli_fail(err, PEL_ERR_FILE, "the server sent more than the size that it stated");
+            return pel_fail(err, PEL_ERR_FILE, "the server sent more than the size that it stated");
         else if (t.have < size && !will_retry(&t, code))
-            return cli_fail(err, PEL_ERR_FILE, "%s", t.fault);
+            return pel_fail(err, PEL_ERR_FILE, "%s", t.fault);
     }
     return PEL_OK;
 }

@@ -25,7 +25,7 @@ static pel_status first_of(char **path, cli_repository *r, const char *const *fi
 static pel_status required(char **path, cli_repository *r, const char *const *files, pel_error *err)
 {
     const pel_status status = first_of(path, r, files, err);
-    return status != PEL_OK || *path ? status : cli_fail(err, PEL_ERR_FILE, "it has no %s", files[0]);
+    return status != PEL_OK || *path ? status : pel_fail(err, PEL_ERR_FILE, "it has no %s", files[0]);
 }
 
 #define FILES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -63,16 +63,23 @@ static pel_status fetch(char **path, gather_fn *gather, const char *id, const ch
         (cli_repository_connect(&r, &cause) == PEL_OK && gather(path, &r, file, &cause) == PEL_OK))
         return PEL_OK;
     /* The endpoint may hold a password, so the message names the public hub. */
-    return cli_fail(err, cause.status,
+    return pel_fail(err, cause.status,
                     "cannot fetch %s: %.200s. Download https://huggingface.co/%s/%s%s and give %s to %s", id,
                     cause.message, id, file ? "resolve/main/" : "tree/main", file ? file : "",
                     file ? "its path" : "the folder", option);
 }
 
-pel_status cli_hub_file(char **path, const char *repository, const char *file, const char *option,
-                        pel_error *err)
+pel_status cli_hub_file(char **path, const pel_hub_file *wanted, const char *option, pel_error *err)
 {
-    return fetch(path, gather_file, repository, file, option, err);
+    return fetch(path, gather_file, wanted->repository, wanted->file, option, err);
+}
+
+char *cli_prior_names(void)
+{
+    GString *names = g_string_new("builtin");
+    for (size_t i = 0; pel_hub_file_at(i); i++)
+        g_string_append_printf(names, ", %s", pel_hub_file_at(i)->name);
+    return g_string_free(names, FALSE);
 }
 
 static bool matches(const char *pattern, const char *name)
@@ -85,10 +92,9 @@ pel_status cli_hub_prior(char **path, const char *name, pel_error *err)
     *path = NULL;
     if (!name || g_str_equal(name, "builtin"))
         return PEL_OK;
-    if (g_str_equal(name, "ffhq") || g_str_equal(name, "imagenet"))
-        return cli_hub_file(path, "deepinv/diffunet",
-                            g_str_equal(name, "ffhq") ? "diffusion_ffhq_10m.pt" : "diffusion_openai.pt",
-                            "--prior", err);
+    for (size_t i = 0; pel_hub_file_at(i); i++)
+        if (g_str_equal(name, pel_hub_file_at(i)->name))
+            return cli_hub_file(path, pel_hub_file_at(i), "--prior", err);
     if (g_file_test(name, G_FILE_TEST_EXISTS)) {
         *path = g_strdup(name);
         return PEL_OK;
@@ -101,8 +107,8 @@ pel_status cli_hub_prior(char **path, const char *name, pel_error *err)
         g_autofree char *id = g_strjoin("/", parts[0], parts[1], NULL);
         return fetch(path, parts[2] ? gather_file : gather_diffusers, id, parts[2], "--prior", err);
     }
-    return cli_fail(err, PEL_ERR_FILE,
-                    "--prior %s: no such file or folder (a prior is builtin, ffhq, imagenet, a path, or a "
-                    "hub's OWNER/NAME)",
-                    name);
+    g_autofree char *names = cli_prior_names();
+    return pel_fail(err, PEL_ERR_FILE,
+                    "--prior %s: no such file or folder (a prior is %s, a path, or a hub's OWNER/NAME)", name,
+                    names);
 }

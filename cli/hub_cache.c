@@ -90,7 +90,7 @@ void cli_repository_close(cli_repository *r)
 pel_status cli_repository_connect(cli_repository *r, pel_error *err)
 {
     if (is_on(variable("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")))
-        return cli_fail(err, PEL_ERR_FILE, "it is not in the cache, and HF_HUB_OFFLINE is set");
+        return pel_fail(err, PEL_ERR_FILE, "it is not in the cache, and HF_HUB_OFFLINE is set");
     g_clear_pointer(&r->commit, g_free);
     r->online = true;
     return PEL_OK;
@@ -98,7 +98,7 @@ pel_status cli_repository_connect(cli_repository *r, pel_error *err)
 
 static pel_status cannot_write(const char *path, pel_error *err)
 {
-    return cli_fail(err, PEL_ERR_FILE, "cannot write %s: %s", path, g_strerror(errno));
+    return pel_fail(err, PEL_ERR_FILE, "cannot write %s: %s", path, g_strerror(errno));
 }
 
 static bool make_parent(const char *path)
@@ -114,7 +114,7 @@ static pel_status write_whole(const char *path, const char *text, pel_error *err
         return cannot_write(path, err);
     return g_file_set_contents(path, text, -1, &failure)
                ? PEL_OK
-               : cli_fail(err, PEL_ERR_FILE, "%s", failure->message);
+               : pel_fail(err, PEL_ERR_FILE, "%s", failure->message);
 }
 
 static bool has_checksum(int file, const listing *wanted)
@@ -144,7 +144,7 @@ static pel_status complete(int file, const char *path, const listing *wanted, co
         if (ftruncate(file, 0))
             return cannot_write(path, err);
     }
-    return cli_fail(err, PEL_ERR_FORMAT, "%s arrived twice with the wrong checksum", wanted->name);
+    return pel_fail(err, PEL_ERR_FORMAT, "%s arrived twice with the wrong checksum", wanted->name);
 }
 
 static pel_status download(const char *blob, const cli_repository *r, const listing *wanted, pel_error *err)
@@ -224,7 +224,7 @@ static pel_status fetch_listed(char **path, cli_repository *r, const char *file,
     listing wanted = {.name = file, .etag = etag};
     if (!is_hex(commit, SHA1_DIGITS) || !(is_hex(etag, SHA1_DIGITS) || is_hex(etag, SHA256_DIGITS)) ||
         !size || !g_ascii_string_to_signed(size, 10, 0, G_MAXINT64, &wanted.size, NULL))
-        return cli_fail(err, PEL_ERR_FORMAT,
+        return pel_fail(err, PEL_ERR_FORMAT,
                         "the answer has no commit, checksum or size, so it is not a hub's");
     if (!r->commit)
         r->commit = g_strdup(commit);
@@ -252,11 +252,11 @@ static pel_status ask_hub(char **path, cli_repository *r, const char *file, pel_
         return marker ? write_whole(marker, "", err) : PEL_OK;
     }
     if (!g_strcmp0(code, "GatedRepo"))
-        return cli_fail(err, PEL_ERR_FILE, "it is gated: accept its terms on the hub, and set HF_TOKEN");
+        return pel_fail(err, PEL_ERR_FILE, "it is gated: accept its terms on the hub, and set HF_TOKEN");
     if (reply.status == 401 || !g_strcmp0(code, "RepoNotFound"))
-        return cli_fail(err, PEL_ERR_FILE,
+        return pel_fail(err, PEL_ERR_FILE,
                         "there is no such repository, or it is private and needs HF_TOKEN");
-    return cli_fail(err, PEL_ERR_FILE, "the server answered %ld", reply.status);
+    return pel_fail(err, PEL_ERR_FILE, "the server answered %ld", reply.status);
 }
 
 pel_status cli_repository_get(char **path, cli_repository *r, const char *file, pel_error *err)
@@ -270,5 +270,5 @@ pel_status cli_repository_get(char **path, cli_repository *r, const char *file, 
             return PEL_OK;
     }
     return r->online ? ask_hub(path, r, file, err)
-                     : cli_fail(err, PEL_ERR_FILE, "%s is not in the cache", file);
+                     : pel_fail(err, PEL_ERR_FILE, "%s is not in the cache", file);
 }

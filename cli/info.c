@@ -1,6 +1,7 @@
 #include "arguments.h"
 #include "commands.h"
 #include "formats/codecs.h"
+#include "hub.h"
 
 #include <stdio.h>
 
@@ -14,13 +15,14 @@ int cli_info(int argc, char **argv)
     if (cli_parse(&syntax, argc, argv).file_count)
         cli_misuse("info takes no files");
 
-    g_autofree char *threads = g_strdup_printf("%zu", pel_default_threads());
+    g_autofree char *threads = g_strdup_printf("%zu", pel_default_threads()), *priors = cli_prior_names();
     char gpu[512];
     g_autofree char *devices = pel_describe_gpu(gpu, sizeof gpu) ? g_strdup_printf("cpu; %s", gpu)
                                                                  : g_strdup_printf("cpu (no GPU: %s)", gpu);
     const char *const facts[][2] = {
-        {"version", pel_version()}, {"kernels", pel_net_kernels()},        {"threads", threads},
-        {"devices", devices},       {"priors", "builtin, ffhq, imagenet"}, {"libvips", cli_codec_version()},
+        {"version", pel_version()}, {"kernels", pel_net_kernels()},
+        {"threads", threads},       {"devices", devices},
+        {"priors", priors},         {"libvips", cli_codec_version()},
     };
     json_t *line = json ? json_object() : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {

@@ -48,16 +48,6 @@ void cli_misuse(const char *format, ...)
     exit(CLI_USAGE);
 }
 
-pel_status cli_fail(pel_error *err, pel_status status, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(err->message, sizeof err->message, format, arguments);
-    va_end(arguments);
-    err->status = status;
-    return status;
-}
-
 pel_status cli_blame(pel_error *err, pel_status status, const char *subject)
 {
     if (status == PEL_OK)
@@ -66,7 +56,7 @@ pel_status cli_blame(pel_error *err, pel_status status, const char *subject)
     const size_t length = strlen(subject), room = sizeof err->message / 2;
     const size_t cut = length > room ? length - room : 0;
     const pel_error cause = *err;
-    cli_fail(err, status, "%s%s: %s", cut ? "..." : "", subject + cut, cause.message);
+    pel_fail(err, status, "%s%s: %s", cut ? "..." : "", subject + cut, cause.message);
     return status;
 }
 

@@ -21,9 +21,6 @@ int cli_complain(const pel_error *err);
 /* Says what is wrong with the command line, and exits with CLI_USAGE. */
 G_GNUC_NORETURN void cli_misuse(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Records a failure in `err` and returns `status`. */
-pel_status cli_fail(pel_error *err, pel_status status, const char *format, ...) G_GNUC_PRINTF(3, 4);
-
 /* If `status` is a failure, puts "SUBJECT: " before its message. Returns `status`. */
 pel_status cli_blame(pel_error *err, pel_status status, const char *subject);
 

@@ -9,7 +9,7 @@
 
 static pel_status cannot_write(pel_error *err)
 {
-    return cli_fail(err, PEL_ERR_FILE, "cannot be written: %s", g_strerror(errno));
+    return pel_fail(err, PEL_ERR_FILE, "cannot be written: %s", g_strerror(errno));
 }
 
 /* Beside the file, so that renaming is atomic, and short, so that it fits wherever the file's name does. */
@@ -39,7 +39,7 @@ pel_status cli_output_open(cli_output *output, const char *path, pel_error *err)
     struct stat old;
     const bool replaces = stat(output->path, &old) == 0;
     if (replaces && !S_ISREG(old.st_mode))
-        return cli_fail(err, PEL_ERR_FILE, "cannot be written: it is not a regular file");
+        return pel_fail(err, PEL_ERR_FILE, "cannot be written: it is not a regular file");
     if (replaces ? access(output->path, W_OK) != 0 : errno != ENOENT)
         return cannot_write(err);
 
@@ -139,10 +139,10 @@ pel_status cli_guard_claim(cli_guard *guard, const char *output, pel_error *err)
 {
     g_autofree char *id = identity(output);
     if (g_hash_table_contains(guard->inputs, id))
-        cli_fail(err, PEL_ERR_ARGUMENT,
+        pel_fail(err, PEL_ERR_ARGUMENT,
                  "is an input, and is never replaced; write to another name or folder");
     else if (!g_hash_table_add(guard->outputs, g_steal_pointer(&id)))
-        cli_fail(err, PEL_ERR_ARGUMENT, "two results would be written to this one file");
+        pel_fail(err, PEL_ERR_ARGUMENT, "two results would be written to this one file");
     else
         return PEL_OK;
     return cli_blame(err, PEL_ERR_ARGUMENT, output);

@@ -15,19 +15,19 @@ pel_status cli_map_file(GBytes **bytes, const char *path, pel_error *err)
 {
     struct stat file;
     if (stat(path, &file) != 0 || access(path, R_OK) != 0)
-        return cli_fail(err, PEL_ERR_FILE, "cannot be read: %s", g_strerror(errno));
+        return pel_fail(err, PEL_ERR_FILE, "cannot be read: %s", g_strerror(errno));
     if (!S_ISREG(file.st_mode))
-        return cli_fail(err, PEL_ERR_FILE, "is %s",
+        return pel_fail(err, PEL_ERR_FILE, "is %s",
                         S_ISDIR(file.st_mode) ? "a folder; name the files in it" : "not a regular file");
     if (file.st_size == 0)
-        return cli_fail(err, PEL_ERR_FORMAT, "is empty");
+        return pel_fail(err, PEL_ERR_FORMAT, "is empty");
 
     g_autoptr(GError) failure = NULL;
     g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, FALSE, &failure);
     if (!mapped && failure->code == G_FILE_ERROR_NOMEM)
-        return cli_fail(err, PEL_ERR_MEMORY, "its %jd MB do not fit in memory", (intmax_t)file.st_size >> 20);
+        return pel_fail(err, PEL_ERR_MEMORY, "its %jd MB do not fit in memory", (intmax_t)file.st_size >> 20);
     if (!mapped)
-        return cli_fail(err, PEL_ERR_FILE, "cannot be read: %s", failure->message);
+        return pel_fail(err, PEL_ERR_FILE, "cannot be read: %s", failure->message);
     *bytes = g_mapped_file_get_bytes(mapped);
     return PEL_OK;
 }
@@ -58,7 +58,7 @@ static pel_status decode(cli_picture *picture, const char *path, size_t page, bo
         return cli_codec_decode(image, metadata, file, page, err);
     if (tables && cli_table_recognise(bytes, size))
         return cli_table_decode(image, bytes, size, err);
-    return cli_fail(
+    return pel_fail(
         err, PEL_ERR_FORMAT,
         "is not an image in a known format (PNG, JPEG, TIFF, WebP, HEIC, FITS, .npy and others%s)",
         tables ? ", or a table of numbers" : "");
@@ -104,7 +104,7 @@ static pel_status read_only_page(pel_image *image, const char *path, bool tables
     if (status || pages == 1)
         return status;
     pel_image_free(image);
-    return cli_blame(err, cli_fail(err, PEL_ERR_SHAPE, "has %zu pages, where one is needed", pages), path);
+    return cli_blame(err, pel_fail(err, PEL_ERR_SHAPE, "has %zu pages, where one is needed", pages), path);
 }
 
 pel_status cli_image_read(pel_image *image, const char *path, pel_error *err)
@@ -131,7 +131,7 @@ static pel_status stack_pages(pel_image *stack, const char *path, pel_error *err
         pel_image_free(&page);
         if (!fits)
             return cli_blame(
-                err, cli_fail(err, PEL_ERR_SHAPE, "a kernel's pages must be grey and of one size"), path);
+                err, pel_fail(err, PEL_ERR_SHAPE, "a kernel's pages must be grey and of one size"), path);
     }
     return PEL_OK;
 }

@@ -48,7 +48,7 @@ static pel_status find_in_launch(cli_rank *rank, pel_error *err)
             continue;
         if (variable(&rank->index, index) && variable(&rank->count, count) && rank->index < rank->count)
             return PEL_OK;
-        return cli_fail(err, PEL_ERR_ARGUMENT, "%s=%s and %s=%s do not give a rank; state it with --rank I/N",
+        return pel_fail(err, PEL_ERR_ARGUMENT, "%s=%s and %s=%s do not give a rank; state it with --rank I/N",
                         index, g_getenv(index), count, g_getenv(count));
     }
     *rank = (cli_rank){0, 1};
@@ -73,7 +73,7 @@ static pel_status find_in_array(cli_rank *rank, pel_error *err)
         if ((id - least) % step == 0 && (most - least) / step + 1 == count)
             return PEL_OK;
     }
-    return cli_fail(
+    return pel_fail(
         err, PEL_ERR_ARGUMENT,
         "the SLURM_ARRAY_TASK variables do not describe an evenly spaced job array; use one such as "
         "--array=0-7, or state each task's share with --rank I/N");

@@ -70,16 +70,16 @@ static pel_status check_room(const format *f, const cli_picture *like, pel_error
 {
     const size_t colours = like->image.channels - like->image.alpha;
     if (like->metadata.pages > 1 && f->family != TIFF)
-        return cli_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold the input's %zu pages; save as .tif",
+        return pel_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold the input's %zu pages; save as .tif",
                         f->name, like->metadata.pages);
     if (f->family == CODEC && colours != 1 && colours != 3)
-        return cli_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold %zu channels; save as .tif or .npy",
+        return pel_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold %zu channels; save as .tif or .npy",
                         f->name, colours);
     if (f->longest_side && MAX(like->image.width, like->image.height) > f->longest_side)
-        return cli_fail(err, PEL_ERR_LIMIT, "%s cannot hold a side of more than %zu pixels; save as .tif",
+        return pel_fail(err, PEL_ERR_LIMIT, "%s cannot hold a side of more than %zu pixels; save as .tif",
                         f->name, f->longest_side);
     if (like->image.alpha && !f->alpha)
-        return cli_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold the input's transparency; save as .png",
+        return pel_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold the input's transparency; save as .png",
                         f->name);
     return PEL_OK;
 }
@@ -88,7 +88,7 @@ pel_status cli_writer_open(cli_writer *writer, const char *path, const cli_pictu
 {
     *writer = (cli_writer){.path = path, .format = format_of(path)};
     if (!writer->format) {
-        cli_fail(err, PEL_ERR_ARGUMENT, "%s: the name must end in " CLI_WRITTEN_SUFFIXES, path);
+        pel_fail(err, PEL_ERR_ARGUMENT, "%s: the name must end in " CLI_WRITTEN_SUFFIXES, path);
         return PEL_ERR_ARGUMENT;
     }
     if (check_room(writer->format, like, err) || cli_output_open(&writer->output, path, err))
@@ -126,7 +126,7 @@ static pel_status pass_through_jpeg(const cli_page *page, pel_error *err)
     const cli_mapping mapping = mapping_to(CLI_U8, page);
     cli_raster raster;
     if (colours != 1 && colours != 3)
-        return cli_fail(err, PEL_ERR_UNSUPPORTED, "a camera's JPEG cannot hold %zu channels", colours);
+        return pel_fail(err, PEL_ERR_UNSUPPORTED, "a camera's JPEG cannot hold %zu channels", colours);
     if (cli_pack(&raster, image, CLI_U8, mapping, err))
         return err->status;
     g_autofree uint8_t *bytes = raster.bytes;

@@ -17,6 +17,7 @@ foreach(source ${programs})
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 target_link_options(test_restore.faults PRIVATE -Wl,--wrap=posix_memalign)
+target_link_options(test_restore.memory PRIVATE -Wl,--wrap=posix_memalign,--wrap=free)
 
 # Each fuzz/fuzz_NAME.c is a libFuzzer program, in the build that fuzz/run makes.
 if(PELLUCID_SANITIZE MATCHES fuzzer)

@@ -56,8 +56,8 @@ static pel_status fail(pel_error *err, pel_status status, const char *what)
     log[strcspn(log, "\n")] = '\0';
     const char *after_domain = strstr(log, ": ");
     if (strstr(log, "out of memory"))
-        return cli_fail(err, PEL_ERR_MEMORY, "the image does not fit in memory");
-    return cli_fail(err, status, "%s%s%s", what, *log ? ": " : "", after_domain ? after_domain + 2 : log);
+        return pel_fail(err, PEL_ERR_MEMORY, "the image does not fit in memory");
+    return pel_fail(err, status, "%s%s%s", what, *log ? ": " : "", after_domain ? after_domain + 2 : log);
 }
 
 static VipsSource *source_of(GBytes *file)
@@ -137,7 +137,7 @@ static pel_status describe(cli_metadata *metadata, VipsImage *in, const char *lo
 {
     while (band_formats[metadata->type] != in->BandFmt)
         if (++metadata->type == G_N_ELEMENTS(band_formats))
-            return cli_fail(err, PEL_ERR_UNSUPPORTED, "holds complex numbers");
+            return pel_fail(err, PEL_ERR_UNSUPPORTED, "holds complex numbers");
 
     const void *profile;
     size_t size;

@@ -24,7 +24,7 @@ static pel_status fail(pel_error *err, pel_status status, const char *what, int 
 {
     char cause[FLEN_STATUS];
     fits_get_errstatus(fits_status, cause);
-    return cli_fail(err, status, "%s: %s", what, cause);
+    return pel_fail(err, status, "%s: %s", what, cause);
 }
 
 static GPtrArray *read_cards(fitsfile *fits, int *status)
@@ -70,7 +70,7 @@ static pel_status read_first_image(pel_image *image, cli_metadata *metadata, fit
     while (!*status && (kind != IMAGE_HDU || fits_get_img_dim(fits, &axes, status) || axes == 0))
         fits_movrel_hdu(fits, 1, &kind, status);
     if (*status == END_OF_FILE)
-        return cli_fail(err, PEL_ERR_FORMAT, "this FITS file holds no image");
+        return pel_fail(err, PEL_ERR_FORMAT, "this FITS file holds no image");
 
     long sides[MAX_AXES] = {1, 1, 1, 1, 1, 1, 1, 1};
     fits_get_img_size(fits, MAX_AXES, sides, status);
@@ -78,7 +78,7 @@ static pel_status read_first_image(pel_image *image, cli_metadata *metadata, fit
         return PEL_OK;
     for (int i = 0; i < MAX_AXES; i++)
         if (axes > MAX_AXES || sides[i] < 1 || (i > 2 && sides[i] > 1))
-            return cli_fail(err, PEL_ERR_SHAPE, "the image is empty, or has more than three axes");
+            return pel_fail(err, PEL_ERR_SHAPE, "the image is empty, or has more than three axes");
     metadata->type = CLI_F64;
     for (cli_type type = 0; type < G_N_ELEMENTS(codes); type++)
         if (codes[type].in_file == code)

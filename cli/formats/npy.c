@@ -21,7 +21,7 @@ bool cli_npy_recognise(const void *bytes, size_t size)
 
 static pel_status damaged(pel_error *err)
 {
-    return cli_fail(err, PEL_ERR_FORMAT, "the header of this .npy file is damaged");
+    return pel_fail(err, PEL_ERR_FORMAT, "the header of this .npy file is damaged");
 }
 
 /* Where the value of `key` begins, or "". */
@@ -44,8 +44,8 @@ static pel_status parse_type(header *h, const char *descr, pel_error *err)
         }
     }
     if (*descr == '[')
-        return cli_fail(err, PEL_ERR_UNSUPPORTED, "the array holds records, not real numbers");
-    return cli_fail(err, PEL_ERR_UNSUPPORTED, "the array's type is '%.*s'; it must hold real numbers",
+        return pel_fail(err, PEL_ERR_UNSUPPORTED, "the array holds records, not real numbers");
+    return pel_fail(err, PEL_ERR_UNSUPPORTED, "the array's type is '%.*s'; it must hold real numbers",
                     MIN(length, 16), descr);
 }
 
@@ -58,7 +58,7 @@ static pel_status parse_shape(header *h, const char *text, pel_error *err)
         char *end;
         const guint64 side = g_ascii_strtoull(text, &end, 10);
         if (side == 0)
-            return cli_fail(err, PEL_ERR_SHAPE, "the array is empty");
+            return pel_fail(err, PEL_ERR_SHAPE, "the array is empty");
         if (n < MAX_DIMENSIONS)
             h->shape[n] = side;
         n++;
@@ -67,7 +67,7 @@ static pel_status parse_shape(header *h, const char *text, pel_error *err)
     if (*text != ')')
         return damaged(err);
     if (n == 0 || n > MAX_DIMENSIONS)
-        return cli_fail(
+        return pel_fail(
             err, PEL_ERR_SHAPE,
             "the array has %zu dimensions; it must be height x width, or height x width x channels", n);
     h->layout.dimensions = n;
@@ -82,7 +82,7 @@ static pel_status parse_header(header *h, const uint8_t **bytes, size_t *size, p
         return damaged(err);
     const int version = b[MAGIC_SIZE];
     if (version < 1 || version > 3)
-        return cli_fail(err, PEL_ERR_UNSUPPORTED, "version %d of the .npy format is not known", version);
+        return pel_fail(err, PEL_ERR_UNSUPPORTED, "version %d of the .npy format is not known", version);
     const size_t start = version == 1 ? 10 : 12;
     const size_t length = b[8] | b[9] << 8 | (version == 1 ? 0 : (size_t)b[10] << 16 | (size_t)b[11] << 24);
     if (length > MAX_HEADER_SIZE || length > *size - start)
@@ -126,13 +126,13 @@ pel_status cli_npy_decode(pel_image *image, cli_npy_layout *layout, const void *
     const bool row = h.layout.dimensions == 1;
     const size_t height = h.shape[row], width = h.shape[!row], channels = h.shape[2];
     if (channels > PEL_MAX_CHANNELS)
-        return cli_fail(
+        return pel_fail(
             err, PEL_ERR_LIMIT,
             "the array's shape is (%zu, %zu, %zu), but the last axis must be the channels, at most %d",
             height, width, channels, PEL_MAX_CHANNELS);
     const double needed = (double)height * (double)width * (double)(channels * cli_types[h.layout.type].size);
     if (needed > (double)size && (double)height * (double)width <= PEL_MAX_PIXELS)
-        return cli_fail(err, PEL_ERR_FORMAT, "the file is cut short: it has %zu of its %.0f bytes of values",
+        return pel_fail(err, PEL_ERR_FORMAT, "the file is cut short: it has %zu of its %.0f bytes of values",
                         size, needed);
 
     *image = (pel_image){NULL, height, width, channels, cli_types[h.layout.type].depth, false};

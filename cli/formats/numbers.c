@@ -100,7 +100,7 @@ pel_status cli_pack(cli_raster *raster, const pel_image *image, cli_type type, c
     *raster =
         (cli_raster){g_try_malloc(size), size, image->height, image->width, channels, image->alpha, type};
     if (!raster->bytes)
-        return cli_fail(err, PEL_ERR_MEMORY, "out of memory for saving a %zux%zu image", image->width,
+        return pel_fail(err, PEL_ERR_MEMORY, "out of memory for saving a %zux%zu image", image->width,
                         image->height);
     for (size_t i = 0; i < count; i++)
         store(raster->bytes, i, type, mapping.gain * image->data[i] + mapping.offset);

@@ -18,6 +18,7 @@ typedef struct table {
      * in "0,25". */
     size_t doubtful_line;
     bool decimal_commas;
+    size_t lone_fractions; /* Lines such as "0,25": two cells, or one with a decimal comma. */
 } table;
 
 static bool is_utf16(const void *bytes, size_t size)
@@ -157,15 +158,15 @@ static size_t count_numbers(char **cells, size_t count)
 static pel_status add_row(table *t, char **cells, size_t count, size_t indent, size_t line, pel_error *err)
 {
     if (t->end_line)
-        return cli_fail(err, PEL_ERR_FORMAT, "line %zu is not a row of numbers, but more rows follow",
+        return pel_fail(err, PEL_ERR_FORMAT, "line %zu is not a row of numbers, but more rows follow",
                         t->end_line);
     for (size_t i = indent; i < count; i++) {
         double number;
         if (!*cells[i])
-            return cli_fail(err, PEL_ERR_FORMAT, "line %zu: cell %zu is empty; write 0 if it is zero", line,
+            return pel_fail(err, PEL_ERR_FORMAT, "line %zu: cell %zu is empty; write 0 if it is zero", line,
                             i + 1);
         if (!parse_number(&number, cells[i]))
-            return cli_fail(err, PEL_ERR_FORMAT, "line %zu: '%.40s' is not a number", line, cells[i]);
+            return pel_fail(err, PEL_ERR_FORMAT, "line %zu: '%.40s' is not a number", line, cells[i]);
         note_comma(t, cells[i], line);
         g_array_append_vals(t->values, &(float){(float)number}, 1);
     }
@@ -175,10 +176,10 @@ static pel_status add_row(table *t, char **cells, size_t count, size_t indent, s
         t->columns = count - indent;
     }
     if (count - indent != t->columns)
-        return cli_fail(err, PEL_ERR_FORMAT, "line %zu has %zu numbers, but line %zu has %zu", line,
+        return pel_fail(err, PEL_ERR_FORMAT, "line %zu has %zu numbers, but line %zu has %zu", line,
                         count - indent, t->first_line, t->columns);
     if (indent != t->indent)
-        return cli_fail(err, PEL_ERR_FORMAT, "line %zu does not begin in the same column as line %zu", line,
+        return pel_fail(err, PEL_ERR_FORMAT, "line %zu does not begin in the same column as line %zu", line,
                         t->first_line);
     return PEL_OK;
 }
@@ -217,9 +218,12 @@ static pel_status read_line(table *t, GPtrArray *parts, char *text, size_t line,
         return PEL_OK;
     for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]);)
         text[--length] = '\0';
+    const bool opens_a_matrix = strchr(text, '[') && !strchr(text, ']'); /* As "k = [1 2 1" does. */
+    if (g_str_has_prefix(text, "0,") && text[2] && !text[2 + strspn(text + 2, G_CSET_DIGITS)])
+        t->lone_fractions++;
     split(parts, text);
     if (parts->len > MAX_COLUMNS)
-        return cli_fail(err, PEL_ERR_LIMIT, "line %zu is past the limit of %d columns", line, MAX_COLUMNS);
+        return pel_fail(err, PEL_ERR_LIMIT, "line %zu is past the limit of %d columns", line, MAX_COLUMNS);
     char **cells = (char **)parts->pdata;
     size_t count = parts->len, indent = 0;
     if (count == 0)
@@ -236,6 +240,9 @@ static pel_status read_line(table *t, GPtrArray *parts, char *text, size_t line,
     /* A line that is mostly numbers is a row, so that a slip of the finger is reported and not skipped. */
     if (2 * count_numbers(cells, count) > count - indent || g_ascii_isdigit(*cells[indent]))
         return add_row(t, cells, count, indent, line, err);
+    if (opens_a_matrix)
+        return pel_fail(err, PEL_ERR_FORMAT,
+                        "line %zu: write the matrix alone, with nothing before its first [", line);
     if (t->rows == 0) {
         t->headed = true;
         t->heading_indent = indent;
@@ -250,14 +257,18 @@ static pel_status read_lines(table *t, char *text, pel_error *err)
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
     for (size_t line = 1; text; line++) {
         if (line > MAX_LINES)
-            return cli_fail(err, PEL_ERR_LIMIT, "the table is past the limit of %d lines", MAX_LINES);
+            return pel_fail(err, PEL_ERR_LIMIT, "the table is past the limit of %d lines", MAX_LINES);
         if (read_line(t, cells, strsep(&text, "\n"), line, err))
             return err->status;
     }
     if (t->rows == 0)
-        return cli_fail(err, PEL_ERR_FORMAT, "is not an image, a .npy array or a table of numbers");
+        return pel_fail(err, PEL_ERR_FORMAT, "is not an image, a .npy array or a table of numbers");
+    if (t->rows > 2 && t->lone_fractions == t->rows)
+        return pel_fail(err, PEL_ERR_FORMAT,
+                        "line %zu: the comma may mark decimals or part two columns; write 0.25, or 0 25",
+                        t->first_line);
     if (t->doubtful_line && !t->decimal_commas)
-        return cli_fail(err, PEL_ERR_FORMAT,
+        return pel_fail(err, PEL_ERR_FORMAT,
                         "line %zu: the comma may mark decimals or thousands; write 1.25 or 1250, not 1,250",
                         t->doubtful_line);
     return PEL_OK;
@@ -270,11 +281,11 @@ static pel_status copy_without_labels(pel_image *image, const table *t, pel_erro
     const float *values = (float *)t->values->data;
     const bool row_numbers = t->columns > 1 && counts_up(values, t->rows, t->columns);
     if (t->rows == t->columns + 1 && t->columns > 2 && counts_up(values, t->columns, 1))
-        return cli_fail(err, PEL_ERR_FORMAT,
+        return pel_fail(err, PEL_ERR_FORMAT,
                         "line %zu may be column numbers; remove it, or if it is not, save the table as .npy",
                         t->first_line);
     if (row_numbers && t->columns == t->rows + 1 && t->rows > 2 && !t->headed)
-        return cli_fail(
+        return pel_fail(
             err, PEL_ERR_FORMAT,
             "the first column may be row numbers; remove it, or if it is not, save the table as .npy");
 
@@ -292,10 +303,10 @@ pel_status cli_table_decode(pel_image *image, const void *bytes, size_t size, pe
 {
     *image = (pel_image){0};
     if (size > CLI_MAX_TABLE_BYTES)
-        return cli_fail(err, PEL_ERR_LIMIT, "a text table may have at most %d MB", CLI_MAX_TABLE_BYTES >> 20);
+        return pel_fail(err, PEL_ERR_LIMIT, "a text table may have at most %d MB", CLI_MAX_TABLE_BYTES >> 20);
     g_autoptr(GString) text = plain_text(bytes, size);
     if (!text)
-        return cli_fail(err, PEL_ERR_FORMAT, "is not an image, a .npy array or a table of numbers");
+        return pel_fail(err, PEL_ERR_FORMAT, "is not an image, a .npy array or a table of numbers");
     g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(float));
     table t = {.values = values};
     return read_lines(&t, text->str, err) ? err->status : copy_without_labels(image, &t, err);

@@ -37,7 +37,7 @@ static int sample_format_of(cli_type type)
 
 static pel_status damaged(pel_error *err)
 {
-    return cli_fail(err, PEL_ERR_FORMAT, "is damaged or cut short");
+    return pel_fail(err, PEL_ERR_FORMAT, "is damaged or cut short");
 }
 
 /* A field of 16 bits, or its default, or 0. */
@@ -70,13 +70,13 @@ static pel_status count_pages(size_t *pages, TIFF *tiff, pel_error *err)
     TIFFGetField(tiff, TIFFTAG_SUBIFD, &hidden_images, &offsets);
     TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text);
     if (is_preview(tiff) && hidden_images)
-        return cli_fail(err, PEL_ERR_UNSUPPORTED,
+        return pel_fail(err, PEL_ERR_UNSUPPORTED,
                         "is a camera's raw file; develop it to a 16-bit TIFF first");
 
     *pages = TIFFNumberOfDirectories(tiff);
     const char *claim = g_str_has_prefix(text, "ImageJ=") ? strstr(text, "\nimages=") : NULL;
     if (*pages == 1 && claim && strtol(claim + strlen("\nimages="), NULL, 10) > 1)
-        return cli_fail(err, PEL_ERR_UNSUPPORTED,
+        return pel_fail(err, PEL_ERR_UNSUPPORTED,
                         "is cut short, or an ImageJ stack above 4 GB; save that as BigTIFF");
     if (!*pages || !TIFFSetDirectory(tiff, (tdir_t)*pages - 1) || !TIFFLastDirectory(tiff))
         return damaged(err);
@@ -170,7 +170,7 @@ static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, pel_er
         return err->status;
     g_autofree char *bytes = g_try_malloc_n(b.height, b.row_size);
     if (!(b.bytes = bytes))
-        return cli_fail(err, PEL_ERR_MEMORY, "the image does not fit in memory");
+        return pel_fail(err, PEL_ERR_MEMORY, "the image does not fit in memory");
 
     for (size_t plane = 0; plane < channels; plane += b.channels)
         for (size_t y = 0; y < height; y += b.height)
@@ -269,7 +269,7 @@ pel_status cli_tiff_add(cli_tiff **tiff, int fd, const cli_raster *raster, const
     }
     const bool written = *tiff && write_page(*tiff, raster);
     return written ? PEL_OK
-                   : cli_fail(err, PEL_ERR_FILE, "cannot be written: %s", g_strerror(errno ? errno : EFBIG));
+                   : pel_fail(err, PEL_ERR_FILE, "cannot be written: %s", g_strerror(errno ? errno : EFBIG));
 }
 
 void cli_tiff_free(cli_tiff *tiff)

@@ -3,6 +3,7 @@
 #define PELLUCID_METRICS_H
 
 #include "pellucid/options.h"
+#include "pellucid/prior.h"
 
 /* LPIPS v0.1 (Zhang et al. 2018). Constant once loaded, so threads may share it. */
 typedef struct pel_lpips pel_lpips;
@@ -13,6 +14,9 @@ enum { PEL_MAX_LPIPS_PIXELS = 2048 * 2048 };
  * vgg.pth of the `lpips` package. The caller owns *out, which is NULL on failure. */
 PEL_API pel_status pel_lpips_load(pel_lpips **out, const char *backbone, const char *heads, pel_error *err);
 PEL_API void pel_lpips_free(pel_lpips *lpips);
+
+/* Where the usual backbone, VGG-16, is published. */
+PEL_API const pel_hub_file *pel_lpips_hub_file(void);
 
 /* "alex" or "vgg". Their scores are not comparable. */
 PEL_API const char *pel_lpips_name(const pel_lpips *lpips);

@@ -19,6 +19,7 @@
 
 #include "pellucid/calibration.h"
 #include "pellucid/experiment.h"
+#include "pellucid/memory.h"
 #include "pellucid/metrics.h"
 #include "pellucid/options.h"
 #include "pellucid/prior.h"

@@ -19,6 +19,14 @@ typedef struct pel_prior_options {
 PEL_API pel_status pel_prior_load(pel_prior **out, const char *path, const pel_prior_options *options,
                                   pel_error *err);
 
+/* Weights on the Hugging Face hub. The library itself downloads nothing. */
+typedef struct pel_hub_file {
+    const char *name, *repository, *file;
+} pel_hub_file;
+
+/* The priors that have a short name, such as "ffhq". NULL past the last. */
+PEL_API const pel_hub_file *pel_hub_file_at(size_t index);
+
 /* A denoiser of the caller's. Both images are on [-1, 1] and planar, channels x height x width:
  * z = x + tau * (standard Gaussian noise), and `denoise` writes its estimate of x. It returns 0
  * on success. */

@@ -33,6 +33,10 @@ typedef struct pel_error {
     char message[512];
 } pel_error;
 
+/* Records a failure in `err`, with a message as printf would write it, and returns `status`. */
+PEL_API pel_status pel_fail(pel_error *err, pel_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
 enum {
     PEL_MAX_PIXELS = 250 * 1000 * 1000, /* Of an input and of a result. */
     PEL_MAX_CHANNELS = 64,

@@ -1,19 +1,20 @@
 #include "base/memory.h"
 
-#include <math.h>
-#include <stdio.h>
+#include "base/room.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, LARGE_BLOCK = 16 << 20 };
 
 void *pel_alloc(size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes))
+        return NULL;
+    /* The kernel would grant it, and then kill the process for using it. */
+    if (bytes >= LARGE_BLOCK && (double)bytes > pel_resident_room() - LARGE_BLOCK)
         return NULL;
     void *memory;
     if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE, pel_max(bytes, 1)))
@@ -35,29 +36,4 @@ void *pel_alloc_zeroed(size_t count, size_t size)
 void pel_free(void *memory)
 {
     free(memory);
-}
-
-static double resource_limit(int resource)
-{
-    struct rlimit limit;
-    return getrlimit(resource, &limit) || limit.rlim_cur == RLIM_INFINITY ? INFINITY : (double)limit.rlim_cur;
-}
-
-/* A container's limit. Passing it gets the process killed, where the others only make an allocation fail. */
-static double control_group_limit(void)
-{
-    char text[32] = "";
-    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
-    if (!file)
-        return INFINITY;
-    const double limit = fgets(text, sizeof text, file) ? (double)strtoull(text, NULL, 10) : 0;
-    fclose(file);
-    return limit > 0 ? limit : INFINITY;
-}
-
-double pel_memory_limit(void)
-{
-    const double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    return fmin(fmin(machine, control_group_limit()),
-                fmin(resource_limit(RLIMIT_AS), resource_limit(RLIMIT_DATA)));
 }

@@ -9,9 +9,6 @@ void *pel_alloc(size_t count, size_t size);
 void *pel_alloc_zeroed(size_t count, size_t size);
 void pel_free(void *memory);
 
-/* The most that this process could ever hold, in bytes: the machine's memory, or a lower limit set on it. */
-double pel_memory_limit(void);
-
 static inline size_t pel_min(size_t a, size_t b)
 {
     return a < b ? a : b;

@@ -1,6 +1,7 @@
 /* pel_compare: puts two images on one scale and scores them. */
 #include "metrics/fidelity.h"
 #include "metrics/lpips.h"
+#include "pellucid/memory.h"
 
 static void common_scale(pel_view *a, pel_view *b, const pel_image *image, const pel_image *truth,
                          const pel_compare_options *options)
@@ -70,6 +71,19 @@ static pel_scores score(pel_run *run, pel_view a, pel_view b, const pel_lpips *l
     return scores;
 }
 
+/* PSNR and SSIM work in tiles. */
+static double bytes_for(const void *context, size_t height, size_t width)
+{
+    const pel_compare_options *o = context;
+    const size_t threads = o->threads ? o->threads : pel_default_threads();
+    return 1e6 * (double)threads + (o->lpips ? pel_lpips_memory(o->lpips, height, width, threads) : 0);
+}
+
+double pel_compare_memory(const pel_image *truth, const pel_compare_options *options)
+{
+    return bytes_for(options ? options : &(pel_compare_options){0}, truth->height, truth->width);
+}
+
 pel_status pel_compare(pel_comparison *out, const pel_image *image, const pel_image *truth,
                        const pel_compare_options *options, pel_error *err)
 {
@@ -78,6 +92,8 @@ pel_status pel_compare(pel_comparison *out, const pel_image *image, const pel_im
     *out = (pel_comparison){none, none, NAN};
     pel_run run = pel_run_begin(o.threads);
     check(&run, image, truth, o.hole);
+    if (o.lpips && pel_run_ok(&run))
+        pel_memory_check(&(pel_demand){truth->height, truth->width, bytes_for, &o, "an image"}, &run.error);
     if (pel_run_ok(&run)) {
         pel_view a, b;
         common_scale(&a, &b, image, truth, &o);

@@ -151,6 +151,16 @@ static void extract(float **features, size_t *positions, pel_run *run, const pel
     lpips->net->ops->plan_destroy(plan);
 }
 
+double pel_lpips_memory(const pel_lpips *lpips, size_t height, size_t width, size_t threads)
+{
+    if ((double)height * (double)width > PEL_MAX_LPIPS_PIXELS) /* It is refused for that. */
+        return 0;
+    const double features = lpips->backbone.features_per_pixel, pixels = (double)(height * width);
+    const pel_plan_bytes plan =
+        pel_net_memory(lpips->net, (pel_plan_spec){2, (int)height, (int)width, false}, threads);
+    return plan.activations + plan.weights + 2 * sizeof(float) * (3 + features) * pixels;
+}
+
 double pel_lpips_distance(pel_run *run, const pel_lpips *lpips, pel_view image, pel_view truth)
 {
     if (truth.channels != 1 && truth.channels != 3)

@@ -46,5 +46,6 @@ pel_backbone pel_build_backbone(pel_graph *g, pel_weights *w)
         pel_weights_fail(w, PEL_ERR_FORMAT, "it holds neither torchvision's AlexNet nor its VGG-16");
     const bool alexnet = pel_weights_dim(w, 2, "features.0.weight") == 11;
     (alexnet ? build_alexnet : build_vgg)(g, w);
-    return alexnet ? (pel_backbone){"alex", 31} : (pel_backbone){"vgg", 16};
+    return alexnet ? (pel_backbone){"alex", 31, 64. / 16 + 192. / 64 + (384. + 256 + 256) / 256}
+                   : (pel_backbone){"vgg", 16, 64 + 128. / 4 + 256. / 16 + 512. / 64 + 512. / 256};
 }

@@ -9,6 +9,7 @@ enum { PEL_LPIPS_LAYERS = 5 };
 typedef struct pel_backbone {
     const char *name; /* "alex" or "vgg". */
     size_t smallest_side;
+    double features_per_pixel; /* In all five maps. */
 } pel_backbone;
 
 /* Builds whichever of the two the weights hold. The outputs are the five feature maps, before their ReLU. */

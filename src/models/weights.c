@@ -2,6 +2,7 @@
 #include "models/formats.h"
 
 #include "base/memory.h"
+#include "pellucid/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+static const char ZIP_MAGIC[] = "PK\3\4";
 
 struct pel_weights_block {
     struct pel_weights_block *next;
@@ -130,7 +133,7 @@ static bool has_at(const pel_weights *w, size_t offset, const char *mark)
 static void read_by_content(pel_weights *w)
 {
     static const char legacy_magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-    if (has_at(w, 0, "PK\3\4"))
+    if (has_at(w, 0, ZIP_MAGIC))
         pel_read_torch_zip(w);
     else if (has_at(w, 2, legacy_magic) || has_at(w, 11, legacy_magic)) /* Protocol 4 puts a frame first. */
         pel_read_torch_legacy(w);
@@ -183,6 +186,20 @@ pel_status pel_weights_parse(pel_weights **out, const void *bytes, size_t size, 
     return status;
 }
 
+static pel_status too_large(double bytes, pel_error *err)
+{
+    return pel_fail(
+        err, PEL_ERR_MEMORY,
+        "these weights need %.2f GB of memory before any work, and %.2f GB is available; a smaller network, "
+        "such as the built-in prior, would fit",
+        1e-9 * bytes, 1e-9 * pel_memory_available());
+}
+
+static pel_status check_room(double bytes, pel_error *err)
+{
+    return bytes > pel_memory_available() ? too_large(bytes, err) : PEL_OK;
+}
+
 pel_status pel_map_file(pel_mapping *out, const char *path, pel_error *err)
 {
     *out = (pel_mapping){.bytes = ""};
@@ -197,8 +214,8 @@ pel_status pel_map_file(pel_mapping *out, const char *path, pel_error *err)
     } else if (info.st_size > 0) {
         const void *bytes = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, file, 0);
         if (bytes == MAP_FAILED)
-            status = pel_fail(err, errno == ENOMEM ? PEL_ERR_MEMORY : PEL_ERR_FILE,
-                              "cannot map its %.0f MB: %s", 1e-6 * (double)info.st_size, strerror(errno));
+            status = errno == ENOMEM ? too_large((double)info.st_size, err)
+                                     : pel_fail(err, PEL_ERR_FILE, "%s", strerror(errno));
         else
             *out = (pel_mapping){bytes, (size_t)info.st_size};
     }
@@ -212,17 +229,37 @@ void pel_unmap_file(pel_mapping file)
         munmap((void *)file.bytes, file.size);
 }
 
+/* 16-bit tensors are copied as floats when they are read. */
+static double widened_bytes(const pel_weights *w)
+{
+    double bytes = 0;
+    for (const pel_tensor *t = w->tensors; t < w->tensors + w->count; t++) {
+        double size = pel_dtype_size(t->dtype) == 2 ? sizeof(float) : 0;
+        for (int k = 0; k < t->rank; k++)
+            size *= (double)t->shape[k];
+        bytes += size;
+    }
+    return bytes;
+}
+
 pel_status pel_weights_open(pel_weights **out, const char *path, pel_error *err)
 {
     *out = NULL;
     pel_mapping file;
     pel_status status = pel_map_file(&file, path, err);
+    if (status == PEL_OK &&
+        has_at(&(pel_weights){.bytes = (const uint8_t *)file.bytes, .size = file.size}, 0, ZIP_MAGIC))
+        status = check_room((double)file.size, err); /* Its members are unpacked. */
     if (status == PEL_OK)
         status = pel_weights_parse(out, file.bytes, file.size, err);
     if (*out && (*out)->borrowed)
         (*out)->file = file;
     else
         pel_unmap_file(file);
+    if (*out && (status = check_room(widened_bytes(*out), err)) != PEL_OK) {
+        pel_weights_close(*out);
+        *out = NULL;
+    }
     return status;
 }
 

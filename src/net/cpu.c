@@ -40,12 +40,17 @@ static pel_needs lay_out(pel_cpu_plan *plan, const cpu_net *net, size_t *widest)
     return most;
 }
 
+static size_t scratch_floats(const pel_cpu_plan *plan, pel_needs needs, size_t widest)
+{
+    return plan->threads * needs.worker + needs.shared + needs.sums + 3 * widest;
+}
+
 static pel_status allocate(pel_cpu_plan *plan, const cpu_net *net, pel_run *run)
 {
     const pel_plan_spec spec = plan->base.spec;
     size_t widest = 0, arenas;
     const pel_needs needs = lay_out(plan, net, &widest);
-    const size_t scratch = plan->threads * needs.worker + needs.shared + needs.sums + 3 * widest;
+    const size_t scratch = scratch_floats(plan, needs, widest);
     if (__builtin_mul_overflow(plan->program.arena_floats, spec.gradient ? spec.batch : 1, &arenas) ||
         arenas > SIZE_MAX / 2 || !(plan->memory = pel_alloc(arenas + scratch, sizeof(float))))
         return pel_run_fail(run, PEL_ERR_MEMORY, "out of memory for the network's activations at %dx%d",
@@ -66,6 +71,29 @@ static pel_status allocate(pel_cpu_plan *plan, const cpu_net *net, pel_run *run)
     return PEL_OK;
 }
 
+static bool compile(pel_program *p, const cpu_net *net, pel_plan_spec spec, pel_error *err)
+{
+    return pel_program_lower(p, net->base.graph, spec.h, spec.w, net->kernels->panel, err) == PEL_OK &&
+           (!spec.gradient || pel_program_add_gradient(p, err) == PEL_OK) &&
+           pel_program_place(p, err) == PEL_OK;
+}
+
+pel_plan_bytes pel_net_memory(const pel_net *base, pel_plan_spec spec, size_t threads)
+{
+    const cpu_net *net = (const cpu_net *)base;
+    pel_cpu_plan plan = {.base = {base, spec}, .threads = threads};
+    pel_plan_bytes bytes = {0};
+    if (compile(&plan.program, net, spec, &(pel_error){0})) {
+        size_t widest = 0;
+        const pel_needs needs = lay_out(&plan, net, &widest);
+        const double arenas = (double)plan.program.arena_floats * (spec.gradient ? spec.batch : 1);
+        bytes.activations = sizeof(float) * (arenas + (double)scratch_floats(&plan, needs, widest));
+        bytes.weights = (double)(sizeof(float) * pel_weights_missing(net->weights, &plan.program));
+    }
+    pel_program_free(&plan.program);
+    return bytes;
+}
+
 static pel_status plan_create(pel_plan **out, const pel_net *base, pel_plan_spec spec, pel_run *run)
 {
     const cpu_net *net = (const cpu_net *)base;
@@ -81,9 +109,7 @@ static pel_status plan_create(pel_plan **out, const pel_net *base, pel_plan_spec
     plan->threads = run->threads;
 
     pel_program *p = &plan->program;
-    if (pel_program_lower(p, base->graph, spec.h, spec.w, net->kernels->panel, &run->error) != PEL_OK ||
-        (spec.gradient && pel_program_add_gradient(p, &run->error) != PEL_OK) ||
-        pel_program_place(p, &run->error) != PEL_OK || allocate(plan, net, run) != PEL_OK ||
+    if (!compile(p, net, spec, &run->error) || allocate(plan, net, run) != PEL_OK ||
         pel_weights_provide(net->weights, p, run) != PEL_OK)
         plan_destroy(&plan->base);
     else

@@ -52,6 +52,14 @@ struct pel_plan {
  * failure. */
 pel_status pel_net_create(pel_net **out, const pel_graph *graph, pel_precision precision, pel_run *run);
 
+/* What a plan of a net for the CPU would allocate, in bytes. All zeros if it could not be made. */
+typedef struct pel_plan_bytes {
+    double activations;
+    double weights; /* Those that no earlier plan has packed. */
+} pel_plan_bytes;
+
+pel_plan_bytes pel_net_memory(const pel_net *net, pel_plan_spec spec, size_t threads);
+
 /* y = W x + b with W as [rows][columns], for the small dense layers that make a conditioning vector. b may be
  * NULL. */
 void pel_matvec(float *y, const float *w, const float *x, const float *b, size_t rows, size_t columns,

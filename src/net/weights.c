@@ -104,11 +104,25 @@ static size_t missing_floats(pel_weights *w, const pel_step *s)
     return entry && !*entry ? pel_conv_panel_floats(&s->layout, w->kernels->panel) * s->layout.panels : 0;
 }
 
-static void pack_missing(pel_weights *w, const pel_program *p, pel_run *run)
+static size_t all_missing_floats(pel_weights *w, const pel_program *p)
 {
     size_t floats = 0;
     for (int i = 0; i < p->step_count; i++)
         floats += missing_floats(w, &p->steps[i]);
+    return floats;
+}
+
+size_t pel_weights_missing(pel_weights *w, const pel_program *p)
+{
+    pthread_mutex_lock(&w->lock);
+    const size_t floats = all_missing_floats(w, p);
+    pthread_mutex_unlock(&w->lock);
+    return floats;
+}
+
+static void pack_missing(pel_weights *w, const pel_program *p, pel_run *run)
+{
+    const size_t floats = all_missing_floats(w, p);
     if (!floats)
         return;
     slab *fresh = pel_alloc(SLAB_HEADER + floats, sizeof(float));

@@ -15,4 +15,7 @@ void pel_weights_destroy(pel_weights *w);
 /* Sets layout.weights in each of the program's convolutions. Threads may call it at once. */
 pel_status pel_weights_provide(pel_weights *w, pel_program *p, pel_run *run);
 
+/* How many floats that would pack now. */
+size_t pel_weights_missing(pel_weights *w, const pel_program *p);
+
 #endif

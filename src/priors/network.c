@@ -292,6 +292,33 @@ static void variance(const pel_prior *base, pel_vec v)
     pel_vec_copy(v, m->variance);
 }
 
+static pel_plan_bytes sweep_bytes(const pel_network_prior *prior, const pel_net *net, pel_shape shape,
+                                  bool gradient, size_t threads)
+{
+    const sweep s = lay_out(prior, (pel_vec){.shape = shape}, gradient);
+    const pel_plan_spec spec = {(int)s.batch, (int)s.tiling.rows.side, (int)s.tiling.columns.side, gradient};
+    pel_plan_bytes bytes = pel_net_memory(net, spec, threads ? threads : pel_default_threads());
+    const double planes = prior->model.channels * (prior->model.has_variance ? 3 : 2) + 2; /* In and out. */
+    bytes.activations += sizeof(float) * planes * spec.batch * spec.h * spec.w;
+    return bytes;
+}
+
+/* A run holds one plan without a gradient and one with. The second packs the first one's weights too. */
+static double memory_for_calls(const pel_prior *base, pel_shape shape, bool gradient, size_t threads)
+{
+    const pel_network_prior *prior = (const pel_network_prior *)base;
+    const pel_net *const nets[] = {prior->placement.net, prior->faint_net};
+    double activations = 0, weights = 0;
+    for (size_t i = 0; i < PEL_COUNT(nets) && nets[i]; i++) {
+        const pel_plan_bytes plain = sweep_bytes(prior, nets[i], shape, false, threads);
+        const pel_plan_bytes kept =
+            gradient ? sweep_bytes(prior, nets[i], shape, true, threads) : (pel_plan_bytes){0};
+        activations = fmax(activations, plain.activations + kept.activations);
+        weights += fmax(plain.weights, kept.weights);
+    }
+    return activations + weights;
+}
+
 static void destroy(pel_prior *base)
 {
     pel_network_prior *prior = (pel_network_prior *)base;
@@ -322,14 +349,16 @@ static pel_status set_up(pel_network_prior *prior, const pel_prior_options *opti
     if (prior->placement.backend == &pel_cpu_backend && options->precision == PEL_PRECISION_FAST &&
         model->tau_min < FAINT_NOISE)
         pel_net_create(&prior->faint_net, model->graph, PEL_PRECISION_EXACT, &run);
-    prior->base = (pel_prior){.ops = &ops[model->has_variance],
-                              .backend = prior->placement.backend,
-                              .device = prior->placement.device,
-                              .tau_min = model->tau_min,
-                              .tau_max = model->tau_max,
-                              .schedule = model->schedule,
-                              .calibration = model->calibration,
-                              .fingerprint = pel_weights_fingerprint(model->weights)};
+    prior->base =
+        (pel_prior){.ops = &ops[model->has_variance],
+                    .backend = prior->placement.backend,
+                    .device = prior->placement.device,
+                    .tau_min = model->tau_min,
+                    .tau_max = model->tau_max,
+                    .memory = prior->placement.backend == &pel_cpu_backend ? memory_for_calls : NULL,
+                    .schedule = model->schedule,
+                    .calibration = model->calibration,
+                    .fingerprint = pel_weights_fingerprint(model->weights)};
     return pel_run_end(&run, err);
 }
 

@@ -28,6 +28,9 @@ struct pel_prior {
     const char *device; /* For pel_prior_device. NULL: the CPU. */
     double tau_min, tau_max;
 
+    /* The bytes of host memory that calls on a batch of this shape would take. NULL: none to speak of. */
+    double (*memory)(const pel_prior *prior, pel_shape shape, bool gradient, size_t threads);
+
     /* JSON that was fitted to these weights and stored with them, or NULL. */
     const char *schedule, *calibration;
 

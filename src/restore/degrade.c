@@ -1,6 +1,7 @@
 /* pel_degrade: simulate a measurement. */
 #include "base/filter.h"
 #include "operators/operators.h"
+#include "restore/footprint.h"
 #include "restore/kernel.h"
 #include "restore/mask.h"
 #include "restore/sensor.h"
@@ -89,9 +90,7 @@ pel_status pel_degrade(pel_result *result, const pel_image *x, const pel_options
     pel_job_begin(&job, result, x, options);
     job.run.draws = FIRST_DRAW;
     check_problem(&job);
-    const pel_rect part = pel_job_frame(&job);
-    pel_job_reserve(&job, (double)part.width * (double)part.height, sizeof(float) * 7 * (double)x->channels,
-                    0);
+    pel_job_reserve(&job, NULL);
     pel_job_import(&job);
     if (pel_run_ok(&job.run))
         degrade(&job);

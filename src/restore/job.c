@@ -113,20 +113,6 @@ void pel_result_free(pel_result *result)
     *result = (pel_result){0};
 }
 
-void pel_job_reserve(pel_job *job, double pixels, double bytes_per_pixel, double fixed_bytes)
-{
-    const double need = fixed_bytes + pixels * bytes_per_pixel, limit = pel_memory_limit();
-    if (pixels > PEL_MAX_PIXELS)
-        pel_run_fail(&job->run, PEL_ERR_LIMIT, "%.0f megapixels are past the limit of %d; try a crop",
-                     pixels / 1e6, PEL_MAX_PIXELS / 1000000);
-    if (need > limit)
-        pel_run_fail(
-            &job->run, PEL_ERR_MEMORY,
-            "%.1f megapixels need about %.1f GB of memory and there is %.1f GB; a crop of %.1f megapixels "
-            "would fit",
-            pixels / 1e6, need / 1e9, limit / 1e9, fmax(limit - fixed_bytes, 0) / bytes_per_pixel / 1e6);
-}
-
 /* The part of the input that the job is about, in the input's units. */
 static pel_vec read_planes(pel_job *job, size_t first_channel, size_t count)
 {

@@ -26,10 +26,6 @@ void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, con
 /* Returns the job's status. On failure the result is emptied. */
 pel_status pel_job_end(pel_job *job, pel_error *err);
 
-/* Fails the job, saying what would fit, unless there is memory for so many bytes for each pixel of
- * a scene. */
-void pel_job_reserve(pel_job *job, double pixels, double bytes_per_pixel, double fixed_bytes);
-
 /* The part of the input that the job is about. */
 pel_rect pel_job_frame(const pel_job *job);
 

@@ -41,6 +41,20 @@ static double reach(const pel_blur *blur)
     return blur->kind == PEL_BLUR_DISK ? ceil(blur->size - 0.5) : ceil(blur->size / 2);
 }
 
+static size_t within_limits(double side)
+{
+    return (size_t)fmin(fmax(side, 1), PEL_MAX_KERNEL_SIDE);
+}
+
+pel_rect pel_kernel_extent(const pel_blur *blur)
+{
+    if (blur->kind == PEL_BLUR_KERNEL)
+        return (pel_rect){0, 0, within_limits((double)blur->kernel.width),
+                          within_limits((double)blur->kernel.height)};
+    const size_t side = blur->kind == PEL_BLUR_SHAKE ? PEL_SHAKE_SIDE : within_limits(2 * reach(blur) + 1);
+    return (pel_rect){0, 0, side, side};
+}
+
 pel_vec pel_shaped_kernel(pel_run *run, const pel_blur *blur)
 {
     const double radius = reach(blur);

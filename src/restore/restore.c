@@ -3,6 +3,7 @@
 #include "base/filter.h"
 #include "operators/operators.h"
 #include "restore/bounds.h"
+#include "restore/footprint.h"
 #include "restore/mask.h"
 #include "restore/restoration.h"
 #include "restore/samples.h"
@@ -148,19 +149,6 @@ static void solve(pel_restoration *r)
     job->result->calls = r->posterior.calls;
 }
 
-/* Measured: about ten copies of the scene at the peak, and the network's tiles. */
-static void reserve_memory(pel_job *job)
-{
-    const pel_problem *p = job->problem;
-    const pel_rect part = pel_job_frame(job);
-    const double pixels = p->custom.height
-                              ? (double)p->custom.height * (double)p->custom.width
-                              : (double)part.width * (double)part.height * (double)(p->scale * p->scale);
-    const double channels = (double)(p->custom.height ? p->custom.channels : job->input->channels);
-    const double planes = job->options->extras.bounds ? 10 * channels + 18 : 7 * channels + 7;
-    pel_job_reserve(job, pixels, sizeof(float) * planes, fmin(400e6, 300 * pixels));
-}
-
 static pel_status attempt(pel_result *result, const pel_image *y, const pel_prior *prior,
                           const pel_options *options, pel_error *err)
 {
@@ -169,7 +157,7 @@ static pel_status attempt(pel_result *result, const pel_image *y, const pel_prio
     pel_job_begin(job, result, y, options);
     job->run.cancelled = heartbeat;
     job->run.cancelled_context = &r;
-    reserve_memory(job);
+    pel_job_reserve(job, prior);
     pel_job_take_mask(job, y->width, y->height, pel_job_frame(job));
     pel_job_import(job);
     pel_restoration_assess(&r);

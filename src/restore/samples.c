@@ -17,6 +17,11 @@ enum { BATCH_PIXELS = 1 << 19 };
 /* Draws of their own make the samples independent of whatever else was asked for. */
 static const uint64_t FIRST_DRAW = 1ULL << 42;
 
+size_t pel_sample_batch(pel_shape scene)
+{
+    return pel_max(1, BATCH_PIXELS / pel_max(scene.h * scene.w, 1));
+}
+
 void pel_draw_samples(pel_vec samples, pel_posterior *p, pel_vec estimate)
 {
     const pel_mark mark = pel_run_mark(p->run);
@@ -65,18 +70,15 @@ static void draw_batch(pel_restoration *r, pel_vec x, size_t count)
 void pel_restoration_sample(pel_restoration *r, pel_vec x)
 {
     pel_result *result = r->job.result;
-    const size_t count = r->job.options->extras.samples, area = x.shape.h * x.shape.w;
+    const size_t count = r->job.options->extras.samples;
     if (count == 0 || !pel_run_ok(x.run))
         return;
-    const double need = (double)count * (double)(area * r->job.input->channels) * sizeof(float);
-    result->samples = need < pel_memory_limit() / 2 ? pel_alloc_zeroed(count, sizeof *result->samples) : NULL;
-    if (!result->samples) {
-        pel_run_fail(x.run, PEL_ERR_MEMORY,
-                     "%zu samples need %.1f GB of memory; ask for fewer, or try a crop", count, need / 1e9);
+    if (!(result->samples = pel_alloc_zeroed(count, sizeof *result->samples))) {
+        pel_run_fail(x.run, PEL_ERR_MEMORY, "out of memory for the samples");
         return;
     }
     /* The operator for photon counts follows one estimate. */
-    const size_t batch = r->counts.span ? 1 : pel_max(1, BATCH_PIXELS / area);
+    const size_t batch = r->counts.span ? 1 : pel_sample_batch(x.shape);
     r->posterior.planned_calls += pel_ceil_div(count, batch) * CALLS;
     x.run->draws = FIRST_DRAW;
     while (result->sample_count < count && pel_run_ok(x.run))

@@ -11,4 +11,7 @@ void pel_draw_samples(pel_vec samples, pel_posterior *p, pel_vec estimate);
 /* Gives the result as many samples as the options ask for. x is the restoration. */
 void pel_restoration_sample(pel_restoration *r, pel_vec x);
 
+/* How many samples of this size are drawn at once. */
+size_t pel_sample_batch(pel_shape scene);
+
 #endif

@@ -66,6 +66,8 @@ def test_tables(pellucid, scene, form):
         ("900\t1,250\t900\n", "decimals or thousands"),
         ("0,1,2\n0.1,0.2,0.1\n0.2,0.4,0.2\n0.1,0.2,0.1\n", "line 1 may be column numbers"),
         ("1 0 1 0\n2 1 4 1\n3 0 1 0\n", "may be row numbers"),
+        ("k = [1 2 1\n2 4 2\n1 2 1\n]\n", "line 1: write the matrix alone"),
+        ("0,25\n0,5\n0,25\n", "decimals or part two columns"),
         ("no numbers here\n", "a table of numbers"),
         pytest.param("1 " * 20000, "limit of 16384 columns", id="wide"),
     ],
