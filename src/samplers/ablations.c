@@ -24,7 +24,8 @@ void pel_time_stepped(pel_vec x, pel_posterior *p, const pel_sampling *settings)
         pel_denoise(p, x, z, tau);
         pel_vec_combine(z, ((1 + b / 2) * alpha - drift) / scale, z, drift / scale, x);
         pel_vec_add_noise(z, sqrt(zeta * b) / scale);
-        pel_pull(&p->solver, z, z, g / (scale * scale), 0);
+        if (g > 0) /* With more calls than times, some steps have no length. */
+            pel_pull(&p->solver, z, z, g / (scale * scale), 0);
         pel_vec_scale(z, scale / next, z);
     }
     pel_denoise(p, x, z, times.tau[0]);

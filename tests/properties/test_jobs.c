@@ -1,5 +1,6 @@
 /* Whole jobs on random problems, through the public API. */
 #include "pellucid/settings.h"
+#include "priors/prior.h"
 #include "properties/trial.h"
 #include "restore/scenes.h"
 #include "restore/white.h"
@@ -216,7 +217,8 @@ static void larger_pictures_are_assessed(trial *t)
 {
     job j;
     pel_prior *prior = white_prior();
-    begin_any_job(t, &j, 40000);
+    begin_any_job(t, &j, 30000);
+    j.options.sampling.calls = 2;
     expect_result_or_refusal(t, &j, prior);
     pel_prior_free(prior);
 }
@@ -231,6 +233,26 @@ static void every_method_gives_a_picture(trial *t)
     s->calls = (long)between(t, s->method == PEL_METHOD_MGPS ? 7 : 2, 12);
     s->direct = s->method == PEL_METHOD_IMEX && one_in(t, 2);
     expect_result_or_refusal(t, &j, builtin_prior());
+}
+
+/* Schedules have 1000 times and a usual range of noise levels, and a caller need keep to neither. */
+static void methods_take_any_range_and_count(trial *t)
+{
+    static const pel_method methods[] = {
+        PEL_METHOD_IMEX, PEL_METHOD_DIFFPIR, PEL_METHOD_DDRM, PEL_METHOD_RED_DIFF, PEL_METHOD_DAPS,
+        PEL_METHOD_SC0,  PEL_METHOD_SC,      PEL_METHOD_VM0,  PEL_METHOD_VM,       PEL_METHOD_NC};
+    job j;
+    begin_any_job(t, &j, 6);
+    pel_prior *prior = white_prior();
+    prior->tau_min = log_uniform(t, 1e-4, 1);
+    prior->tau_max = prior->tau_min * log_uniform(t, 1.5, 1e5);
+    describe(t, " tau %.2g to %.2g", prior->tau_min, prior->tau_max);
+    j.options.sampling.method = methods[t->stream.seed % PEL_COUNT(methods)];
+    j.options.sampling.calls =
+        (long)(one_in(t, 4) && j.options.sampling.method != PEL_METHOD_DAPS ? between(t, 1001, 1100)
+                                                                            : between(t, 2, 30));
+    expect_result_or_refusal(t, &j, prior);
+    pel_prior_free(prior);
 }
 
 static void samples_are_pictures(trial *t)
@@ -278,6 +300,7 @@ int main(void)
         PROPERTY(the_default_gives_a_picture_and_bounds, 60),
         PROPERTY(larger_pictures_are_assessed, 20),
         PROPERTY(every_method_gives_a_picture, 52),
+        PROPERTY(methods_take_any_range_and_count, 40),
         PROPERTY(samples_are_pictures, 10),
         PROPERTY(flat_pictures_come_back, 32),
     };
