@@ -1,7 +1,8 @@
 /* A call is split into pieces: each tile of each picture, where a picture is the planes that the network
- * takes at once. Pieces go through the network in batches. With C_i cutting piece i and P_i pasting it, D(z)
- * = skip z + out_shift + out sum_i P_i F(in C_i z + in_shift) (dD/dz)^T w = skip w + out in sum_i C_i^T F'^T
- * P_i^T w */
+ * takes at once. Pieces go through the network in batches. With C_i cutting piece i and P_i pasting it,
+ *
+ *     D(z) = skip z + out_shift + out sum_i P_i F(in C_i z + in_shift)
+ *     (dD/dz)^T w = skip w + out in sum_i C_i^T F'^T P_i^T w */
 #include "priors/network.h"
 
 #include "base/backend.h"
@@ -33,6 +34,7 @@ typedef struct sweep {
     pel_tiling tiling;
     size_t pieces, batch;
     bool grey; /* One plane stands for all three of the network's channels. */
+    bool line; /* The pictures are one pixel high or wide. */
 
     pel_scaling scaling;
     float *conditioning;
@@ -84,6 +86,7 @@ static sweep lay_out(const pel_network_prior *prior, pel_vec z, bool gradient)
     const double pixels = (double)prior->placement.activation_bytes * (gradient ? GRADIENT_ALLOWANCE : 1) /
                           prior->geometry.bytes[gradient];
     sweep s = {.prior = prior, .run = z.run, .grey = z.shape.c != 3 && model->channels == 3};
+    s.line = z.shape.h == 1 || z.shape.w == 1;
     s.tiling = prior->geometry.local ? pel_tiling_with_halo(z.shape.h, z.shape.w, &prior->geometry, pixels)
                                      : pel_tiling_with_fades(z.shape.h, z.shape.w, (size_t)model->training_h,
                                                              (size_t)model->training_w);
@@ -114,6 +117,14 @@ static pel_scaling scaling_at(const pel_model *model, float *conditioning, doubl
     return s;
 }
 
+/* Copies of the same noise look stronger to a network than independent noise. Three equal channels have the
+ * brightness of noise that is sqrt(3) times as strong. Padding turns a line's noise into stripes; of the
+ * factors from 1 to 8, 2 removed the most of it from lines of photographs. */
+static double apparent_noise(const sweep *s, double tau)
+{
+    return tau * (s->grey && !s->prior->model.knows_grey ? sqrt(3) : 1) * (s->line ? 2 : 1);
+}
+
 static pel_plan *plan_for(pel_plan **held, const pel_net *net, pel_plan_spec spec, pel_run *run)
 {
     const pel_plan *old = *held;
@@ -136,9 +147,7 @@ static bool begin(sweep *s, memory *m, bool gradient)
     s->conditioning = pel_run_alloc(s->run, g->conditioning_size, sizeof(float));
     if (!pel_run_ok(s->run))
         return false;
-    /* Noise shared by three channels has the brightness of independent noise that is sqrt(3) times
-     * as strong. */
-    const double tau = s->grey && !model->knows_grey ? sqrt(3) * m->tau : m->tau;
+    const double tau = apparent_noise(s, m->tau);
     s->scaling = scaling_at(model, s->conditioning, tau, s->run);
     const pel_net *net =
         tau < FAINT_NOISE && s->prior->faint_net ? s->prior->faint_net : s->prior->placement.net;

@@ -222,7 +222,8 @@ TEST(the_built_in_prior_takes_any_size)
     assert_at_most(noise_left(prior, (pel_shape){1, 3, 31, 45}), 0.2);
     assert_at_most(noise_left(prior, (pel_shape){1, 1, 45, 31}), 0.2);
     assert_at_most(noise_left(prior, (pel_shape){1, 3, 1, 1}), 1.5);
-    assert_at_most(noise_left(prior, (pel_shape){1, 1, 1, 5000}), 1.1);
+    assert_at_most(noise_left(prior, (pel_shape){1, 1, 1, 5000}),
+                   0.7); /* 0.84 if the stripes pass for detail. */
     pel_prior_free(&prior->base);
 }
 
