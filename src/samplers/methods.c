@@ -6,6 +6,9 @@
 const char *const pel_method_names[] = {"imex", "dps", "diffpir", "ddrm", "red-diff", "mgps", "daps",
                                         "sc0",  "sc",  "vm0",     "vm",   "nc",       "pc",   NULL};
 
+/* The published schedules end at 0.01, and DAPS's at 0.1. From below that they would run upwards. */
+static const double LEAST_TAU_MAX = 0.1;
+
 /* The settings that a method reads, beside `calls` and `seed`. */
 enum { ZETA = 1, ETA = 2, TAU_C = 4, CORRECTORS = 8, DIRECT = 16 };
 
@@ -53,6 +56,11 @@ static void sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
         pel_run_fail(p->run, PEL_ERR_UNSUPPORTED,
                      "the method %s needs a prior with a gradient, and this has none",
                      pel_method_names[s.method]);
+    if (p->prior->tau_max < LEAST_TAU_MAX)
+        pel_run_fail(
+            p->run, PEL_ERR_UNSUPPORTED,
+            "the method %s needs a prior that covers noise up to at least %g, and this one ends at %g",
+            pel_method_names[s.method], LEAST_TAU_MAX, p->prior->tau_max);
     if (!pel_run_ok(p->run))
         return;
     const pel_mark mark = pel_run_mark(p->run);

@@ -118,7 +118,7 @@ static pel_status restore(pel_result *result, trial *t, const job *j, const pel_
 }
 
 /* Whether the product says that it does not do this job, and the job is such a one. */
-static bool is_refused_rightly(const job *j, const char *message)
+static bool is_refused_rightly(const job *j, const pel_prior *prior, const char *message)
 {
     const pel_problem *p = &j->options.problem;
     const bool fitted = p->blur.kind > PEL_BLUR_KERNEL && isnan(p->blur.size),
@@ -128,6 +128,7 @@ static bool is_refused_rightly(const job *j, const char *message)
     return (fitted && strstr(message, p->scale > 1 ? "together with a scale" : "too small to fit")) ||
            (j->options.sampling.method == PEL_METHOD_DDRM && !diagonal &&
             strstr(message, "singular vectors")) ||
+           (prior->tau_max < 0.1 && strstr(message, "covers noise up to")) ||
            (j->options.extras.bounds && strstr(message, "were calibrated")) ||
            (p->mask.data && p->crop.width && strstr(message, "hides every pixel"));
 }
@@ -191,7 +192,8 @@ static void expect_result_or_refusal(trial *t, job *j, const pel_prior *prior)
     pel_error error;
     j->options.threads = 1;
     if (restore(&result, t, j, prior, &error) != PEL_OK) {
-        expect(t, is_refused_rightly(j, error.message) && !result.image.data, "refused: %s", error.message);
+        expect(t, is_refused_rightly(j, prior, error.message) && !result.image.data, "refused: %s",
+               error.message);
     } else {
         expect_sound_result(t, j, &result);
         if (one_in(t, 3))
