@@ -16,13 +16,10 @@ enum {
 typedef __half tile[TILE][PITCH];
 
 /* For each of a thread's two rows: the largest score so far, its share of the weights' sum, and of the
- * result.
- */
-typedef struct __align__(16) running
-{
+ * result. */
+typedef struct alignas(16) running {
     float top[2], sum[2], out[DEPTH / 2];
-}
-running;
+} running;
 
 typedef struct workspace {
     tile queries;

@@ -94,10 +94,13 @@ static double estimate(const pel_fused_job *job, int rows, int splits)
 
 template <int ROWS> static pel_launch launch_for(int splits, bool shallow)
 {
-    const void *kernel = splits > 1 ? (const void *)fused_kernel < ROWS == 32 ? 16 : ROWS, true,
-               4 >                  : (const void *)fused_kernel<ROWS, false, 4>;
+    /* The largest tile is never split, nor the smallest shallow. These keep them from being compiled. */
+    constexpr int SPLIT_ROWS = ROWS == 32 ? 16 : ROWS, SHALLOW_ROWS = ROWS == 8 ? 16 : ROWS;
+    const void *kernel = (const void *)fused_kernel<ROWS, false, 4>;
+    if (splits > 1)
+        kernel = (const void *)fused_kernel<SPLIT_ROWS, true, 4>;
     if (ROWS >= 16 && shallow)
-        kernel = (const void *)fused_kernel < ROWS == 8 ? 16 : ROWS, false, 1 > ;
+        kernel = (const void *)fused_kernel<SHALLOW_ROWS, false, 1>;
     const pel_launch launch = {
         kernel, {1, 1, 1}, layout<ROWS>::THREADS, splits > 1 ? splits : 0U, layout<ROWS>::BYTES};
     return launch;

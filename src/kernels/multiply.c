@@ -49,10 +49,12 @@ INLINE void add_step(accumulators *s, const float *a, const float *b, int rows, 
 }
 
 /* AMD's cores have two vector pipes that multiply, and two more that only add. Winograd's inner product
- * (1968) puts those to work, by trading a multiplication for two additions: a0 b0 + a1 b1 = (a0 + b1)(a1 +
- * b0) - a0 a1 - b0 b1 The excess terms depend on the row alone or the column alone, so they are summed
- * beforehand. In integers the result is the same to the bit. All four pipes are busy when two rows in three
- * go this way. */
+ * (1968) puts those to work, by trading a multiplication for two additions:
+ *
+ *     a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1
+ *
+ * The excess terms depend on the row alone or the column alone, so they are summed beforehand. In integers
+ * the result is the same to the bit. All four pipes are busy when two rows in three go this way. */
 INLINE bool is_paired(int row)
 {
     return PAIRED && row % 3 != 2;

@@ -40,8 +40,8 @@ static void sum_part(void *context, size_t part, size_t worker)
                            pixels_in_part(t, part));
 }
 
-/* With d = x - pivot over n pixels: sum x = n pivot + sum d, and sum x^2 = pivot (sum x + sum d) +
- * sum d^2. */
+/* With d = x - pivot over n pixels,
+ *     sum x = n pivot + sum d,    sum x^2 = pivot (sum x + sum d) + sum d^2. */
 static void add_parts(void *context, size_t index, size_t worker)
 {
     (void)worker;

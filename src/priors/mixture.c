@@ -59,8 +59,7 @@ static void add_means(pel_vec out, double scale, const mixture *m, const double 
     }
 }
 
-/* Adds ln p(y | x ~ N(centre, c I)), up to a constant: minus half the least value of the solve's objective.
- */
+/* Adds ln p(y | x ~ N(centre, c I)), up to a constant: minus half the solve's least objective. */
 static void add_log_evidence(double *logs, pel_solver *solver, pel_vec centre, double c)
 {
     const pel_vec best = pel_vec_like(centre), residual = pel_vec_like(solver->y);
@@ -91,8 +90,8 @@ static void find_shares(double *shares, const mixture *m, pel_vec scratch, pel_v
     for (size_t j = 0; j < components && components > 1; j++) {
         const pel_mark mark = pel_run_mark(scratch.run);
         const pel_vec mean = pel_vec_item(m->means, j);
-        pel_vec_combine(scratch, 2, z, -1,
-                        mean); /* |z|^2 - |z - mean|^2, which does not cancel at large z. */
+        /* |z|^2 - |z - mean|^2 = (2 z - mean) . mean, which does not cancel at large z. */
+        pel_vec_combine(scratch, 2, z, -1, mean);
         add_products(shares + j * images, 0.5 / v, scratch, mean);
         if (m->solver) {
             pel_vec_combine(scratch, k, z, 1 - k, mean);
