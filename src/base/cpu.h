@@ -19,4 +19,8 @@ void pel_cpu_interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
 void pel_cpu_fft(pel_vec spectrum, pel_vec image);
 void pel_cpu_ifft(pel_vec image, pel_vec spectrum);
 
+/* Each row of a host vector, transformed as an image one row high would be. */
+void pel_cpu_fft_rows(pel_vec spectra, pel_vec rows);
+void pel_cpu_ifft_rows(pel_vec rows, pel_vec spectra);
+
 #endif

@@ -9,15 +9,16 @@
 #include <fftw3.h>
 #include <pthread.h>
 
-/* Rows or columns in one task. As many complex columns fill two cache lines. */
-enum { BLOCK = 16 };
+/* Rows or columns in one task, and the side of the squares in which columns are turned into rows. */
+enum { BLOCK = 32, TILE = 8 };
 
-typedef enum plan_kind { ROW_FORWARD, ROW_INVERSE, COLUMN_FORWARD, COLUMN_INVERSE } plan_kind;
+/* A complex number, where it is only moved. */
+typedef uint64_t __attribute__((may_alias, aligned(4))) pair;
 
 typedef struct plan {
     struct plan *next;
-    plan_kind kind;
     size_t length;
+    int sign;
     fftwf_plan fftw;
 } plan;
 
@@ -50,25 +51,14 @@ static void destroy_plans(void *list)
     unlock_planner();
 }
 
-static fftwf_plan make_plan(plan_kind kind, int length, float *in, float *out)
-{
-    fftwf_complex *complex_in = (fftwf_complex *)in, *complex_out = (fftwf_complex *)out;
-    if (kind == ROW_FORWARD)
-        return fftwf_plan_dft_r2c_1d(length, in, complex_out, FFTW_ESTIMATE);
-    if (kind == ROW_INVERSE)
-        return fftwf_plan_dft_c2r_1d(length, complex_in, out, FFTW_ESTIMATE);
-    const int sign = kind == COLUMN_FORWARD ? FFTW_FORWARD : FFTW_BACKWARD;
-    return fftwf_plan_dft_1d(length, complex_in, complex_out, sign, FFTW_ESTIMATE);
-}
-
 /* The run's plan between two aligned buffers such as `in` and `out`, or NULL if the run fails. */
-static fftwf_plan find_plan(pel_run *run, plan_kind kind, size_t length, float *in, float *out)
+static fftwf_plan find_plan(pel_run *run, size_t length, int sign, pair *in, pair *out)
 {
     void **list = pel_run_slot(run, &planner, destroy_plans);
     if (!list)
         return NULL;
     for (const plan *p = *list; p; p = p->next)
-        if (p->kind == kind && p->length == length)
+        if (p->length == length && p->sign == sign)
             return p->fftw;
     plan *p = pel_alloc(1, sizeof *p);
     if (!p) {
@@ -76,7 +66,9 @@ static fftwf_plan find_plan(pel_run *run, plan_kind kind, size_t length, float *
         return NULL;
     }
     lock_planner();
-    *p = (plan){*list, kind, length, make_plan(kind, (int)length, in, out)};
+    *p = (plan){
+        *list, length, sign,
+        fftwf_plan_dft_1d((int)length, (fftwf_complex *)in, (fftwf_complex *)out, sign, FFTW_ESTIMATE)};
     unlock_planner();
     *list = p;
     return p->fftw;
@@ -84,91 +76,197 @@ static fftwf_plan find_plan(pel_run *run, plan_kind kind, size_t length, float *
 
 typedef struct pass {
     pel_vec image, spectrum;
-    plan_kind kind;
+    int sign;
+    float scale;
     fftwf_plan fftw;
     size_t lines, blocks; /* Rows or columns in a plane, and blocks of them. */
-    size_t pitch;         /* Floats from one buffer to the next. Each worker has BLOCK + 1 buffers. */
-    float *buffers;
+    size_t pitch;         /* From one buffer to the next. Each worker has BLOCK + 1 buffers. */
+    pair *buffers;
 } pass;
 
-/* Copies a row of the spectrum, scaled as vec.h states or, on the way back, so as to undo that. */
-PEL_INLINE void scale_row(float *restrict out, const float *restrict in, pel_shape image, float paired)
+static void transform(const pass *job, pair *out, pair *in)
 {
-    const size_t length = pel_spectrum_shape(image).w, end_of_pairs = image.w % 2 ? length : length - 2;
-    const float scale = (float)(1 / sqrt((double)image.h * (double)image.w));
-    for (size_t i = 0; i < length; i++)
-        out[i] = in[i] * (2 <= i && i < end_of_pairs ? paired * scale : scale);
+    fftwf_execute_dft(job->fftw, (fftwf_complex *)in, (fftwf_complex *)out);
+}
+
+/* ---- Rows. Two real ones go through one complex transform, as z = a + i b. FFTW's real transforms are no
+ * faster, and several times slower where the length is odd. ---- */
+
+PEL_INLINE void reverse(pair *restrict out, const pair *restrict in, size_t count)
+{
+    for (size_t k = 0; k < count; k++)
+        out[k] = in[count - 1 - k];
+}
+
+/* The columns that do not stand for their conjugates too. */
+PEL_INLINE void scale_unpaired(float *modes, size_t w, float factor)
+{
+    for (size_t k = 0; k <= w / 2; k += w % 2 ? w : w / 2) {
+        modes[2 * k] *= factor;
+        modes[2 * k + 1] *= factor;
+    }
+}
+
+/* A[k] = (Z[k] + conj Z[-k]) / 2 and B[k] = (Z[k] - conj Z[-k]) / 2i */
+PEL_INLINE void separate(float *restrict a, float *restrict b, const float *z, const float *opposite,
+                         size_t count, float scale)
+{
+    for (size_t i = 0; i < 2 * count; i += 2) {
+        a[i] = scale * (z[i] + opposite[i]);
+        a[i + 1] = scale * (z[i + 1] - opposite[i + 1]);
+        b[i] = scale * (z[i + 1] + opposite[i + 1]);
+        b[i + 1] = scale * (opposite[i] - z[i]);
+    }
+}
+
+/* Z[k] = A[k] + i B[k] and Z[-k] = conj A[k] + i conj B[k] */
+PEL_INLINE void join(float *restrict z, float *restrict opposite, const float *a, const float *b,
+                     size_t count, float scale)
+{
+    for (size_t i = 0; i < 2 * count; i += 2) {
+        z[i] = scale * (a[i] - b[i + 1]);
+        z[i + 1] = scale * (a[i + 1] + b[i]);
+        opposite[i] = scale * (a[i] + b[i + 1]);
+        opposite[i + 1] = scale * (b[i] - a[i + 1]);
+    }
+}
+
+PEL_INLINE void rows_forward(const pass *job, float *modes[2], float *pixels[2], pair *in, pair *out)
+{
+    const size_t w = job->image.shape.w, half = w / 2 + 1;
+    float *z = (float *)in;
+    for (size_t x = 0; x < w; x++) {
+        z[2 * x] = pixels[0][x];
+        z[2 * x + 1] = pixels[1][x];
+    }
+    transform(job, out, in);
+    out[w] = out[0];
+    reverse(in, out + w + 1 - half, half);
+    separate(modes[0], modes[1], (float *)out, z, half, job->scale * (float)M_SQRT1_2);
+    scale_unpaired(modes[0], w, (float)M_SQRT1_2);
+    scale_unpaired(modes[1], w, (float)M_SQRT1_2);
+}
+
+PEL_INLINE void rows_inverse(const pass *job, float *modes[2], float *pixels[2], pair *in, pair *out)
+{
+    const size_t w = job->image.shape.w, half = w / 2 + 1;
+    float *z = (float *)in;
+    join(z, (float *)out, modes[0], modes[1], half, job->scale * (float)M_SQRT1_2);
+    reverse(in + half, out + 1, w - half);
+    for (size_t k = 0; k <= w / 2; k += w % 2 ? w : w / 2) { /* These are real in a real row's transform. */
+        z[2 * k] = job->scale * modes[0][2 * k];
+        z[2 * k + 1] = job->scale * modes[1][2 * k];
+    }
+    transform(job, out, in);
+    z = (float *)out;
+    for (size_t x = 0; x < w; x++) {
+        pixels[0][x] = z[2 * x];
+        pixels[1][x] = z[2 * x + 1];
+    }
 }
 
 PEL_VECTORISED static void transform_rows(void *context, size_t index, size_t worker)
 {
     const pass *job = context;
-    const pel_shape shape = job->image.shape;
+    const size_t h = job->lines, w = job->image.shape.w, length = job->spectrum.shape.w;
     const size_t first = index % job->blocks * BLOCK, plane = index / job->blocks;
-    float *in = job->buffers + worker * (BLOCK + 1) * job->pitch, *out = in + job->pitch;
-    for (size_t y = first; y < pel_min(first + BLOCK, shape.h); y++) {
-        float *pixels = pel_vec_plane(job->image, plane).data + y * shape.w;
-        float *modes = pel_vec_plane(job->spectrum, plane).data + y * job->spectrum.shape.w;
-        if (job->kind == ROW_FORWARD) {
-            memcpy(in, pixels, shape.w * sizeof *in);
-            fftwf_execute_dft_r2c(job->fftw, in, (fftwf_complex *)out);
-            scale_row(modes, out, shape, (float)M_SQRT2);
-        } else {
-            scale_row(in, modes, shape, (float)M_SQRT1_2);
-            fftwf_execute_dft_c2r(job->fftw, (fftwf_complex *)in, out);
-            memcpy(pixels, out, shape.w * sizeof *out);
-        }
+    pair *in = job->buffers + worker * (BLOCK + 1) * job->pitch, *out = in + job->pitch;
+    for (size_t y = first; y < pel_min(first + BLOCK, h); y += 2) {
+        float *pixels[2] = {job->image.data + (plane * h + y) * w};
+        float *modes[2] = {job->spectrum.data + (plane * h + y) * length};
+        /* A last row without a partner gets one of zeros. */
+        float *spare = y + 1 == h ? memset(out + job->pitch, 0, 2 * job->pitch * sizeof *out) : NULL;
+        pixels[1] = spare ? spare : pixels[0] + w;
+        modes[1] = spare ? spare + w : modes[0] + length;
+        if (job->sign == FFTW_FORWARD)
+            rows_forward(job, modes, pixels, in, out);
+        else
+            rows_inverse(job, modes, pixels, in, out);
     }
+}
+
+/* ---- Columns. ---- */
+
+/* out[j][i] = in[i][j]. The compiler turns the whole tile into shuffles. */
+PEL_INLINE void turn(pair *out, size_t out_pitch, const pair *in, size_t in_pitch, size_t rows,
+                     size_t columns)
+{
+    if (rows < TILE || columns < TILE) {
+        for (size_t i = 0; i < pel_min(rows, TILE); i++)
+            for (size_t j = 0; j < pel_min(columns, TILE); j++)
+                out[j * out_pitch + i] = in[i * in_pitch + j];
+        return;
+    }
+    pair tile[TILE][TILE], turned[TILE][TILE];
+    for (size_t i = 0; i < TILE; i++)
+        memcpy(tile[i], in + i * in_pitch, sizeof tile[i]);
+#pragma GCC unroll 1
+    for (size_t i = 0; i < TILE; i++)
+        for (size_t j = 0; j < TILE; j++)
+            turned[j][i] = tile[i][j];
+    for (size_t j = 0; j < TILE; j++)
+        memcpy(out + j * out_pitch, turned[j], sizeof turned[j]);
 }
 
 /* Column j is gathered into buffer j + 1 and transformed into buffer j. */
-static void transform_columns(void *context, size_t index, size_t worker)
+PEL_VECTORISED static void transform_columns(void *context, size_t index, size_t worker)
 {
-    enum { AHEAD = 8 }; /* The hardware does not prefetch across pages, and each row is on another. */
     const pass *job = context;
-    const size_t h = job->spectrum.shape.h, w = job->lines, pitch = job->pitch / 2;
-    const size_t first = index % job->blocks * BLOCK, count = pel_min(BLOCK, w - first);
-    fftwf_complex *modes = (fftwf_complex *)pel_vec_plane(job->spectrum, index / job->blocks).data + first;
-    fftwf_complex *buffers = (fftwf_complex *)job->buffers + worker * (BLOCK + 1) * pitch;
-    for (size_t y = 0; y < h; y++) {
-        for (size_t j = 0; j <= BLOCK && y + AHEAD < h; j += BLOCK / 2)
-            __builtin_prefetch(modes + (y + AHEAD) * w + j);
-        for (size_t j = 0; j < count; j++)
-            memcpy(buffers[(j + 1) * pitch + y], modes[y * w + j], sizeof *modes);
+    const size_t h = job->spectrum.shape.h, w = job->lines, pitch = job->pitch;
+    /* Neighbouring blocks share cache lines, so threads take them from the two halves in turn. */
+    const size_t turn_number = index % job->blocks;
+    const size_t first = (turn_number / 2 + turn_number % 2 * pel_ceil_div(job->blocks, 2)) * BLOCK;
+    const size_t count = pel_min(BLOCK, w - first);
+    pair *modes = (pair *)pel_vec_plane(job->spectrum, index / job->blocks).data + first;
+    pair *buffers = job->buffers + worker * (BLOCK + 1) * pitch;
+    for (size_t y = 0; y < h; y += TILE) {
+        for (size_t j = 0; j < count; j += TILE)
+            turn(buffers + (j + 1) * pitch + y, pitch, modes + y * w + j, w, h - y, count - j);
     }
     for (size_t j = 0; j < count; j++)
-        fftwf_execute_dft(job->fftw, buffers + (j + 1) * pitch, buffers + j * pitch);
-    for (size_t y = 0; y < h; y++)
-        for (size_t j = 0; j < count; j++)
-            memcpy(modes[y * w + j], buffers[j * pitch + y], sizeof *modes);
+        transform(job, buffers + j * pitch, buffers + (j + 1) * pitch);
+    for (size_t y = 0; y < h; y += TILE)
+        for (size_t j = 0; j < count; j += TILE)
+            turn(modes + y * w + j, w, buffers + j * pitch + y, pitch, count - j, h - y);
 }
 
-static void run_pass(pel_run *run, plan_kind kind, pel_vec image, pel_vec spectrum)
+static void run_pass(pel_task *task, pel_vec image, pel_vec spectrum, int sign, double count)
 {
-    const bool rows = kind == ROW_FORWARD || kind == ROW_INVERSE;
+    pel_run *run = spectrum.run;
+    const bool rows = task == transform_rows;
     const size_t length = rows ? image.shape.w : image.shape.h;
-    pass job = {image, spectrum, kind, .lines = rows ? image.shape.h : spectrum.shape.w / 2};
+    pass job = {image, spectrum, sign, (float)(1 / sqrt(count)),
+                .lines = rows ? image.shape.h : spectrum.shape.w / 2};
     job.blocks = pel_ceil_div(job.lines, BLOCK);
-    job.pitch = pel_round_up(2 * length, 32) + 16; /* An odd number of cache lines spreads over all sets. */
+    job.pitch = pel_round_up(length, 16) + 8; /* An odd number of cache lines spreads over all sets. */
 
     const pel_mark mark = pel_run_mark(run);
     job.buffers =
-        pel_run_alloc_on(run, &pel_cpu_backend, run->threads * (BLOCK + 1) * job.pitch, sizeof(float));
+        pel_run_alloc_on(run, &pel_cpu_backend, run->threads * (BLOCK + 1) * job.pitch, sizeof(pair));
     if (job.buffers)
-        job.fftw = find_plan(run, kind, length, job.buffers, job.buffers + job.pitch);
-    pel_run_parallel(run, pel_vec_planes(image) * job.blocks, 64, rows ? transform_rows : transform_columns,
-                     &job);
+        job.fftw = find_plan(run, length, sign, job.buffers, job.buffers + job.pitch);
+    pel_run_parallel(run, pel_vec_planes(image) * job.blocks, 64, task, &job);
     pel_run_release(run, mark);
 }
 
 void pel_cpu_fft(pel_vec spectrum, pel_vec image)
 {
-    run_pass(spectrum.run, ROW_FORWARD, image, spectrum);
-    run_pass(spectrum.run, COLUMN_FORWARD, image, spectrum);
+    run_pass(transform_rows, image, spectrum, FFTW_FORWARD, (double)(image.shape.h * image.shape.w));
+    run_pass(transform_columns, image, spectrum, FFTW_FORWARD, 1);
 }
 
 void pel_cpu_ifft(pel_vec image, pel_vec spectrum)
 {
-    run_pass(image.run, COLUMN_INVERSE, image, spectrum);
-    run_pass(image.run, ROW_INVERSE, image, spectrum);
+    run_pass(transform_columns, image, spectrum, FFTW_BACKWARD, 1);
+    run_pass(transform_rows, image, spectrum, FFTW_BACKWARD, (double)(image.shape.h * image.shape.w));
+}
+
+void pel_cpu_fft_rows(pel_vec spectra, pel_vec rows)
+{
+    run_pass(transform_rows, rows, spectra, FFTW_FORWARD, (double)rows.shape.w);
+}
+
+void pel_cpu_ifft_rows(pel_vec rows, pel_vec spectra)
+{
+    run_pass(transform_rows, rows, spectra, FFTW_BACKWARD, (double)rows.shape.w);
 }

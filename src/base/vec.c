@@ -1,6 +1,7 @@
 #include "base/vec.h"
 
 #include "base/backend.h"
+#include "base/memory.h"
 
 #include <assert.h>
 
@@ -248,7 +249,7 @@ void pel_vec_ifft(pel_vec image, pel_vec spectrum)
 
 size_t pel_fft_good_size(size_t n)
 {
-    for (n += n % 2;; n += 2) {
+    for (n = pel_round_up(n, 8);; n += 8) { /* FFTW takes half as long again with fewer factors of 2. */
         size_t rest = n;
         for (size_t prime = 2; prime <= 7; prime++)
             while (rest % prime == 0)
