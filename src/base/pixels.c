@@ -1,4 +1,4 @@
-/* Between planes and interleaved pixels. */
+/* Other orders of the same values, on the host. */
 #include "base/memory.h"
 
 #include "base/vec.h"
@@ -42,4 +42,14 @@ void pel_vec_from_pixels(pel_vec out, const float *pixels, size_t stride)
 void pel_vec_to_pixels(float *pixels, size_t stride, pel_vec in)
 {
     move((pixel_job){in, pixels, stride, true});
+}
+
+void pel_vec_transpose(pel_vec out, pel_vec in)
+{
+    enum { STRIP = 16 }; /* A cache line of the output. */
+    const size_t h = in.shape.h, w = in.shape.w;
+    for (size_t first = 0; first < h && pel_run_ok(out.run); first += STRIP)
+        for (size_t x = 0; x < w; x++)
+            for (size_t y = first; y < pel_min(first + STRIP, h); y++)
+                out.data[x * h + y] = in.data[y * w + x];
 }

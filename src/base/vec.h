@@ -57,6 +57,9 @@ pel_vec pel_vec_plane(pel_vec v, size_t index); /* One of the n * c planes. */
 void pel_vec_from_pixels(pel_vec out, const float *pixels, size_t stride);
 void pel_vec_to_pixels(float *pixels, size_t stride, pel_vec in);
 
+/* Of one plane on the host. */
+void pel_vec_transpose(pel_vec out, pel_vec in);
+
 /* The only operation whose vectors may be on different back ends. */
 void pel_vec_copy(pel_vec out, pel_vec in);
 
@@ -136,7 +139,7 @@ void pel_vec_ifft(pel_vec image, pel_vec spectrum); /* Destroys the spectrum. */
 /* The product of two spectra as complex numbers, out = a b or a conj(b). Element-wise, and b may repeat. */
 void pel_vec_complex_multiply(pel_vec out, pel_vec a, pel_vec b, bool conjugate);
 
-/* The least length from n up that transforms quickly. */
+/* A length from n up that transforms quickly. */
 size_t pel_fft_good_size(size_t n);
 
 #endif

@@ -46,7 +46,7 @@ static const pel_linop_ops plain_ops = {.forward = chain_forward, .adjoint = cha
 static const pel_linop_ops modal_ops = {chain_forward,    chain_adjoint,       chain_analyse,
                                         chain_synthesise, chain_forward_modes, chain_adjoint_modes};
 
-const pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inner, pel_vec gain)
+pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inner, pel_vec gain)
 {
     chain *op = pel_run_alloc(run, 1, sizeof *op);
     if (!op)

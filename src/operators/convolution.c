@@ -116,15 +116,24 @@ size_t pel_blur_margin(size_t kernel_side)
     return (kernel_side - 1) / 2;
 }
 
-/* The frame, cut from the periodic blur of a scene so large that nothing wraps around into it. */
+/* Nothing wraps around into the frame, and something is left outside it. */
+static size_t scene_side(size_t frame_side, size_t kernel_side)
+{
+    return pel_fft_good_size(frame_side + (kernel_side > 1 ? kernel_side - 1 : 1));
+}
+
+/* The frame, cut from the periodic blur of a larger scene. */
 static const pel_linop *framed_blur(pel_run *run, pel_shape frame, pel_vec kernel)
 {
-    const pel_shape scene = {1, frame.c, pel_fft_good_size(frame.h + kernel.shape.h - 1),
-                             pel_fft_good_size(frame.w + kernel.shape.w - 1)};
+    const pel_shape scene = {1, frame.c, scene_side(frame.h, kernel.shape.h),
+                             scene_side(frame.w, kernel.shape.w)};
+    const size_t top = pel_blur_margin(kernel.shape.h), left = pel_blur_margin(kernel.shape.w);
     const pel_linop *blur = periodic_blur(run, scene, kernel);
-    const pel_linop *crop = pel_framing(run, scene, frame, (ptrdiff_t)pel_blur_margin(kernel.shape.h),
-                                        (ptrdiff_t)pel_blur_margin(kernel.shape.w), PEL_EDGE_ZERO);
-    return crop ? pel_chain(run, crop, blur, blur->gain) : NULL;
+    const pel_linop *crop = pel_framing(run, scene, frame, (ptrdiff_t)top, (ptrdiff_t)left, PEL_EDGE_ZERO);
+    pel_linop *a = crop ? pel_chain(run, crop, blur, blur->gain) : NULL;
+    if (a)
+        a->cut = (pel_cut){((const periodic *)blur)->transfer, top, left};
+    return a;
 }
 
 /* Mirror blur is a framed blur of the frame's reflections. Away from the edges it is the periodic blur, whose

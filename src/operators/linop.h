@@ -24,6 +24,12 @@ typedef struct pel_linop_ops {
     pel_linop_fn *adjoint_modes; /* m = V^T A^T y */
 } pel_linop_ops;
 
+/* A periodic blur, seen through a frame. */
+typedef struct pel_cut {
+    pel_vec transfer;
+    size_t top, left;
+} pel_cut;
+
 /* First member of every concrete operator. */
 struct pel_linop {
     const pel_linop_ops *ops;
@@ -35,6 +41,8 @@ struct pel_linop {
     bool diagonal; /* A^T A = V diag(gain) V^T exactly. V may then leave out modes that A does not see. */
     bool complete; /* The modes span the whole domain, and have a gain: later operators can take them over. */
     bool planewise; /* It acts alike on each plane, and so takes any number of them. */
+
+    pel_cut cut; /* No data, unless A is just that. */
 };
 
 void pel_linop_forward(const pel_linop *a, pel_vec y, pel_vec x);

@@ -35,7 +35,7 @@ const pel_linop *pel_custom_scaled(pel_run *run, const pel_linop *a, double scal
 
 /* y = outer(inner(x)). Given a `gain` with data, the chain has the modes of `inner`, which must be complete,
  * and that approximate gain in them. */
-const pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inner, pel_vec gain);
+pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inner, pel_vec gain);
 
 /* y = weights A x. */
 const pel_linop *pel_weighted(pel_run *run, const pel_linop *a, pel_vec weights);

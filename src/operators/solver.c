@@ -1,5 +1,7 @@
 #include "operators/solver.h"
 
+#include "operators/margin.h"
+
 /* Without noise, a mode whose gain is below this is rounding error, and counts as unseen. */
 static const double UNSEEN_GAIN = 1e-10;
 
@@ -8,7 +10,11 @@ pel_solver pel_solver_begin(const pel_linop *a, pel_vec y, double sigma)
     pel_solver solver = {a, y, sigma, .tolerance = 1e-5, .max_iterations = 1000};
     if (!pel_run_ok(y.run))
         return solver;
-    *(a->diagonal ? &solver.data : &solver.start) = pel_linop_vec(a, a->modes, y);
+    solver.by_margin = pel_margin_suits(a, sigma);
+    if (a->diagonal)
+        solver.data = pel_linop_vec(a, a->modes, y);
+    else
+        solver.start = solver.by_margin ? pel_margin_new(&solver) : pel_linop_vec(a, a->modes, y);
     pel_solver_reload(&solver);
     return solver;
 }
@@ -42,7 +48,10 @@ void pel_solver_suggest(pel_solver *solver, pel_vec x)
 {
     if (!solver->start.data || !preconditioned(solver))
         return;
-    pel_linop_analyse(solver->a, solver->start, x);
+    if (solver->by_margin)
+        pel_margin_start(solver, x);
+    else
+        pel_linop_analyse(solver->a, solver->start, x);
     solver->warm = true;
 }
 
@@ -82,7 +91,7 @@ static void conjugate_gradients(pel_solver *solver, pel_vec m, pel_vec residual,
 /* With a preconditioner, the last solution is the best start: it already fits the data near the frame's edge,
  * which is what converges slowly. Without one, the slow modes are those that A does not see. There z = r, so
  * the start is r plus the last solve's step. */
-static void solve_iteratively(pel_solver *solver, pel_vec z, pel_vec r, pel_vec y, pel_vec start, double c)
+static void solve_part(pel_solver *solver, pel_vec z, pel_vec r, pel_vec y, pel_vec start, double c)
 {
     const pel_linop *a = solver->a;
     const double lambda = solver->sigma * solver->sigma / c;
@@ -111,24 +120,30 @@ static void solve_iteratively(pel_solver *solver, pel_vec z, pel_vec r, pel_vec 
         pel_vec_combine(start, 1, m, -1, prior);
 }
 
+/* Separate systems are solved one by one, which takes less memory and keeps them independent of the batch. */
+static void solve_iteratively(pel_solver *solver, pel_vec z, pel_vec r, double c)
+{
+    const pel_mark mark = pel_run_mark(z.run);
+    pel_vec (*part)(pel_vec, size_t) = solver->a->planewise ? pel_vec_plane : pel_vec_item;
+    for (size_t i = 0; i < (solver->a->planewise ? pel_vec_planes(z) : z.shape.n); i++) {
+        solve_part(solver, part(z, i), part(r, i), part(solver->y, i), part(solver->start, i), c);
+        pel_run_release(z.run, mark);
+    }
+}
+
 void pel_solve(pel_solver *solver, pel_vec z, pel_vec r, double c)
 {
     if (!pel_run_ok(z.run))
         return;
     const pel_mark mark = pel_run_mark(z.run);
-    if (solver->a->diagonal) {
+    if (solver->a->diagonal)
         solve_diagonal(solver, z, r, c);
-        pel_run_release(z.run, mark);
-        return;
-    }
-    /* Separate systems are solved one by one, which takes less memory and keeps them independent of the
-     * batch. */
-    pel_vec (*part)(pel_vec, size_t) = solver->a->planewise ? pel_vec_plane : pel_vec_item;
-    for (size_t i = 0; i < (solver->a->planewise ? pel_vec_planes(z) : z.shape.n); i++) {
-        solve_iteratively(solver, part(z, i), part(r, i), part(solver->y, i), part(solver->start, i), c);
-        pel_run_release(z.run, mark);
-    }
+    else if (solver->by_margin)
+        pel_margin_solve(solver, z, r, solver->sigma * solver->sigma / c);
+    else
+        solve_iteratively(solver, z, r, c);
     solver->warm = true;
+    pel_run_release(z.run, mark);
 }
 
 void pel_pull(pel_solver *solver, pel_vec z, pel_vec r, double omega, double s)

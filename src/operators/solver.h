@@ -19,6 +19,7 @@ typedef struct pel_solver {
     pel_vec data;  /* V^T A^T y, where A is diagonal. */
     pel_vec start; /* Otherwise what the last solve left for the next to start from. */
     bool warm;
+    bool by_margin; /* See margin.h. */
 } pel_solver;
 
 /* A solver that converges to float precision. `y` is borrowed, and holds one measurement for each image. */

@@ -65,7 +65,11 @@ static void start(pel_vec x, pel_posterior *p)
 {
     p->guess(p, x);
     pel_solver_suggest(&p->solver, x);
+    const size_t usual = p->solver.max_iterations;
+    if (p->solver.by_margin) /* This is its stiffest solve, and a reflection is a poor start for it. */
+        p->solver.max_iterations *= 2;
     pel_solve(&p->solver, x, x, 0.3 * exp(2 * p->log_contrast));
+    p->solver.max_iterations = usual;
 }
 
 static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedule)

@@ -1,0 +1,234 @@
+/* A blur H with an unknown boundary is a periodic one whose measurement lacks a margin. Were the margin's
+ * values u known, and y + u with them, the solve would be one filter:
+ *     z = r + H^T (H H^T + lambda)^-1 e,    e = y + u - H r.
+ * The right u is the one that this z blurs to (Reeves 2005), which makes G e vanish in the margin, for
+ *     G = lambda (H H^T + lambda)^-1.
+ * Conjugate gradients find it. The margin is a band of rows and a band of columns. Along a band G is diagonal
+ * in Fourier space and across it Toeplitz, so each band is solved exactly, and only their crossing is left to
+ * the iteration. One or two steps then do what ten would on the scene itself. */
+#include "operators/margin.h"
+
+#include "base/cpu.h"
+#include "base/memory.h"
+#include "base/toeplitz.h"
+#include "operators/operators.h"
+
+/* A band's solve takes the square of its thickness for each pixel of its length. */
+enum { THICKEST = 400 };
+
+typedef enum band { ROWS, COLUMNS, BANDS } band;
+
+/* A plane of margin holds one band after the other, the columns turned into rows. Where they cross, their
+ * values add up. */
+static pel_shape band_shape(const pel_linop *a, band b)
+{
+    const pel_shape scene = a->domain, frame = a->range;
+    return b == ROWS ? (pel_shape){1, 1, scene.h - frame.h, scene.w}
+                     : (pel_shape){1, 1, scene.w - frame.w, scene.h};
+}
+
+static pel_vec band_of(const pel_linop *a, pel_vec margin, band b)
+{
+    const size_t skipped = b == COLUMNS ? pel_shape_size(band_shape(a, ROWS)) : 0;
+    return pel_vec_wrap(margin.run, margin.data ? margin.data + skipped : NULL, band_shape(a, b));
+}
+
+bool pel_margin_suits(const pel_linop *a, double sigma)
+{
+    return a->cut.transfer.data && sigma > 0 &&
+           pel_max(band_shape(a, ROWS).h, band_shape(a, COLUMNS).h) <= THICKEST;
+}
+
+pel_vec pel_margin_new(const pel_solver *solver)
+{
+    const size_t size =
+        pel_shape_size(band_shape(solver->a, ROWS)) + pel_shape_size(band_shape(solver->a, COLUMNS));
+    return pel_vec_host(solver->y.run, (pel_shape){solver->y.shape.n, solver->y.shape.c, 1, size});
+}
+
+/* The rows of a plane from `first` on, or its columns, wrapping around. */
+static void take_band(pel_vec out, pel_vec plane, band b, size_t first)
+{
+    const pel_mark mark = pel_run_mark(out.run);
+    const pel_vec part =
+        b == ROWS ? pel_vec_shaped(plane, out.shape) : pel_vec_resized(plane, out.shape.w, out.shape.h);
+    pel_vec_window(part, plane, b == ROWS ? (ptrdiff_t)first : 0, b == ROWS ? 0 : (ptrdiff_t)first,
+                   PEL_EDGE_PERIODIC);
+    (b == ROWS ? pel_vec_copy : pel_vec_transpose)(out, pel_vec_on_host(part));
+    pel_run_release(out.run, mark);
+}
+
+/* Each band starts where the frame ends. */
+static void take_margin(const pel_linop *a, pel_vec margin, pel_vec plane)
+{
+    take_band(band_of(a, margin, ROWS), plane, ROWS, a->cut.top + a->range.h);
+    take_band(band_of(a, margin, COLUMNS), plane, COLUMNS, a->cut.left + a->range.w);
+}
+
+/* The adjoint of that, added to the plane. */
+static void add_margin(const pel_linop *a, pel_vec plane, pel_vec margin)
+{
+    const pel_mark mark = pel_run_mark(plane.run);
+    const pel_vec turned = band_of(a, margin, COLUMNS),
+                  columns = pel_vec_resized(turned, turned.shape.w, turned.shape.h);
+    pel_vec_transpose(columns, turned);
+    pel_vec_fold(plane, pel_vec_on_device(band_of(a, margin, ROWS)), (ptrdiff_t)(a->cut.top + a->range.h), 0,
+                 PEL_EDGE_PERIODIC);
+    pel_vec_fold(plane, pel_vec_on_device(columns), 0, (ptrdiff_t)(a->cut.left + a->range.w),
+                 PEL_EDGE_PERIODIC);
+    pel_run_release(plane.run, mark);
+}
+
+static pel_vec repeating_plane(pel_vec v, size_t index)
+{
+    return pel_vec_plane(v, index % pel_vec_planes(v));
+}
+
+/* The band of rows takes the crossing. */
+static void clear_crossing(const pel_linop *a, pel_vec margin)
+{
+    const pel_vec columns = band_of(a, margin, COLUMNS);
+    for (size_t x = 0; x < columns.shape.h && pel_run_ok(margin.run); x++)
+        for (size_t y = a->cut.top + a->range.h; y < a->cut.top + a->domain.h; y++)
+            columns.data[x * a->domain.h + y % a->domain.h] = 0;
+}
+
+void pel_margin_start(const pel_solver *solver, pel_vec x)
+{
+    const pel_linop *a = solver->a;
+    const pel_mark mark = pel_run_mark(x.run);
+    const pel_vec blurred = pel_vec_like(pel_vec_plane(x, 0));
+    const pel_vec spectrum = pel_vec_shaped(x, pel_spectrum_shape(blurred.shape));
+    for (size_t i = 0; i < pel_vec_planes(x); i++) {
+        pel_vec_fft(spectrum, pel_vec_plane(x, i));
+        pel_vec_complex_multiply(spectrum, spectrum, repeating_plane(a->cut.transfer, i), false);
+        pel_vec_ifft(blurred, spectrum);
+        take_margin(a, pel_vec_plane(solver->start, i), blurred);
+        clear_crossing(a, pel_vec_plane(solver->start, i));
+    }
+    pel_run_release(x.run, mark);
+}
+
+/* One plane's system. */
+typedef struct plane_system {
+    const pel_linop *a;
+    pel_vec transfer, gain;
+    double lambda;
+    pel_vec toeplitz[BANDS]; /* G across each band, for each frequency along it. */
+    double ridge;
+    pel_vec plane, e, work; /* Scratch: pixels, and two spectra. */
+} plane_system;
+
+static void apply_g(const plane_system *s, pel_vec out, pel_vec spectrum)
+{
+    PEL_MAP(out, QUOTIENT, .a = spectrum, .b = s->gain, .p = 1 / s->lambda, .q = 1);
+}
+
+/* The Toeplitz entries are the transforms of the first rows of G's kernel. */
+static void find_toeplitz(plane_system *s)
+{
+    pel_run *run = s->plane.run;
+    const pel_mark mark = pel_run_mark(run);
+    const pel_vec impulse = pel_vec_resized(s->plane, 1, 1);
+    pel_vec_fill(impulse, 1);
+    pel_vec_window(s->plane, impulse, 0, 0, PEL_EDGE_ZERO);
+    pel_vec_fft(s->e, s->plane);
+    apply_g(s, s->e, s->e);
+    pel_vec_ifft(s->plane, s->e);
+    s->ridge =
+        3e-6 * pel_vec_norm(s->plane); /* Above the rounding error of G, which could make it negative. */
+    for (band b = ROWS; b < BANDS; b++) {
+        const pel_vec rows = pel_vec_host(run, band_shape(s->a, b));
+        take_band(rows, s->plane, b, 0);
+        pel_cpu_fft_rows(s->toeplitz[b], rows);
+        pel_vec lines = s->toeplitz[b];
+        lines.shape = (pel_shape){1, rows.shape.h, 1, lines.shape.w};
+        pel_unscale_spectrum(lines, rows.shape.w);
+    }
+    pel_run_release(run, mark);
+}
+
+/* Solves each band as if there were no other. */
+static void precondition(const plane_system *s, pel_vec out, pel_vec margin)
+{
+    for (band b = ROWS; b < BANDS; b++) {
+        const pel_mark mark = pel_run_mark(out.run);
+        const pel_vec spectra = pel_vec_like(s->toeplitz[b]);
+        pel_cpu_fft_rows(spectra, band_of(s->a, margin, b));
+        pel_solve_toeplitz(spectra, s->toeplitz[b], s->ridge);
+        pel_cpu_ifft_rows(band_of(s->a, out, b), spectra);
+        pel_run_release(out.run, mark);
+    }
+}
+
+/* Improves the margin u, and with it the spectrum of e. */
+static void conjugate_gradients(pel_solver *solver, const plane_system *s, pel_vec u)
+{
+    const pel_vec gradient = pel_vec_like(u), descent = pel_vec_like(u), direction = pel_vec_like(u);
+    const pel_vec change = pel_vec_like(s->e);
+    pel_vec_fill(direction, 0);
+    double first = 0, previous = INFINITY;
+    for (size_t i = 0; i < solver->max_iterations; i++, solver->iterations++) {
+        apply_g(s, s->work, s->e);
+        pel_vec_ifft(s->plane, s->work);
+        take_margin(s->a, gradient, s->plane);
+        precondition(s, descent, gradient);
+        const double rho = pel_vec_dot(gradient, descent);
+        first = i == 0 ? rho : first;
+        if (!(rho > solver->tolerance * solver->tolerance * first))
+            break;
+        pel_vec_combine(direction, -1, descent, rho / previous, direction);
+        previous = rho;
+
+        pel_vec_fill(s->plane, 0);
+        add_margin(s->a, s->plane, direction);
+        pel_vec_fft(change, s->plane);
+        apply_g(s, s->work, change);
+        /* The least along the direction, which stays safe once rounding is all that is left. */
+        const double step = -pel_vec_dot(gradient, direction) / pel_vec_dot(change, s->work);
+        if (!isfinite(step))
+            break;
+        pel_vec_combine(u, 1, u, step, direction);
+        pel_vec_combine(s->e, 1, s->e, step, change);
+    }
+}
+
+static void solve_plane(pel_solver *solver, const plane_system *s, pel_vec z, pel_vec r, size_t index)
+{
+    const pel_linop *a = s->a;
+    const pel_vec u = pel_vec_plane(solver->start, index);
+    pel_vec_window(s->plane, pel_vec_plane(solver->y, index), -(ptrdiff_t)a->cut.top, -(ptrdiff_t)a->cut.left,
+                   PEL_EDGE_ZERO);
+    add_margin(a, s->plane, u);
+    pel_vec_fft(s->e, s->plane);
+    pel_vec_fft(s->work, r);
+    pel_vec_complex_multiply(s->work, s->work, s->transfer, false);
+    pel_vec_combine(s->e, 1, s->e, -1, s->work);
+
+    conjugate_gradients(solver, s, u);
+
+    PEL_MAP(s->e, QUOTIENT, .a = s->e, .b = s->gain, .p = 1, .q = s->lambda);
+    pel_vec_complex_multiply(s->e, s->e, s->transfer, true);
+    pel_vec_ifft(s->plane, s->e);
+    pel_vec_combine(z, 1, r, 1, s->plane);
+}
+
+void pel_margin_solve(pel_solver *solver, pel_vec z, pel_vec r, double lambda)
+{
+    if (!solver->warm)
+        pel_margin_start(solver, r);
+    plane_system s = {solver->a, .lambda = lambda, .plane = pel_vec_like(pel_vec_plane(z, 0))};
+    s.e = pel_vec_shaped(z, pel_spectrum_shape(s.plane.shape));
+    s.work = pel_vec_like(s.e);
+    for (band b = ROWS; b < BANDS; b++)
+        s.toeplitz[b] = pel_vec_host(z.run, pel_spectrum_shape(band_shape(s.a, b)));
+    const pel_mark mark = pel_run_mark(z.run);
+    for (size_t i = 0; i < pel_vec_planes(z); i++) {
+        s.transfer = repeating_plane(s.a->cut.transfer, i);
+        s.gain = repeating_plane(s.a->gain, i);
+        if (i == 0 || !s.a->planewise)
+            find_toeplitz(&s);
+        solve_plane(solver, &s, pel_vec_plane(z, i), pel_vec_plane(r, i), i);
+        pel_run_release(z.run, mark);
+    }
+}
