@@ -3,6 +3,7 @@
 #include "operators/operators.h"
 #include "restore/contrast.h"
 #include "restore/mask.h"
+#include "restore/mirror.h"
 #include "restore/restoration.h"
 
 /* Whether the kernel is unchanged by a quarter turn. */
@@ -106,19 +107,26 @@ static void observe(pel_posterior *p, pel_vec x)
         pel_run_fail(p->run, PEL_CANCELLED, "cancelled");
 }
 
+static bool prior_holds_mirror(const pel_job *job)
+{
+    return job->kernel.data && job->problem->boundary == PEL_BOUNDARY_MIRROR &&
+           pel_is_fast(&job->options->sampling);
+}
+
 static void pose_imaging(pel_restoration *r)
 {
     pel_job *job = &r->job;
     const pel_problem *p = job->problem;
     const pel_shape measured = job->image.shape;
     r->frame = (pel_shape){1, measured.c, p->scale * measured.h, p->scale * measured.w};
-    if (job->kernel.data && p->boundary == PEL_BOUNDARY_UNKNOWN) {
+    const pel_boundary boundary = prior_holds_mirror(job) ? PEL_BOUNDARY_UNKNOWN : p->boundary;
+    if (job->kernel.data && boundary == PEL_BOUNDARY_UNKNOWN) {
         r->top = pel_blur_margin(job->kernel.shape.h);
         r->left = pel_blur_margin(job->kernel.shape.w);
     }
     r->y = pel_vec_on_device(job->image);
     r->unit = (p->white - p->black) / 2;
-    r->a = r->optics = pel_imaging(&job->run, measured, job->kernel, p->boundary, p->scale, (pel_vec){0});
+    r->a = r->optics = pel_imaging(&job->run, measured, job->kernel, boundary, p->scale, (pel_vec){0});
     const pel_vec weights = job->known.data ? job->known : r->highlights.weights;
     if (weights.data)
         r->weights = pel_vec_on_device(weights);
@@ -130,29 +138,18 @@ static void pose_imaging(pel_restoration *r)
         r->a = pel_weighting(&job->run, measured, weights);
 }
 
-/* The fast preset's solves start from the last one's result and need not converge. This many iterations are
- * enough at the usual noise, 0.05 on [-1, 1]. */
-static double usual_iterations(const pel_restoration *r)
-{
-    const pel_problem *p = r->job.problem;
-    if (p->custom.height)
-        return 50;
-    if (r->counts.span)
-        return r->counts.pointed ? 10 : 3;
-    if (r->highlights.weights.data)
-        return 4;
-    if (p->boundary != PEL_BOUNDARY_UNKNOWN || r->job.known.data || p->scale > 1)
-        return 6;
-    /* What is left is the frame's edge, which is little of a large picture. */
-    return r->frame.h * r->frame.w < 500000 ? 3 : 2.2;
-}
-
-/* Less noise makes the system stiffer. */
+/* The fast preset's solves start from the last one's result and need not converge. The counts come within
+ * about 0.1 dB of converged solves. They grow as the noise falls below the usual 0.05 on [-1, 1], which makes
+ * the system stiffer. */
 static size_t iterations_for(const pel_restoration *r)
 {
-    const double stiffness = r->counts.span ? 1 : 0.05 * exp(r->posterior.log_contrast) / r->sigma;
-    return (size_t)lround(usual_iterations(r) *
-                          fmin(fmax(pow(stiffness, 0.65), 1), r->job.problem->custom.height ? 10 : 5));
+    if (r->counts.span)
+        return r->counts.pointed ? 10 : 3;
+    const double stiffness = fmax(0.05 * exp(r->posterior.log_contrast) / r->sigma, 1);
+    if (r->posterior.solver.by_margin)
+        return (size_t)lround(fmin(1.1 * pow(stiffness, 0.22), 6));
+    const double growth = pow(stiffness, 0.65);
+    return (size_t)lround(r->job.problem->custom.height ? 50 * fmin(growth, 10) : 4 * fmin(growth, 7));
 }
 
 void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
@@ -165,6 +162,8 @@ void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
         pel_pose_own_operator(r);
     else
         pose_imaging(r);
+    if (prior_holds_mirror(job))
+        prior = pel_mirrored_prior(&job->run, prior, r->frame, job->kernel.shape);
     if (!pel_run_ok(&job->run))
         return;
 
