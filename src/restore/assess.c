@@ -80,9 +80,11 @@ static void settle_light(pel_job *job, const evidence *e)
         seen = pel_measure_linearity(e->picture, e->kept, &e->band, &e->spectrum, job->kernel);
     /* Without clear evidence, a camera's blur, or one that met a lamp, acted on light, and any other on the
      * values. */
+    const bool possible = seen.value + 2 * seen.error > 0.28, evident = seen.value - 2.5 * seen.error > 0.25;
     const bool camera =
-        e->camera || (e->kept.data && pel_has_highlights(job, PEL_LIGHT_STORED, e->noise.white));
-    const bool linear = camera ? seen.value + 2 * seen.error > 0.28 : seen.value - 2.5 * seen.error > 0.25;
+        possible != evident && /* The search for lamps takes time. */
+        (e->camera || (e->kept.data && pel_has_highlights(job, PEL_LIGHT_STORED, e->noise.white)));
+    const bool linear = camera ? possible : evident;
     p->light = linear ? PEL_LIGHT_LINEAR : PEL_LIGHT_STORED;
     pel_note(job, "light: the blur seems to have acted on %s", linear ? "linear light" : "the stored values");
 }
