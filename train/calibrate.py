@@ -10,11 +10,14 @@ import argparse
 import io
 import json
 import random
+import shutil
 import struct
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
+from files import write_whole
 from gather import PHOTOGRAPHS, files_of, pictures_in
 from PIL import Image
 
@@ -56,9 +59,7 @@ def embed(prior: Path, calibration: str) -> None:
     header["__metadata__"]["calibration"] = calibration
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
-    partial = prior.with_suffix(".partial")
-    partial.write_bytes(struct.pack("<Q", len(text)) + text + data[8 + size :])
-    partial.replace(prior)
+    write_whole(prior, lambda path: path.write_bytes(struct.pack("<Q", len(text)) + text + data[8 + size :]))
 
 
 def main() -> None:
@@ -67,8 +68,10 @@ def main() -> None:
     parser.add_argument("--pictures", type=Path, help="a folder of your own, which the prior was not trained on")
     parser.add_argument("--packages", type=Path, help="keep the unpacked packages here, for another run")
     parser.add_argument("--trials", default="1800", help="how many restorations to simulate")
-    parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build/pellucid")
+    parser.add_argument("--program", default=Path(__file__).parents[1] / "build/pellucid", help="the pellucid program")
     args = parser.parse_args()
+    if not shutil.which(args.program):
+        parser.error(f"there is no program {args.program}; run make, or name it with --program")
     with tempfile.TemporaryDirectory() as temporary:
         pictures, fitted = args.pictures or Path(temporary, "pictures"), Path(temporary, "calibration.json")
         if not args.pictures:
@@ -77,8 +80,10 @@ def main() -> None:
             pictures.mkdir()
             gather(pictures, work)
         command = [args.program, "calibrate", pictures, "--prior", args.prior, "--trials", args.trials, "-o", fitted]
-        subprocess.run(command, check=True)
+        if status := subprocess.call(command):
+            sys.exit(status)  # The program has said why.
         embed(args.prior, fitted.read_text())
+    print(f"The error bars are now in {args.prior}, which needs no --calibration.")
 
 
 if __name__ == "__main__":

@@ -105,7 +105,8 @@ def read_prior(path: Path) -> tuple[Weights, str]:
         for key, wanted in HEADER.items():
             if metadata.get(key) != wanted:
                 raise ValueError(f"{path}: its {key} is {metadata.get(key)}, and this script needs {wanted}")
-        return {name: file.get_tensor(name).float() for name in file.keys()}, metadata["schedule"]  # noqa: SIM118
+        weights = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118
+        return weights, metadata.get("schedule", "{}")
 
 
 def prior_bytes(weights: Weights, schedule: str) -> bytes:

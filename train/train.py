@@ -11,6 +11,7 @@ from pathlib import Path
 import network
 import schedule
 import torch
+from files import write_whole
 from losses import RestorationLoss, denoising_loss
 from optimiser import Optimiser
 from pictures import Pictures
@@ -32,7 +33,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--minutes", type=float, default=10, help="how long to train")
     add("--denoising-share", type=float, default=0.4, help="the share of that time spent on denoising alone")
     add("--refit", action="store_true", help="keep the weights of --start, and fit only the schedules")
-    add("--calibrate", action="store_true", help="then fit the error bars too, with calibrate.py")
+    add(
+        "--calibrate", action="store_true", help="then fit the error bars too, on photographs from Debian 12's packages"
+    )
     add("--rate", type=float, default=1, help="a factor on the learning rate of the weights")
     add("--shrink", type=float, default=0.5, help="the typical scale at which pictures are seen")
     add("--synthetic", type=float, default=0.1, help="the share of crops that are synthetic")
@@ -44,15 +47,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--minutes and --rate must be positive, and --shrink above 0 and at most 1")
     if not (0 <= args.denoising_share < 1 and 0 <= args.synthetic < 1):
         parser.error("--denoising-share and --synthetic must be at least 0 and below 1")
-    if not args.output.parent.is_dir():
-        parser.error(f"{args.output.parent} is not a folder")
+    if not args.output.parent.is_dir() or args.output.is_dir():
+        parser.error(f"-o {args.output} must name a file in a folder that exists")
     return args
-
-
-def write_whole(path: Path, write: Callable[[Path], object]) -> None:
-    partial = path.with_name(path.name + ".partial")
-    write(partial)
-    partial.replace(path)
 
 
 def replayable(step: Callable[[], None]) -> Callable[[], None]:
@@ -83,6 +80,7 @@ class Training:
         self.totals = torch.zeros(3)  # Steps, denoising loss and restoration loss since the last report.
 
         self.checkpoint = args.output.with_name(args.output.name + ".checkpoint")
+        self.origin = f"{args.folder.resolve()}, from {args.start.resolve() if args.start else 'random weights'}"
         if self.checkpoint.exists():
             self.resume()
         torch.manual_seed(args.seed + round(self.progress * 1e6))  # A resumed run sees new crops.
@@ -95,7 +93,9 @@ class Training:
 
     @torch.no_grad()
     def resume(self) -> None:
-        self.progress, stored = torch.load(self.checkpoint, map_location="cpu")
+        self.progress, stored, *origin = torch.load(self.checkpoint, map_location="cpu")
+        if origin and origin[0] != self.origin:
+            raise ValueError(f"{self.checkpoint} is of training on {origin[0]}; remove it, or choose another -o")
         for tensor, value in zip(self.remembered(), stored, strict=True):
             tensor.copy_(value)
         print(f"resuming from {self.checkpoint}, at {self.progress:.0%}")
@@ -106,7 +106,7 @@ class Training:
         losses = f"denoising {denoising / steps:.4f}  restoration {restoration / steps:.4f}"
         print(f"{self.progress:4.0%}  {steps:.0f} more steps  losses: {losses}", flush=True)
         prior = network.prior_bytes(self.weights, schedule.to_text(self.table))  # Raises if it diverged.
-        write_whole(self.checkpoint, lambda path: torch.save((self.progress, self.remembered()), path))
+        write_whole(self.checkpoint, lambda path: torch.save((self.progress, self.remembered(), self.origin), path))
         if self.progress == 1:
             write_whole(self.args.output, lambda path: path.write_bytes(prior))
             self.checkpoint.unlink()
@@ -131,7 +131,7 @@ class Training:
         step = replayable(lambda: self.step(restoring))
         seconds, steps = 60 * self.args.minutes, 0
         saved = time.monotonic()
-        origin = saved - self.progress * seconds
+        started = saved - self.progress * seconds
         while self.progress < end:
             rate = min(1, (steps + 1) / (200 if self.gpu else 20)) * (1 - self.progress)
             self.optimiser.weight_rate.fill_(rate * self.args.rate)
@@ -140,7 +140,7 @@ class Training:
             steps += 1
             if self.gpu and steps % 10 == 0:
                 torch.cuda.synchronize()  # Keeps the clock honest.
-            self.progress = min(end, (time.monotonic() - origin) / seconds)
+            self.progress = min(end, (time.monotonic() - started) / seconds)
             if self.progress == end or time.monotonic() - saved > CHECKPOINT_SECONDS:
                 self.save()
                 saved = time.monotonic()
