@@ -8,7 +8,7 @@ CMAKE_FLAGS ?=
 PYTHON := $(VENV)/bin/python
 GENERATOR = $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja)
 
-.PHONY: all cuda demo test test-python test-install wheel lint format install clean configure
+.PHONY: all cuda demo test test-python test-install wheel deb lint format installable install clean configure
 .NOTPARALLEL:
 
 all: configure
@@ -19,6 +19,7 @@ cuda: all
 
 configure:
 	@scripts/setup build
+	@scripts/setup codecs || echo "Going on without HEIC and AVIF."
 	cmake -S . -B $(BUILD) $(GENERATOR) --log-level=WARNING $(CMAKE_FLAGS)
 
 demo: all
@@ -31,16 +32,15 @@ test: configure $(VENV)/ready
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	PELLUCID_PROGRAM=$(abspath $(BUILD))/pellucid $(PYTHON) -m pytest -q -rs -n $(JOBS) tests/cli
 
-# The Python package and its examples. This brings PyTorch into the environment.
+# The Python package, its examples and training. This brings PyTorch into the environment.
 test-python: all $(VENV)/ready-for-python
 	SKBUILD_BUILD_DIR=$(BUILD)-python $(PYTHON) -m pip install --quiet --disable-pip-version-check .
 	PELLUCID_PROGRAM=$(abspath $(BUILD))/pellucid OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
-		$(PYTHON) -m pytest -q -rs -n $(JOBS) tests/python
+		$(PYTHON) -m pytest -q -rs -n $(JOBS) tests/python tests/train
 
 # Every way of installing, each in a clean place.
-test-install: configure wheel
+test-install: installable wheel
 	@scripts/setup package
-	cmake --build $(BUILD) --parallel $(JOBS)
 	tests/install/c $(BUILD)
 	PATH=$(abspath $(VENV))/bin:$$PATH tests/install/python dist
 
@@ -57,12 +57,21 @@ format: $(VENV)/ready
 	$(VENV)/bin/clang-format -i $$(git ls-files '*.c' '*.h' '*.cu')
 	$(VENV)/bin/ruff format
 
-install: configure
-	cmake --build $(BUILD) --parallel $(JOBS)
+installable: configure
+	cmake --build $(BUILD) --parallel $(JOBS) --target installable
+
+# Without ldconfig, programs would not find the new library in /usr/local/lib.
+install: installable
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+	@if [ "$$(id -u)" = 0 ] && [ -z "$(DESTDIR)" ] && [ -w /etc ]; then PATH=$$PATH:/sbin ldconfig; fi
+
+deb: installable
+	@scripts/setup package
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
+	mkdir -p dist && mv $(BUILD)/deb/*.deb dist
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-python
 
 $(VENV)/ready: tests/requirements.txt
 	@scripts/setup python

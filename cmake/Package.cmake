@@ -1,10 +1,21 @@
 # The man page, the licence, and a .deb of all that is installed.
 include(GNUInstallDirs)
 
+# All that is installed, without the tests and benchmarks.
+add_custom_target(installable)
+add_dependencies(installable pellucid_shared pellucid_static)
+if(PELLUCID_CLI)
+    add_dependencies(installable pellucid_program)
+endif()
+if(PELLUCID_CUDA AND TARGET cuda)
+    add_dependencies(installable cuda)
+endif()
+
 if(PELLUCID_CLI AND NOT CMAKE_CROSSCOMPILING)
     add_custom_command(OUTPUT pellucid.1 DEPENDS pellucid_program cmake/manual VERBATIM
         COMMAND ${PROJECT_SOURCE_DIR}/cmake/manual $<TARGET_FILE:pellucid_program> pellucid.1)
     add_custom_target(pellucid_manual ALL DEPENDS pellucid.1)
+    add_dependencies(installable pellucid_manual)
     install(FILES ${PROJECT_BINARY_DIR}/pellucid.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT program)
 endif()
 install(FILES LICENSE TYPE DOC RENAME copyright)
