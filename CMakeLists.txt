@@ -33,13 +33,21 @@ if(NOT CMAKE_C_COMPILER_LAUNCHER)
     set(CMAKE_C_COMPILER_LAUNCHER "")
 endif()
 
-find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET fftw3f jansson libzip)
+find_package(PkgConfig)
+if(PkgConfig_FOUND)
+    pkg_check_modules(LIBRARIES IMPORTED_TARGET fftw3f jansson libzip)
+endif()
+find_path(RANDOM123_INCLUDE Random123/philox.h)
+if(NOT LIBRARIES_FOUND OR NOT RANDOM123_INCLUDE) # pip comes here without the Makefile's help.
+    message(FATAL_ERROR "Pellucid needs pkg-config, FFTW, Jansson, libzip and Random123. On Debian and Ubuntu:\n"
+                        "  sudo apt install pkg-config libfftw3-dev libjansson-dev libzip-dev librandom123-dev")
+endif()
 
 # The whole library, internals visible. The tests link to this.
 add_library(pellucid_core STATIC)
 target_include_directories(pellucid_core PUBLIC include src)
+target_include_directories(pellucid_core SYSTEM PUBLIC ${RANDOM123_INCLUDE})
 target_compile_definitions(pellucid_core PRIVATE PEL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pellucid_core PUBLIC PkgConfig::LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
 
@@ -51,6 +59,10 @@ foreach(layer base kernels net models operators priors metrics samplers restore 
         target_sources(pellucid_core PRIVATE ${sources})
     endif()
 endforeach()
+
+if(PELLUCID_CLI OR PELLUCID_PYTHON)
+    add_subdirectory(common)
+endif()
 
 if(PELLUCID_CLI)
     add_subdirectory(cli)

@@ -1,18 +1,12 @@
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
 pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET vips>=8.12 libtiff-4 cfitsio libcurl)
 
-# The report's template, as the bytes of a C array.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report.html)
-file(READ report.html template HEX)
-string(REGEX REPLACE "(..)" "'\\\\x\\1'," template "${template}")
-file(CONFIGURE OUTPUT report.html.inc CONTENT "${template}\n")
-
 # Everything but main(), so that fuzzers can link to the parsers.
 file(GLOB sources CONFIGURE_DEPENDS *.c formats/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(pellucid_cli STATIC ${sources})
-target_include_directories(pellucid_cli PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(pellucid_cli PUBLIC pellucid_core PkgConfig::GLIB PkgConfig::CLI_LIBRARIES)
+target_include_directories(pellucid_cli PUBLIC .)
+target_link_libraries(pellucid_cli PUBLIC pellucid_common PkgConfig::GLIB PkgConfig::CLI_LIBRARIES)
 
 add_executable(pellucid_program main.c)
 target_link_libraries(pellucid_program PRIVATE pellucid_cli)

@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include "common/page.h"
 #include "formats/fits.h"
 #include "progress.h"
 #include "record.h"
@@ -79,9 +80,9 @@ static pel_status load_models(cli_batch *batch, pel_error *err)
 static pel_options options_for(const job *j)
 {
     pel_options options = j->batch->args.options;
-    options.extras.bounds = path_of(j, CLI_LOWER) || path_of(j, CLI_UPPER) || path_of(j, CLI_REPORT);
+    options.extras.bounds = path_of(j, CLI_LOWER) || path_of(j, CLI_UPPER);
     options.extras.calibration = j->batch->calibration;
-    options.extras.residual = path_of(j, CLI_RESIDUAL) || path_of(j, CLI_REPORT);
+    options.extras.residual = path_of(j, CLI_RESIDUAL);
     for (size_t kind = CLI_IMAGE; kind <= CLI_UPPER; kind++)
         if (path_of(j, kind) && cli_writer_wants_unrounded(path_of(j, kind), &j->picture.metadata))
             options.extras.unrounded = true;
@@ -110,12 +111,8 @@ static pel_status restore(job *j, pel_options *options, pel_error *err)
     cli_progress bar = cli_progress_start(j->page, j->picture.metadata.pages);
     options->progress = j->batch->quiet ? NULL : cli_progress_update;
     options->progress_context = &bar;
-    pel_status status = pel_restore(&j->result, &j->picture.image, j->batch->args.prior, options, err);
-    if (status == PEL_ERR_UNSUPPORTED && options->extras.bounds && !path_of(j, CLI_LOWER) &&
-        !path_of(j, CLI_UPPER) && !j->batch->calibration) {
-        options->extras.bounds = false; /* A report can do without, and will say so. */
-        status = pel_restore(&j->result, &j->picture.image, j->batch->args.prior, options, err);
-    }
+    const pel_status status = (path_of(j, CLI_REPORT) ? page_restore : pel_restore)(
+        &j->result, &j->picture.image, j->batch->args.prior, options, err);
     cli_progress_end(&bar);
     return status;
 }

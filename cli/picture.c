@@ -1,9 +1,9 @@
 #include "picture.h"
 
+#include "common/table.h"
 #include "formats/codecs.h"
 #include "formats/fits.h"
 #include "formats/npy.h"
-#include "formats/table.h"
 #include "formats/tiff.h"
 #include "messages.h"
 
@@ -56,8 +56,8 @@ static pel_status decode(cli_picture *picture, const char *path, size_t page, bo
         return cli_tiff_decode(image, metadata, path, file, page, err);
     if (cli_codec_recognise(file))
         return cli_codec_decode(image, metadata, file, page, err);
-    if (tables && cli_table_recognise(bytes, size))
-        return cli_table_decode(image, bytes, size, err);
+    if (tables && table_recognise(bytes, size))
+        return table_decode(image, bytes, size, err);
     return pel_fail(
         err, PEL_ERR_FORMAT,
         "is not an image in a known format (PNG, JPEG, TIFF, WebP, HEIC, FITS, .npy and others%s)",

@@ -1,4 +1,4 @@
-/* One self-contained web page about a restoration. */
+/* The page of common/page.h, with its pictures encoded by libvips. */
 #ifndef CLI_REPORT_H
 #define CLI_REPORT_H
 
@@ -9,7 +9,7 @@
 typedef struct cli_report {
     const char *input;
     const cli_picture *before;
-    const pel_result *result; /* With a residual, and with bounds if the prior has any. */
+    const pel_result *result;
     double level;
     const char *command;
 } cli_report;

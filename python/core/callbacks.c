@@ -58,6 +58,23 @@ int core_denoise(void *callbacks, float *x, const float *z, size_t channels, siz
     return failed;
 }
 
+pel_status core_write_url(void *callbacks, FILE *html, const page_picture *picture, pel_error *err)
+{
+    const core_callbacks *c = callbacks;
+    const pel_image *rgb = &picture->rgb;
+    const PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *url = PyObject_CallFunction(c->url_of, "((Nnnn))",
+                                          copy_in(rgb->data, rgb->height * rgb->width * rgb->channels),
+                                          rgb->height, rgb->width, rgb->channels);
+    const char *text = url ? PyUnicode_AsUTF8AndSize(url, NULL) : NULL;
+    const pel_status status = text ? PEL_OK : pel_fail(err, PEL_ERR_CALLBACK, "a picture was not encoded");
+    if (text)
+        fputs(text, html);
+    Py_XDECREF(url);
+    PyGILState_Release(gil);
+    return status;
+}
+
 /* The handle leads to the progress through its context, which is cleared once that is gone. */
 static int report(PyObject *function, const pel_progress *progress)
 {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import sys
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -48,8 +49,15 @@ def as_numbers(value: Any, name: str) -> NDArray[Any]:
     except ValueError as error:
         raise ValueError(f"{name} is not an array: {error}") from None
     if array.dtype.kind not in "biufc":
-        raise TypeError(f"{name} must be an array, a tensor or a PIL image of numbers, not {type(value).__name__}")
+        kinds = "an array, a tensor or a PIL image of numbers"
+        raise TypeError(f"{name} must be {kinds}, not {type(value).__name__}{_hint(value)}")
     return array
+
+
+def _hint(value: object) -> str:
+    if isinstance(value, str | os.PathLike):
+        return ": read the file first, as with PIL.Image.open"
+    return ": pass its .image" if is_instance(value, "pellucid", "Result") else ""
 
 
 def as_floats(array: NDArray[Any]) -> Floats:
@@ -59,7 +67,8 @@ def as_floats(array: NDArray[Any]) -> Floats:
 
 
 def require_finite(array: NDArray[Any], name: str) -> None:
-    if not np.isfinite(array).all():
+    telling = (array.min(), array.max()) if array.size and array.dtype.kind == "f" else array  # With no copy.
+    if not np.isfinite(telling).all():
         raise ValueError(f"{name} has values that are not finite")
 
 
@@ -145,19 +154,29 @@ def _has_alpha(pixels: NDArray[Any], form: Form) -> bool:
     return pixels.shape[2] == 4 and bool(form.dtype == np.uint8 or (pixels[..., 3] == pixels[0, 0, 3]).all())
 
 
-def lend(value: Any, name: str, alpha: bool | None = None) -> tuple[_core.Lent, Form]:
-    array = as_numbers(value, name)
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, not {array.dtype}")
-    form = Form.of(value, array, name)
-    pixels = form.to_pixels(array)
-    if math.prod(pixels.shape[:2]) > _core.PEL_MAX_PIXELS:  # The library would say so too, but after the copy.
-        raise ValueError(f"{name} has the shape {array.shape}, past the limit of {_core.PEL_MAX_PIXELS:,} pixels")
-    if alpha is None:
-        alpha = _has_alpha(pixels, form)
-    if form.dtype == np.bool_:
-        pixels = np.where(pixels, np.uint8(255), np.uint8(0))
-    return (as_floats(pixels), _depth_of(form.dtype), alpha), form
+class Pixels:
+    """A caller's image as height x width x channels. Nothing is copied until it is lent."""
+
+    def __init__(self, value: Any, name: str) -> None:
+        array = as_numbers(value, name)
+        if array.dtype.kind == "c":
+            raise TypeError(f"{name} must be real, not {array.dtype}")
+        self.form = Form.of(value, array, name)
+        self._view = self.form.to_pixels(array)
+        self.shape = self._view.shape
+        if math.prod(self.shape[:2]) > _core.PEL_MAX_PIXELS:
+            raise ValueError(f"{name} has the shape {array.shape}, past the limit of {_core.PEL_MAX_PIXELS:,} pixels")
+
+    def copied(self) -> int:
+        """The bytes that lending takes for each pixel."""
+        ready = self._view.dtype == np.float32 and self._view.flags.c_contiguous and self._view.flags.aligned
+        return 0 if ready else 4 * self.shape[2]
+
+    def lend(self, alpha: bool | None = None) -> _core.Lent:
+        values = as_floats(self._view)
+        if self.form.dtype == np.bool_:
+            values *= 255
+        return values, _depth_of(self.form.dtype), _has_alpha(self._view, self.form) if alpha is None else alpha
 
 
 def take(image: _core.Taken) -> Floats:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 
 from . import _core
 from ._errors import naming
+from ._files import write_whole
 
 
 class Calibration:
@@ -26,8 +28,11 @@ class Calibration:
             self._parsed = _core.parse_calibration(source)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        with open(path, "wb") as file:
-            file.write(self._text)
+        write_whole(path, self._text)
+
+    def __repr__(self) -> str:
+        fields = json.loads(self._text)
+        return f"<Calibration for the prior {fields['prior']}, with {fields['sampling']}>"
 
     def __reduce__(self) -> tuple[type[Calibration], tuple[bytes]]:
         return Calibration, (self._text,)

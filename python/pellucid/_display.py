@@ -1,40 +1,23 @@
-"""A result as a piece of self-contained HTML."""
+"""What a notebook shows of a result. It has no script, since notebooks that are passed on do not run any."""
 
 from __future__ import annotations
 
-import base64
 import html
 import math
-import struct
-import zlib
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Floats, lend
+from ._arrays import Floats, Pixels
+from ._png import data_url
 from ._result import Result
 
 LONGEST_SIDE = 768  # Larger images are averaged down, so that a notebook stays light.
 
 
-def _png(shades: Floats) -> bytes:
-    """From grey or RGB on 0..1. NumPy is all that this package requires, and it has no encoder."""
-
-    def chunk(kind: bytes, data: bytes) -> bytes:
-        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-
-    height, width, channels = shades.shape
-    rows = np.rint(255 * np.nan_to_num(shades).clip(0, 1)).astype(np.uint8).reshape(height, -1)
-    header = struct.pack(">IIBBBBB", width, height, 8, 2 if channels == 3 else 0, 0, 0, 0)
-    unfiltered = np.pad(rows, ((0, 0), (1, 0))).tobytes()
-    return (
-        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(unfiltered)) + chunk(b"IEND", b"")
-    )
-
-
 def _small(image: Any) -> Floats:
     """Grey or RGB, in the image's own units."""
-    (pixels, _, alpha), _ = lend(image, "image")
+    pixels, _, alpha = Pixels(image, "image").lend()
     pixels = pixels[..., :-1] if alpha else pixels
     step = math.ceil(max(pixels.shape[:2]) / LONGEST_SIDE)
     for axis, side in enumerate(pixels.shape[:2]):
@@ -45,9 +28,8 @@ def _small(image: Any) -> Floats:
 
 
 def _figure(caption: str, shades: Any) -> str:
-    data = base64.b64encode(_png(shades)).decode()
     return (
-        f'<figure style="margin:0"><img alt="{caption}" src="data:image/png;base64,{data}" '
+        f'<figure style="margin:0"><img alt="{caption}" src="{data_url(255 * shades)}" '
         f'style="width:320px;max-height:480px;object-fit:contain;image-rendering:pixelated">'
         f"<figcaption>{caption}</figcaption></figure>"
     )
@@ -71,9 +53,5 @@ def _figures(result: Result[Any]) -> list[str]:
 
 
 def describe(result: Result[Any]) -> str:
-    lines = [*result.notes]
-    if result.calls:
-        lines.insert(0, f"Verdict: {result.verdict}. {result.advice}")
-        lines.append(f"Noise {result.noise:.3g}, {result.calls} calls of the prior, {result.seconds:.2f} s.")
-    text = "<br>".join(map(html.escape, lines))
+    text = "<br>".join(map(html.escape, str(result).splitlines()))
     return f'<div style="display:flex;flex-wrap:wrap;gap:8px">{"".join(_figures(result))}</div><p>{text}</p>'

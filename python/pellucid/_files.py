@@ -1,30 +1,42 @@
-"""Kernels and masks that are given as files, and the JPEG file of a simulated camera."""
+"""The few files that the package reads and writes itself."""
 
 from __future__ import annotations
 
 import io
 import os
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Floats
+from . import _core
+from ._arrays import Floats, take
+from ._errors import naming
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
 
 
-def _read(path: str) -> Any:
-    if path.lower().endswith(".npy"):
-        return np.load(path)
-    if path.lower().endswith(TABLE_SUFFIXES):
-        with open(path, encoding="utf-8-sig") as file:
-            rows = [row for line in file if (row := line.partition("#")[0].strip())]
-        # A decimal comma among other separators then fails to parse, rather than splitting its number.
-        return np.loadtxt(rows, delimiter=next((d for d in ";," if any(d in row for row in rows)), None), ndmin=2)
+def _require_pillow(purpose: str) -> None:
+    try:
+        import PIL  # noqa: F401
+    except ImportError:
+        raise ImportError(f"{purpose} needs Pillow: pip install pillow") from None
 
+
+def _read(path: str) -> Any:
+    with open(path, "rb") as file:
+        if path.lower().endswith(".npy"):
+            return np.load(file)
+        if path.lower().endswith(TABLE_SUFFIXES):
+            with naming():
+                return take(_core.read_table(file.read(_core.TABLE_MAX_BYTES + 1)))[..., 0]
+
+    _require_pillow(f"reading {path!r}")
     from PIL import Image, ImageOps
 
     with Image.open(path) as picture:
+        if picture.format == "TIFF" and (pages := getattr(picture, "n_frames", 1)) > 1:
+            raise ValueError(f"it has {pages} pages; pass them as the channels of an array")
         return ImageOps.exif_transpose(picture)
 
 
@@ -39,8 +51,26 @@ def read_if_path(value: Any, name: str) -> Any:
         raise ValueError(f"{name}: cannot read {os.fsdecode(value)!r}: {error}") from None
 
 
+def write_whole(path: str | os.PathLike[str], data: bytes) -> None:
+    """After a failure, an older file of that name is as it was."""
+    target = os.path.realpath(path)
+    partial = os.path.join(os.path.dirname(target), f".pellucid-{os.urandom(8).hex()}.part")
+    try:
+        with open(partial, "xb") as file:
+            with suppress(FileNotFoundError):
+                os.chmod(partial, os.stat(target).st_mode)
+            file.write(data)
+        os.replace(partial, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        with suppress(OSError):
+            os.remove(partial)
+
+
 def pass_through_jpeg(colours: Floats, black: float, white: float) -> None:
     """In place, with the settings of the command line. The library has no codecs."""
+    _require_pillow("camera=True")
     from PIL import Image
 
     if colours.shape[2] not in (1, 3):

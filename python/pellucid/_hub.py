@@ -6,11 +6,9 @@ import os
 import re
 from contextlib import suppress
 
-NAMED_PRIORS = {
-    "ffhq": ("deepinv/diffunet", "diffusion_ffhq_10m.pt"),
-    "imagenet": ("deepinv/diffunet", "diffusion_openai.pt"),
-}
-VGG_16 = "timm/vgg16.tv_in1k", "model.safetensors"
+from . import _core
+
+NAMED_PRIORS = dict(_core.list_hub_priors())
 HUB_NAME = re.compile(r"(?P<repo>(?P<owner>\w[\w.-]*)/\w[\w.-]*)(?:/(?P<file>.+))?")
 WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 

@@ -11,13 +11,14 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import _core
-from ._arrays import Form, as_numbers, is_tensor, lend, take
+from ._arrays import Form, Pixels, as_numbers, is_tensor, take
 from ._calibration import Calibration
 from ._errors import naming
-from ._files import pass_through_jpeg, read_if_path
+from ._files import pass_through_jpeg, read_if_path, write_whole
 from ._operators import Layout, Operator, as_pair
 from ._prior import Config, Prior, Source, as_prior
 from ._progress import Progress, reporting
+from ._report import page_for
 from ._result import Image, Result, make_result
 from ._settings import (
     CALIBRATE,
@@ -30,7 +31,7 @@ from ._settings import (
     documented,
 )
 
-IMAGE_WORDS = "the image|channels|megapixels"
+IMAGE_WORDS = "the image|channels|megapixels|pixels need"
 PROBLEM_WORDS = {"blur": "blur|kernel|shake", "mask": "mask", "crop": "crop", "operator": "operator"}
 
 
@@ -39,27 +40,36 @@ def _is_formula(blur: Any) -> bool:
     return isinstance(blur, str) and not os.path.exists(blur) and (":" in blur or not {".", "/"} & set(blur))
 
 
-def _lend_if_given(value: Any, name: str) -> _core.Lent | None:
-    return None if value is None else lend(read_if_path(value, name), name)[0]
+def _pixels_of(value: Any, name: str) -> Pixels | None:
+    return None if value is None else Pixels(read_if_path(value, name), name)
 
 
-def _job(image: _core.Lent | None, blur: Any, mask: Any, texts: dict[str, str], tell: _core.Report) -> _core.Job:
-    formula, kernel = ({"blur": blur}, None) if _is_formula(blur) else ({}, blur)
-    return image, texts | formula, _lend_if_given(kernel, "blur"), _lend_if_given(mask, "mask"), tell
+def _job(
+    image: Pixels | None,
+    blur: Any,
+    mask: Any,
+    texts: dict[str, str],
+    tell: _core.Report,
+    alpha: bool | None = None,
+    prior: object = None,
+    bounds: bool = False,
+) -> _core.Job:
+    """Copying a large image takes seconds, so there must first be room for the whole job. No prior is degrading."""
+    if isinstance(blur, int | float):
+        raise ValueError(f"blur must say its shape too, as in 'gaussian:{blur}' or 'disk:{blur}'")
+    if _is_formula(blur):
+        texts, blur = texts | {"blur": blur}, None
+    kernel, holes = _pixels_of(blur, "blur"), _pixels_of(mask, "mask")
+    lent_kernel = kernel.lend() if kernel else None
+    if image and (copied := image.copied() + (holes.copied() if holes else 0)):
+        _core.check_job(image.shape, copied, (None, texts, lent_kernel, None, None), bool(holes), prior, bounds)
+    return image.lend(alpha) if image else None, texts, lent_kernel, holes.lend() if holes else None, tell
 
 
 def _refuse_beside_operator(**keywords: Any) -> None:
     for name, value in keywords.items():
         if value is not None:
             raise ValueError(f"{name} cannot be combined with operator, which is the whole measurement")
-
-
-def _check_report(path: str) -> None:
-    """Before the work, which would otherwise be lost."""
-    if not path.lower().endswith((".html", ".htm")):
-        raise ValueError(f"report must be an .html file, not {path!r}")
-    if not os.access(os.path.dirname(path) or ".", os.W_OK):
-        raise FileNotFoundError(f"report: there is no folder to write {path!r} in")
 
 
 def _absolute_noise(texts: dict[str, str]) -> float:
@@ -74,8 +84,8 @@ def _absolute_noise(texts: dict[str, str]) -> float:
 @documented(RESTORE)
 def restore(
     y: Image,
-    *,
     blur: Any = None,
+    *,
     mask: Any = None,
     operator: Any = None,
     shape: Sequence[int] | None = None,
@@ -104,7 +114,7 @@ def restore(
         bounds: Also compute `lower` and `upper`. Giving `level` or `calibration` implies it.
         calibration: For the bounds, from `calibrate`. By default the prior's own.
         residual: Also return y - A x.
-        report: An .html file to write: what a notebook shows of the result, with the residual.
+        report: An .html file to write, as the command line does. It implies `residual`, and `bounds` if it can.
         alpha: Whether the last channel is opacity. By default a fourth one is, if it is uint8 or flat.
         progress: A function that is given a `Progress`; or whether to show a tqdm bar. By default one appears
             after a second, in a terminal or a notebook.
@@ -123,37 +133,36 @@ def restore(
     if not isinstance(calibration, Calibration | None):
         calibration = Calibration(calibration)
     bounds = bounds or "level" in texts or calibration is not None
+    page = None
     if report is not None:
-        _check_report(os.fspath(report))
-        residual = True
+        given = {"blur": blur, "mask": mask, "operator": operator, "shape": shape, "alpha": alpha, **settings}
+        models = {"prior": prior, "prior_config": prior_config, "calibration": calibration}
+        page = page_for(report, given | models)
     if operator is None:
         if shape is not None:
             raise ValueError("shape is only for an operator")
-        image, scene = lend(y, "y", alpha)
-        custom, given, as_residual = None, y, scene.unrounded().from_pixels
+        image = Pixels(y, "y")
+        custom, scene, as_residual = None, image.form, image.form.unrounded().from_pixels
     else:
         _refuse_beside_operator(blur=blur, mask=mask, scale=texts.get("scale"), crop=texts.get("crop"))
         a = Operator(operator, shape, y)
-        image, scene = (a.y, _core.PEL_DEPTH_FLOAT, False), a.scene
-        custom, given, as_residual = a.for_library(_absolute_noise(texts)), None, a.measurement.from_pixels
+        image, alpha = Pixels(a.y[..., 0], "y"), False
+        custom, scene, as_residual = a.for_library(_absolute_noise(texts)), a.scene, a.measurement.from_pixels
 
     with reporting(progress, scene) as tell, naming(y=IMAGE_WORDS, **PROBLEM_WORDS):
-        job = _job(image, blur, mask, texts, tell)
-        fields = _core.restore(
-            job, custom, loaded._for_library(scene), calibration and calibration._parsed, bounds, residual
-        )
-    result = make_result(fields, given, scene.from_pixels, as_residual)
+        denoiser = loaded._for_library(scene)
+        job = _job(image, blur, mask, texts, tell, alpha, denoiser, bounds or page is not None)
+        fields, html = _core.restore(job, custom, denoiser, calibration and calibration._parsed, bounds, residual, page)
     if report is not None:
-        with open(report, "w", encoding="utf-8") as file:
-            file.write(f'<!doctype html><meta charset="utf-8"><title>Pellucid</title>{result._repr_html_()}')
-    return result
+        write_whole(report, html.encode())
+    return make_result(fields, y if operator is None else None, scene.from_pixels, as_residual)
 
 
 @documented(DEGRADE)
 def degrade(
     x: Image,
-    *,
     blur: Any = None,
+    *,
     mask: Any = None,
     operator: Any = None,
     alpha: bool | None = None,
@@ -176,24 +185,28 @@ def degrade(
     array([[0.   , 0.125, 0.25 , 0.625, 0.   ]])
     """
     texts = as_texts(settings, DEGRADE, "degrade")
-    image, scene = lend(x, "x", alpha)
+    image = Pixels(x, "x")
+    scene = image.form
     form: Form | Layout = scene
     if operator is not None:
         _refuse_beside_operator(blur=blur, mask=mask, **{name: texts.get(name) for name in ("scale", "crop", "camera")})
-        y = as_pair(operator, as_numbers(x, "x").shape, None).forward(scene.unrounded().from_pixels(image[0].copy()))
+        floats = scene.unrounded().from_pixels(image.lend()[0].copy())
+        y = as_pair(operator, as_numbers(x, "x").shape, None).forward(floats)
         form = Layout.of(y, "the operator's forward(x)")
-        image = form.flatten(y, "the operator's forward(x)"), _core.PEL_DEPTH_FLOAT, False
+        values = form.flatten(y, "the operator's forward(x)")
+        image, alpha = Pixels(values[..., 0], "x"), False
         # The library adds a fraction of full scale, so that is taken to cover both y and the noise.
         noise = _absolute_noise({"noise": "0", **texts})
-        full_scale = max(noise, float(np.abs(image[0]).max())) or 1
+        full_scale = max(noise, float(np.abs(values).max())) or 1
         texts |= {"noise": str(noise / full_scale), "range": f"{-full_scale / 2},{full_scale / 2}"}
 
     with reporting(False, scene) as tell, naming(x=IMAGE_WORDS, **PROBLEM_WORDS):
-        fields = _core.degrade(_job(image, blur, mask, texts, tell))
+        job = _job(image, blur, mask, texts, tell, alpha)
+        fields = _core.degrade(job)
     if operator is not None:
         fields["noise"] = noise
     if texts.get("camera") == "true":
-        pass_through_jpeg(take(fields["image"])[..., : -1 if image[2] else None], *fields["range"])
+        pass_through_jpeg(take(fields["image"])[..., : -1 if job[0] and job[0][2] else None], *fields["range"])
     return make_result(fields, x if operator is None else None, form.from_pixels, np.asarray)
 
 
@@ -238,7 +251,7 @@ def calibrate(
         raise ValueError(f"trials must be a whole number above 0, not {trials!r}")
     form = Form(np.dtype(np.float32), "hwc", tensor=any(map(is_tensor, pictures)))
     loaded = as_prior(prior, prior_config, texts)._for_library(form)
-    lent = (lend(read_if_path(picture, "pictures"), "pictures")[0] for picture in pictures)
+    lent = (Pixels(read_if_path(picture, "pictures"), "pictures").lend() for picture in pictures)
     with reporting(progress, form) as tell, naming(pictures=f"pictures|{IMAGE_WORDS}", **PROBLEM_WORDS):
         return Calibration(
             _core.calibrate(_job(None, blur, mask, texts, tell), loaded, lent, len(pictures), trials or 0)

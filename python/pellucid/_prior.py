@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import math
 import os
 import warnings
@@ -65,13 +66,7 @@ class Prior:
         """
         texts = as_texts(settings, PRIOR, "Prior")
         self._source, self._range, self._taus, self._tensors = source, range, taus, tensors
-        self._keywords: dict[str, Any] = {
-            "config": config,
-            "range": range,
-            "taus": taus,
-            "tensors": tensors,
-            **settings,
-        }
+        self._settings, self._config = settings, _as_json(config)
         if callable(source):
             self.device = "cpu"
             if config is not None or texts:
@@ -81,21 +76,27 @@ class Prior:
                     raise ValueError(f"{name} must be two numbers above {least}, the smaller first, not {pair}")
         elif isinstance(source, str | os.PathLike):
             path = None if source == "builtin" else os.fsencode(locate_prior(source))
-            if os.path.exists(source) and path:
+            if path == os.fsencode(source):
                 self._source = os.path.abspath(source)  # A copy may be loaded from another working directory.
             with naming():
-                self._network, self.device = _core.load_prior(path, _as_json(config), texts)
+                self._network, self.device = _core.load_prior(path, self._config, texts)
             if self.device.startswith("cpu, because"):
                 warnings.warn(f"the prior runs on the {self.device}", RuntimeWarning, stacklevel=2)
         else:
             raise TypeError(f"prior must be a name, a path, a denoiser or a Prior, not {type(source).__name__}")
 
+    def _keywords(self) -> dict[str, Any]:
+        if callable(self._source):
+            return {"range": self._range, "taus": self._taus, "tensors": self._tensors}
+        return {"config": self._config and json.loads(self._config), **self._settings}
+
     def __repr__(self) -> str:
-        return f"Prior({self._source!r})"
+        given = (f", {name}={value!r}" for name, value in self._keywords().items() if value is not None)
+        return f"Prior({self._source!r}{''.join(given)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process loads its own copy from the same source."""
-        return functools.partial(Prior, **self._keywords), (self._source,)
+        return functools.partial(Prior, **self._keywords()), (self._source,)
 
     def _for_library(self, image: Form) -> object:
         if not callable(self._source):
@@ -110,11 +111,7 @@ def _as_json(config: Config | None) -> str | None:
     if isinstance(config, str | os.PathLike):
         with open(config, encoding="utf-8-sig") as file:
             return file.read()
-    if config is None:
-        return None
-    import json
-
-    return json.dumps(dict(config))
+    return None if config is None else json.dumps(dict(config))
 
 
 def _denoise(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from ._arrays import Floats, take
@@ -11,9 +11,9 @@ from ._arrays import Floats, take
 Image = TypeVar("Image")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result(Generic[Image]):
-    """An image, and what is known about it. It shows itself in a notebook.
+    """An image, and what is known about it. It prints its verdict and notes, and shows itself in a notebook.
 
     Attributes:
         image: Of the input's kind, layout, type and units.
@@ -38,21 +38,33 @@ class Result(Generic[Image]):
     ((32, 32), 'uint8', '2', 0.01)
     """
 
-    image: Image = field(repr=False)
-    lower: Image | None = field(repr=False)
-    upper: Image | None = field(repr=False)
-    samples: list[Image] = field(repr=False)
-    residual: Any = field(repr=False)
-    kernel: Floats | None = field(repr=False)
+    image: Image
+    lower: Image | None
+    upper: Image | None
+    samples: list[Image]
+    residual: Any
+    kernel: Floats | None
     verdict: str
-    advice: str = field(repr=False)
-    notes: list[str] = field(repr=False)
+    advice: str
+    notes: list[str]
     noise: float
-    range: tuple[float, float] = field(repr=False)
-    problem: dict[str, str] = field(repr=False)
+    range: tuple[float, float]
+    problem: dict[str, str]
     calls: int
     seconds: float
-    input: Image | None = field(repr=False)
+    input: Image | None
+
+    def __repr__(self) -> str:
+        image: Any = self.image
+        size = image.shape if hasattr(image, "shape") else (image.height, image.width)
+        facts = f", verdict={self.verdict!r}, calls={self.calls}, seconds={self.seconds:.3g}" if self.calls else ""
+        return f"Result(image=<{'x'.join(map(str, size))}>, noise={self.noise:.3g}{facts})"
+
+    def __str__(self) -> str:
+        if not self.calls:  # A simulated measurement has no verdict.
+            return "\n".join([repr(self), *self.notes])
+        cost = f"Noise {self.noise:.3g}, {self.calls} call{'s' * (self.calls > 1)} of the prior, {self.seconds:.2f} s."
+        return "\n".join([f"Verdict: {self.verdict}. {self.advice}", *self.notes, cost])
 
     def _repr_html_(self) -> str:
         from ._display import describe

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
-from ._arrays import lend, require_finite
+from ._arrays import Pixels, require_finite
 from ._errors import naming
-from ._hub import VGG_16, fetch
+from ._hub import fetch
 from ._settings import as_text
 
 File: TypeAlias = "str | os.PathLike[str]"
@@ -31,7 +31,7 @@ class Scores(NamedTuple):
 
 @functools.lru_cache(maxsize=1)  # Images are usually scored one after another, with the same weights.
 def _load_lpips(heads: str, backbone: str) -> object:
-    return _core.load_lpips(os.fsencode(backbone or fetch(*VGG_16)), os.fsencode(heads))
+    return _core.load_lpips(os.fsencode(backbone or fetch(*_core.lpips_hub_file())), os.fsencode(heads))
 
 
 def compare(
@@ -61,13 +61,15 @@ def compare(
     """
     if not isinstance(lpips, str | os.PathLike) and (lpips is not None or lpips_backbone is not None):
         raise TypeError(f"lpips must be the path of vgg.pth or alex.pth from the lpips package, not {lpips!r}")
-    lent = lend(image, "image")[0], lend(truth, "truth")[0]
-    require_finite(lent[0][0], "image")
-    require_finite(lent[1][0], "truth")
+    ours, theirs = Pixels(image, "image"), Pixels(truth, "truth")
 
     # A hole is written like a crop, so the library reads it as one.
     given = ("range", "range", range), ("crop", "hole", hole), ("threads", "threads", threads)
     texts = {setting: as_text(value, name) for setting, name, value in given if value is not None}
     with naming(hole="hole|crop"):
         weights = lpips and _load_lpips(os.fspath(lpips), os.fspath(lpips_backbone or ""))
+        _core.check_comparison(max(ours.shape, theirs.shape), ours.copied() + theirs.copied(), weights)
+        lent = ours.lend(), theirs.lend()
+        require_finite(lent[0][0], "image")
+        require_finite(lent[1][0], "truth")
         return Scores(*_core.compare(*lent, texts, weights))

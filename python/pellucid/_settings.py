@@ -20,6 +20,9 @@ RESTORE = CALIBRATE | _core.PEL_SETTINGS_EXTRAS
 
 TABLE = {name.replace("-", "_"): (text, groups) for name, text, groups in _core.list_settings()}
 
+# What the command line and other packages call our keywords.
+OTHER_NAMES = {"lower": "bounds", "upper": "bounds", "psf": "blur", "kernel": "blur", "sigma": "noise"}
+
 
 class PriorSettings(TypedDict, total=False):
     precision: Literal["fast", "exact"]
@@ -69,7 +72,9 @@ def as_text(value: Any, name: str) -> str:
         value = value.tolist()
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, str | int | float):
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")  # So that scale=4 / 2 is a whole number.
+    if isinstance(value, str | int):
         return str(value)
     if isinstance(value, list | tuple):
         return ",".join(as_text(item, name) for item in value)
@@ -87,7 +92,7 @@ def as_texts(keywords: Mapping[str, Any], groups: int, function: str) -> dict[st
 def _hint(name: str, names: Iterable[str]) -> str:
     from difflib import get_close_matches
 
-    matches = ["bounds"] if name in ("lower", "upper") else get_close_matches(name, names, 1)
+    matches = [OTHER_NAMES[name]] if name in OTHER_NAMES else get_close_matches(name, names, 1)
     return "".join(f". Did you mean {match!r}?" for match in matches)
 
 

@@ -1,4 +1,4 @@
-#include "formats/table.h"
+#include "common/table.h"
 
 #include <glib.h>
 
@@ -6,7 +6,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     pel_image image;
     pel_error error;
-    if (cli_table_decode(&image, bytes, size, &error) == PEL_OK)
+    if (table_decode(&image, bytes, size, &error) == PEL_OK)
         g_assert(image.height * image.width >= 1 && image.height * image.width <= size);
     pel_image_free(&image);
     return 0;

@@ -1,7 +1,10 @@
 """Python and the command line give the same values under the same names."""
 
+import base64
+import io
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +85,23 @@ def test_degrade(program, files, photo, keywords):
     Image.fromarray(photo).save("x.png")
     program("degrade", "x.png", "-o", "y.png", *flags(keywords))
     np.testing.assert_array_equal(pellucid.degrade(photo, **keywords).image, Image.open("y.png"))
+
+
+def read_report(path):
+    """The text, without what names the run, and the pictures."""
+    html = Path(path).read_text("utf-8")
+    pictures = [Image.open(io.BytesIO(base64.b64decode(data))) for data in re.findall("base64,([^']*)", html)]
+    return re.sub(r"base64,[^']*|<title>.*|<h1>.*|[\d.]+ s</p>|<pre id='command'>.*", "", html), pictures
+
+
+def test_report(program, files, blurred):
+    np.save("y.npy", blurred)
+    program("restore", "y.npy", "-o", "x.npy", "--blur", "psf.npy", "--report", "theirs.html")
+    pellucid.restore(blurred, blur="psf.npy", report="ours.html")
+    (our_text, ours), (their_text, theirs) = read_report("ours.html"), read_report("theirs.html")
+    assert our_text == their_text and "class='slider'" in our_text and len(ours) == 5
+    for our_picture, their_picture in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(np.asarray(our_picture, int), np.asarray(their_picture, int), atol=1)
 
 
 def test_compare(program, photo, blurred):

@@ -1,5 +1,6 @@
 """Priors by name, from a cache like the one that the command line fills. No test here may download."""
 
+import pickle
 import sys
 
 import numpy as np
@@ -42,6 +43,16 @@ def test_one_file_of_a_repository_is_a_prior(remote, root, blurred):
     remote["maker/net", "small.pt"] = weights.read_bytes()
     by_name, by_path = (pellucid.restore(blurred, noise=0.1, prior=p).image for p in ("maker/net/small.pt", weights))
     np.testing.assert_array_equal(by_name, by_path)
+
+
+def test_a_pickled_prior_does_not_depend_on_the_working_folder(remote, root, tmp_path, blurred):
+    remote["deepinv/diffunet", "diffusion_ffhq_10m.pt"] = (root / "assets/builtin.safetensors").read_bytes()
+    (tmp_path / "ffhq").mkdir()  # The data set, as a researcher would have it.
+    (tmp_path / "config.json").write_text("{}")
+    prior = pellucid.Prior("ffhq", config="config.json")
+    (tmp_path / "config.json").unlink()
+    copy = pickle.loads(pickle.dumps(prior))
+    np.testing.assert_array_equal(*(pellucid.restore(blurred, noise=0.1, prior=p).image for p in (prior, copy)))
 
 
 def test_a_pipeline_is_fetched_once(remote):

@@ -133,9 +133,22 @@ def test_the_builtin_prior_gives_bounds(photo, blurred, psf):
     assert 0.75 < ((result.lower <= photo / 255) & (photo / 255 <= result.upper)).mean() < 0.99
 
 
-def test_a_report_is_the_page_of_the_result(photo, tmp_path):
-    result = pellucid.restore(photo, report=tmp_path / "report.html", **QUICK)
-    assert result._repr_html_() in (tmp_path / "report.html").read_text("utf-8") and result.residual is not None
+def test_a_report_needs_neither_bounds_nor_a_measured_picture(blurred, tmp_path):
+    page = tmp_path / "<b>.html"
+    pair = np.ravel, lambda y: y.reshape(blurred.shape)
+    result = pellucid.restore(blurred.ravel(), operator=pair, noise=0.01, prior=lambda z, tau: z, report=page)
+    html = page.read_text("utf-8")
+    assert result.lower is None and "There is no error map" in html and "<b>" not in html
+    assert re.findall("<img alt='([^']*)'", html) == ["after"]
+    assert "pellucid.restore(y, operator=operator, noise=0.01, prior=prior)" in html
+
+
+def test_results_and_priors_print_what_matters(photo):
+    result = pellucid.restore(Image.fromarray(photo), "disk:1.5", scale=4 / 2, noise=0.01, calls=2)
+    assert repr(result).startswith(f"Result(image=<96x128>, noise=0.01, verdict={result.verdict!r}, calls=2, ")
+    assert result.advice in str(result) and all(note in str(result) for note in result.notes)
+    assert repr(pellucid.degrade(photo, noise=0.1)) == "Result(image=<48x64x3>, noise=0.1)"
+    assert repr(pellucid.Prior(precision="exact")) == "Prior('builtin', precision='exact')"
 
 
 def test_a_result_survives_pickling_and_shows_itself(photo):
@@ -168,14 +181,16 @@ SPOILT = np.where(np.eye(16), np.inf, GREY)
         ({"y": GREY * 1e300}, ValueError, "y"),
         ({"y": np.ma.masked_invalid(SPOILT)}, ValueError, "y"),
         ({"y": GREY * 1j}, TypeError, "y"),
-        ({"y": "photo.png"}, TypeError, "y"),
+        ({"y": "photo.png"}, TypeError, "y .* read the file first"),
+        ({"y": pellucid.degrade(GREY)}, TypeError, r"y .* pass its \.image"),
         ({"y": None}, TypeError, "y"),
         ({"blur": SPOILT}, ValueError, "blur"),
         ({"blur": np.zeros((3, 3))}, ValueError, "blur"),
         ({"blur": np.ones(3)}, ValueError, "blur"),
         ({"blur": np.arange(50).reshape(5, 5, 2)}, ValueError, "blur"),
         ({"blur": np.ones((1, 2000))}, ValueError, "blur"),
-        ({"blur": 2.0}, ValueError, "blur"),
+        ({"blur": 2}, ValueError, "blur .* 'gaussian:2"),
+        ({"psf": np.eye(3)}, TypeError, "Did you mean 'blur"),
         ({"blur": "gauss:2"}, ValueError, "blur"),
         ({"blur": "random-shake"}, ValueError, "blur"),
         ({"blur": "missing.npy"}, FileNotFoundError, "blur"),
@@ -226,10 +241,22 @@ def test_bad_pictures_for_calibrating_are_named(pictures):
         pellucid.calibrate(pictures, noise=0.1, trials=4)
 
 
-@pytest.mark.parametrize("text", ["1 2\n3 4\n", "\ufeff1,2\r\n3,4\r\n", "# psf, measured\n1\t2\n\n3\t4", "1;2\n3;4"])
+@pytest.mark.parametrize("text", ["1 2\n3 4\n", "\ufeff1,2\r\n3,4\r\n", "# psf, measured\n1\t2\n\n3\t4", "[1 2; 3 4]"])
 def test_kernel_tables(tmp_path, text):
     (tmp_path / "psf.txt").write_text(text, "utf-8")
     x = np.eye(8)
     np.testing.assert_array_equal(
         pellucid.degrade(x, blur=tmp_path / "psf.txt").image, pellucid.degrade(x, blur=[[1, 2], [3, 4]]).image
     )
+
+
+def test_a_tables_column_numbers_do_not_become_a_row_of_the_kernel(tmp_path):
+    (tmp_path / "psf.csv").write_text("0,1,2\n0.0,0.1,0.0\n0.1,0.6,0.1\n0.0,0.1,0.0\n")  # pandas, with index=False.
+    with pytest.raises(ValueError, match="blur: .*line 1 may be column numbers"):
+        pellucid.degrade(GREY, blur=tmp_path / "psf.csv")
+
+
+def test_a_kernel_of_several_pages_is_not_cut_to_its_first(tmp_path, psf):
+    Image.fromarray(psf).save(tmp_path / "psf.tif", save_all=True, append_images=[Image.fromarray(psf[::-1])])
+    with pytest.raises(ValueError, match="blur: .*2 pages"):
+        pellucid.degrade(GREY, blur=tmp_path / "psf.tif")

@@ -70,6 +70,45 @@ def test_children_of_a_process_that_has_restored(blurred, psf, method):
             np.testing.assert_array_equal(result.image, expected)
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        "restore(y, 'disk:3', mask=np.broadcast_to(np.arange(len(y)) == 3, y.shape[:2]))",
+        "degrade(y, 'disk:3')",
+        "compare(y, y)",
+    ],
+)
+def test_a_job_too_large_is_refused_before_any_copy_and_the_size_offered_fits(fresh_python, job):
+    fresh_python(f"""
+import re, resource, tracemalloc, numpy as np, pellucid
+run = lambda y: pellucid.{job}
+run(np.zeros((8, 8, 3), np.uint8))
+held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (held + 300_000_000,) * 2)
+tracemalloc.start()
+try:
+    run(np.broadcast_to(np.uint8(9), (14000, 14000, 3)))
+except MemoryError as error:
+    side = int(re.search(r"an image of (\\d+)x", str(error))[1])
+assert tracemalloc.get_traced_memory()[1] < 1e6 and side > 200
+run(np.broadcast_to(np.uint8(9), (side, side, 3)))
+""")
+
+
+def test_a_failed_save_leaves_the_older_file(fresh_python, tmp_path):
+    (tmp_path / "page.html").write_text("older")
+    assert "page.html" in fresh_python("""
+import resource, numpy as np, pellucid
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+try:
+    pellucid.restore(np.eye(16), noise=0.1, report="page.html")
+except OSError as error:
+    print(error)
+""")
+    assert {path.name for path in tmp_path.iterdir()} == {"page.html", "script.py"}
+    assert (tmp_path / "page.html").read_text() == "older"
+
+
 def allocated_bytes():
     class Statistics(ctypes.Structure):
         _fields_ = [(name, ctypes.c_size_t) for name in "a b c d mapped e f in_use g h".split()]

@@ -1,13 +1,19 @@
-#include "formats/table.h"
+#include "table.h"
 
-#include "messages.h"
-
-#include <math.h>
+#include <iconv.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 enum { MAX_COLUMNS = 16384, MAX_LINES = 65536 };
 
+static const char NO_TABLE[] = "is not an image, a .npy array or a table of numbers";
+
 typedef struct table {
-    GArray *values; /* float, row after row */
+    float *values;    /* Row after row, with room for all that the text could hold. */
+    char **cells;     /* Those of one line, with room for one too many. */
+    locale_t numbers; /* The C locale, whatever the process has chosen. */
     size_t rows, columns;
     size_t indent;         /* Empty cells before the numbers of each row. */
     size_t first_line;     /* The one that holds the first row. */
@@ -26,59 +32,75 @@ static bool is_utf16(const void *bytes, size_t size)
     return size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
 }
 
-bool cli_table_recognise(const void *bytes, size_t size)
+bool table_recognise(const void *bytes, size_t size)
 {
     return is_utf16(bytes, size) || !memchr(bytes, '\0', MIN(size, 4096));
 }
 
-static void replace(GString *text, const char *old, const char *new)
+static bool is_digit(char c)
 {
-    /* In place and in one pass, so `new` may not be the longer. */
+    return c >= '0' && c <= '9';
+}
+
+/* In place and in one pass, so `new` may not be the longer. */
+static void replace(char *text, const char *old, const char *new)
+{
     const size_t old_length = strlen(old), new_length = strlen(new);
-    size_t kept = 0;
-    for (size_t i = 0; i < text->len;) {
-        if (text->str[i] == old[0] && strncmp(text->str + i, old, old_length) == 0) {
-            memcpy(text->str + kept, new, new_length);
-            kept += new_length;
-            i += old_length;
+    char *kept = text;
+    while (*text) {
+        if (*text == old[0] && strncmp(text, old, old_length) == 0) {
+            kept = mempcpy(kept, new, new_length);
+            text += old_length;
         } else {
-            text->str[kept++] = text->str[i++];
+            *kept++ = *text++;
         }
     }
-    g_string_truncate(text, kept);
+    *kept = '\0';
+}
+
+static void replace_each(char *text, const char *characters, char new)
+{
+    while ((text = strpbrk(text, characters)))
+        *text++ = new;
 }
 
 /* In a typed matrix, [1 2; 3 4] or [[1, 2], [3, 4]], the brackets and semicolons end the rows; in the second
  * form nothing else does, since NumPy wraps long rows. */
-static void unwrap_brackets(GString *text)
+static void unwrap_brackets(char *text)
 {
-    const char *open = text->str + strspn(text->str, " \t\n");
+    const char *open = text + strspn(text, " \t\n");
     if (*open != '[')
         return;
     const bool nested = open[1 + strspn(open + 1, " \t\n")] == '[';
-    g_strdelimit(text->str, nested ? "[,\n\t" : "[,\t", ' ');
-    g_strdelimit(text->str, "];", '\n');
+    replace_each(text, nested ? "[,\n\t" : "[,\t", ' ');
+    replace_each(text, "];", '\n');
 }
 
-/* The file with plain line ends, spaces and minus signs; NULL if it is no text. */
-static GString *plain_text(const char *bytes, size_t size)
+/* Writes at most 3 bytes for every 2, to zeroed memory. Returns false if the bytes are no text. */
+static bool to_utf8(char *text, const char *bytes, size_t size)
 {
-    g_autofree char *converted = NULL;
-    if (is_utf16(bytes, size)) {
-        converted = g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
-        bytes = converted;
-    }
-    if (!bytes || memchr(bytes, '\0', size))
-        return NULL;
+    if (!is_utf16(bytes, size))
+        return strlen(memcpy(text, bytes, size)) == size;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return false;
+    char *in = (char *)bytes, *end = text;
+    size_t room = size / 2 * 3;
+    const bool converted = iconv(converter, &in, &size, &end, &room) != (size_t)-1;
+    iconv_close(converter);
+    return converted && text + strlen(text) == end;
+}
+
+/* Leaves plain line ends, spaces and minus signs. */
+static void make_plain(char *text)
+{
     static const char *const plainer[][2] = {
         {"\ufeff", ""},  {"\r\r\n", "\n"}, {"\r\n", "\n"}, {"\r", "\n"},
         {"\u00a0", " "}, {"\u2212", "-"},  {"\x1a", ""},
     };
-    GString *text = g_string_new_len(bytes, (gssize)size);
-    for (size_t i = 0; i < G_N_ELEMENTS(plainer); i++)
+    for (size_t i = 0; i < sizeof plainer / sizeof *plainer; i++)
         replace(text, plainer[i][0], plainer[i][1]);
     unwrap_brackets(text);
-    return text;
 }
 
 /* A comma separates cells unless it stands inside a number whose neighbours are set apart by other means, as
@@ -92,19 +114,20 @@ static char delimiter_of(const char *line)
     for (const char *c = line; *c; c++) {
         if (*c == ' ')
             commas_in_word = 0;
-        if (*c == ',' && (c == line || !g_ascii_isdigit(c[-1]) || !g_ascii_isdigit(c[1]) || commas_in_word++))
+        if (*c == ',' && (c == line || !is_digit(c[-1]) || !is_digit(c[1]) || commas_in_word++))
             return ',';
     }
     return strchr(line, ' ') ? ' ' : ',';
 }
 
-/* Cuts `line` into cells, without their quotes and padding, and without the empty ones at its end. */
-static void split(GPtrArray *cells, char *line)
+/* Cuts `line` into cells, without their quotes and padding, and without the empty ones at its end.
+ * Returns how many there are. */
+static size_t split(char **cells, char *line)
 {
     static const char padding[] = " \"',";
     const char delimiter = delimiter_of(line);
-    g_ptr_array_set_size(cells, 0);
-    for (bool more = true; more && cells->len <= MAX_COLUMNS;) {
+    size_t count = 0;
+    for (bool more = true; more && count <= MAX_COLUMNS;) {
         char *end = line;
         for (bool quoted = false; *end && (quoted || *end != delimiter); end++)
             quoted ^= *end == '"';
@@ -115,22 +138,24 @@ static void split(GPtrArray *cells, char *line)
         *end = '\0';
         line += strspn(line, padding);
         if (*line || delimiter != ' ')
-            g_ptr_array_add(cells, line);
+            cells[count++] = line;
         line = next;
     }
-    while (cells->len && cells->len <= MAX_COLUMNS && !*(char *)cells->pdata[cells->len - 1])
-        g_ptr_array_set_size(cells, (int)cells->len - 1);
+    while (count && count <= MAX_COLUMNS && !*cells[count - 1])
+        count--;
+    return count;
 }
 
 /* Also reads 0,25 and 1/16. */
-static bool parse_number(double *number, const char *cell)
+static bool parse_number(double *number, const char *cell, locale_t locale)
 {
     char text[64], *end;
-    if (g_strlcpy(text, cell, sizeof text) >= sizeof text)
+    if (!memccpy(text, cell, '\0', sizeof text))
         return false;
-    *number = g_ascii_strtod(g_strdelimit(text, ",", '.'), &end);
+    replace_each(text, ",", '.');
+    *number = strtod_l(text, &end, locale);
     if (end > text && *end == '/')
-        *number /= g_ascii_strtod(end + 1, &end);
+        *number /= strtod_l(end + 1, &end, locale);
     return end > text && !*end;
 }
 
@@ -146,17 +171,19 @@ static void note_comma(table *t, const char *cell, size_t line)
         t->doubtful_line = line;
 }
 
-static size_t count_numbers(char **cells, size_t count)
+static size_t count_numbers(const table *t, size_t count)
 {
     size_t numbers = 0;
     double number;
     for (size_t i = 0; i < count; i++)
-        numbers += parse_number(&number, cells[i]);
+        numbers += parse_number(&number, t->cells[i], t->numbers);
     return numbers;
 }
 
-static pel_status add_row(table *t, char **cells, size_t count, size_t indent, size_t line, pel_error *err)
+static pel_status add_row(table *t, size_t count, size_t indent, size_t line, pel_error *err)
 {
+    char **cells = t->cells;
+    float *next = t->values + t->rows * t->columns;
     if (t->end_line)
         return pel_fail(err, PEL_ERR_FORMAT, "line %zu is not a row of numbers, but more rows follow",
                         t->end_line);
@@ -165,10 +192,10 @@ static pel_status add_row(table *t, char **cells, size_t count, size_t indent, s
         if (!*cells[i])
             return pel_fail(err, PEL_ERR_FORMAT, "line %zu: cell %zu is empty; write 0 if it is zero", line,
                             i + 1);
-        if (!parse_number(&number, cells[i]))
+        if (!parse_number(&number, cells[i], t->numbers))
             return pel_fail(err, PEL_ERR_FORMAT, "line %zu: '%.40s' is not a number", line, cells[i]);
         note_comma(t, cells[i], line);
-        g_array_append_vals(t->values, &(float){(float)number}, 1);
+        *next++ = (float)number;
     }
     if (t->rows++ == 0) {
         t->first_line = line;
@@ -196,7 +223,7 @@ static bool counts_up(const float *values, size_t count, size_t stride)
 /* pandas and ImageJ put column numbers above a table, after an empty cell where the row numbers are. */
 static bool first_row_is_heading(const table *t, size_t indent)
 {
-    return t->rows == 1 && t->indent == indent + 1 && counts_up((float *)t->values->data, t->columns, 1);
+    return t->rows == 1 && t->indent == indent + 1 && counts_up(t->values, t->columns, 1);
 }
 
 /* A spreadsheet's #DIV/0! or #N/A is a cell to complain of, not a comment. */
@@ -205,12 +232,12 @@ static void cut_comment(char *line)
     char *mark = strchr(line, '#');
     if (!mark)
         return;
-    const size_t capitals = strspn(mark + 1, G_CSET_A_2_Z);
+    const size_t capitals = strspn(mark + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
     if (capitals == 0 || strspn(mark + 1 + capitals, "/!?") == 0)
         *mark = '\0';
 }
 
-static pel_status read_line(table *t, GPtrArray *parts, char *text, size_t line, pel_error *err)
+static pel_status read_line(table *t, char *text, size_t line, pel_error *err)
 {
     cut_comment(text);
     text += strspn(text, " ");
@@ -219,27 +246,26 @@ static pel_status read_line(table *t, GPtrArray *parts, char *text, size_t line,
     for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]);)
         text[--length] = '\0';
     const bool opens_a_matrix = strchr(text, '[') && !strchr(text, ']'); /* As "k = [1 2 1" does. */
-    if (g_str_has_prefix(text, "0,") && text[2] && !text[2 + strspn(text + 2, G_CSET_DIGITS)])
+    if (strncmp(text, "0,", 2) == 0 && text[2] && !text[2 + strspn(text + 2, "0123456789")])
         t->lone_fractions++;
-    split(parts, text);
-    if (parts->len > MAX_COLUMNS)
+    char **cells = t->cells;
+    const size_t count = split(cells, text);
+    if (count > MAX_COLUMNS)
         return pel_fail(err, PEL_ERR_LIMIT, "line %zu is past the limit of %d columns", line, MAX_COLUMNS);
-    char **cells = (char **)parts->pdata;
-    size_t count = parts->len, indent = 0;
     if (count == 0)
         return PEL_OK;
-    while (!*cells[indent])
+    size_t indent = 0;
+    while (indent + 1 < count && !*cells[indent])
         indent++;
 
     if (first_row_is_heading(t, indent)) {
         t->headed = true;
         t->heading_indent = t->indent;
         t->rows = 0;
-        g_array_set_size(t->values, 0);
     }
     /* A line that is mostly numbers is a row, so that a slip of the finger is reported and not skipped. */
-    if (2 * count_numbers(cells, count) > count - indent || g_ascii_isdigit(*cells[indent]))
-        return add_row(t, cells, count, indent, line, err);
+    if (2 * count_numbers(t, count) > count - indent || is_digit(*cells[indent]))
+        return add_row(t, count, indent, line, err);
     if (opens_a_matrix)
         return pel_fail(err, PEL_ERR_FORMAT,
                         "line %zu: write the matrix alone, with nothing before its first [", line);
@@ -254,15 +280,14 @@ static pel_status read_line(table *t, GPtrArray *parts, char *text, size_t line,
 
 static pel_status read_lines(table *t, char *text, pel_error *err)
 {
-    g_autoptr(GPtrArray) cells = g_ptr_array_new();
     for (size_t line = 1; text; line++) {
         if (line > MAX_LINES)
             return pel_fail(err, PEL_ERR_LIMIT, "the table is past the limit of %d lines", MAX_LINES);
-        if (read_line(t, cells, strsep(&text, "\n"), line, err))
+        if (read_line(t, strsep(&text, "\n"), line, err))
             return err->status;
     }
     if (t->rows == 0)
-        return pel_fail(err, PEL_ERR_FORMAT, "is not an image, a .npy array or a table of numbers");
+        return pel_fail(err, PEL_ERR_FORMAT, NO_TABLE);
     if (t->rows > 2 && t->lone_fractions == t->rows)
         return pel_fail(err, PEL_ERR_FORMAT,
                         "line %zu: the comma may mark decimals or part two columns; write 0.25, or 0 25",
@@ -278,7 +303,7 @@ static pel_status read_lines(table *t, char *text, pel_error *err)
  * see. Without, they show when the table would be square but for them. */
 static pel_status copy_without_labels(pel_image *image, const table *t, pel_error *err)
 {
-    const float *values = (float *)t->values->data;
+    const float *values = t->values;
     const bool row_numbers = t->columns > 1 && counts_up(values, t->rows, t->columns);
     if (t->rows == t->columns + 1 && t->columns > 2 && counts_up(values, t->columns, 1))
         return pel_fail(err, PEL_ERR_FORMAT,
@@ -299,15 +324,32 @@ static pel_status copy_without_labels(pel_image *image, const table *t, pel_erro
     return PEL_OK;
 }
 
-pel_status cli_table_decode(pel_image *image, const void *bytes, size_t size, pel_error *err)
+static pel_status read_text(pel_image *image, table *t, char *text, pel_error *err)
+{
+    make_plain(text);
+    return read_lines(t, text, err) ? err->status : copy_without_labels(image, t, err);
+}
+
+pel_status table_decode(pel_image *image, const void *bytes, size_t size, pel_error *err)
 {
     *image = (pel_image){0};
-    if (size > CLI_MAX_TABLE_BYTES)
-        return pel_fail(err, PEL_ERR_LIMIT, "a text table may have at most %d MB", CLI_MAX_TABLE_BYTES >> 20);
-    g_autoptr(GString) text = plain_text(bytes, size);
-    if (!text)
-        return pel_fail(err, PEL_ERR_FORMAT, "is not an image, a .npy array or a table of numbers");
-    g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(float));
-    table t = {.values = values};
-    return read_lines(&t, text->str, err) ? err->status : copy_without_labels(image, &t, err);
+    if (size > TABLE_MAX_BYTES)
+        return pel_fail(err, PEL_ERR_LIMIT, "a text table may have at most %d MB", TABLE_MAX_BYTES >> 20);
+    char *text = calloc(size + size / 2 + 1, 1);
+    table t = {.values = calloc(size / 2 + 1, sizeof(float)), /* A number takes a digit and a separator. */
+               .cells = calloc(MAX_COLUMNS + 1, sizeof(char *)),
+               .numbers = newlocale(LC_ALL_MASK, "C", NULL)};
+    pel_status status;
+    if (!text || !t.values || !t.cells || !t.numbers)
+        status = pel_fail(err, PEL_ERR_MEMORY, "the table does not fit in memory");
+    else if (!to_utf8(text, bytes, size))
+        status = pel_fail(err, PEL_ERR_FORMAT, NO_TABLE);
+    else
+        status = read_text(image, &t, text, err);
+    if (t.numbers)
+        freelocale(t.numbers);
+    free(t.cells);
+    free(t.values);
+    free(text);
+    return status;
 }
