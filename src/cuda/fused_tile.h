@@ -24,8 +24,8 @@ enum {
 /* Offsets in shared memory. */
 template <int ROWS> struct layout {
     enum {
-        LOADERS =
-            ROWS == 32 ? GROUP : 2 * GROUP, /* The largest tile's sums leave registers for only one group. */
+        /* The largest tile's sums leave registers for only one group. */
+        LOADERS = ROWS == 32 ? GROUP : 2 * GROUP,
         THREADS = 2 * GROUP + LOADERS,
         LOAD_SWEEP = LOADERS / OCTETS,
         PIXELS = ROWS * TILE_W,

@@ -24,7 +24,7 @@ INLINE void read_window(float *out, size_t stride, const pel_source *s, pel_wind
     }
 }
 
-INLINE void load_floats(const pel_block *block, const pel_source *s, pel_window window, pel_rows rows,
+INLINE void load_floats(const pel_row_block *block, const pel_source *s, pel_window window, pel_rows rows,
                         pel_act act)
 {
     for (int r = 0; r < rows.count; r++) {
@@ -35,8 +35,8 @@ INLINE void load_floats(const pel_block *block, const pel_source *s, pel_window 
 
 /* One group of rows, from row `at` of the block. Those past the layer's end repeat its last, and are never
  * multiplied. */
-INLINE void load_int16(const pel_block *block, const pel_source *s, pel_window window, pel_rows rows, int at,
-                       vec *scratch, pel_act act)
+INLINE void load_int16(const pel_row_block *block, const pel_source *s, pel_window window, pel_rows rows,
+                       int at, vec *scratch, pel_act act)
 {
     for (int from = 0; from < block->depth; from += PEL_CHUNK) {
         const int vectors = least(PEL_CHUNK, block->depth - from) / LANES;
@@ -59,7 +59,7 @@ INLINE void load_int16(const pel_block *block, const pel_source *s, pel_window w
     }
 }
 
-INLINE void load_pixels(const pel_block *block, const pel_source *s, pel_window window, pel_rows rows,
+INLINE void load_pixels(const pel_row_block *block, const pel_source *s, pel_window window, pel_rows rows,
                         float *scratch, pel_act act)
 {
     if (!HAS_INT16 || !block->scales) {
@@ -70,8 +70,8 @@ INLINE void load_pixels(const pel_block *block, const pel_source *s, pel_window 
         load_int16(block, s, window, (pel_rows){rows.first + r, rows.count - r}, r, (vec *)scratch, act);
 }
 
-void ISA(pel_load_pixels)(const pel_block *block, const pel_source *source, pel_window window, pel_rows rows,
-                          float *scratch)
+void ISA(pel_load_pixels)(const pel_row_block *block, const pel_source *source, pel_window window,
+                          pel_rows rows, float *scratch)
 {
     const pel_source s = *source;
     if (s.act == PEL_SILU)
@@ -82,7 +82,7 @@ void ISA(pel_load_pixels)(const pel_block *block, const pel_source *source, pel_
         load_pixels(block, &s, window, rows, scratch, PEL_LINEAR);
 }
 
-void ISA(pel_store_pixels)(const pel_sink *sink, pel_result result, pel_rows rows, int channel)
+void ISA(pel_store_pixels)(const pel_sink *sink, pel_product result, pel_rows rows, int channel)
 {
     const pel_sink s = *sink;
     const int step = s.scatter ? 2 : 1, corner = channel / s.width, from = channel % s.width;

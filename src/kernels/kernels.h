@@ -61,21 +61,21 @@ typedef struct pel_window {
 /* The A of a product. Vector k of row r at position p starts at a + p * position + k * vector + r * lanes.
  * With int16, a lane holds two channels, the same lane of both vectors of a panel, and every chunk of a row
  * has its own scale, at scales[chunk * scale_chunk + r * scale_row + p]. */
-typedef struct pel_block {
+typedef struct pel_row_block {
     float *a;
     size_t position, vector;
     float *scales; /* NULL for float32. */
     size_t scale_chunk, scale_row;
     size_t excess; /* From a scale to the same run's excess, an int32 that paired products subtract. */
     int positions, depth;
-} pel_block;
+} pel_row_block;
 
 /* The C of a product. Vector v of row r at position p starts at c + r * row + v * vector + p * panel. */
-typedef struct pel_result {
+typedef struct pel_product {
     float *c;
     size_t row, vector;
     bool half; /* A hint that the second vector of B is zero. */
-} pel_result;
+} pel_product;
 
 /* Memory that the next load and store will touch. Products leave the memory bus idle, so they fetch it as
  * they go. */
@@ -122,11 +122,11 @@ typedef struct pel_backward {
 } pel_backward;
 
 /* A block of attention scores, laid out as the A of a product. */
-typedef struct pel_scores {
+typedef struct pel_score_block {
     size_t vector;
     int rows, columns;
     float scale;
-} pel_scores;
+} pel_score_block;
 
 typedef struct pel_kernels {
     const char *name;
@@ -134,16 +134,16 @@ typedef struct pel_kernels {
     int piece_rows; /* The most rows that a product works on at once. */
     bool int16;     /* Whether int16 products are faster than float32 ones. */
 
-    void (*load_tiles)(const pel_block *block, const pel_source *source, pel_rows rows, float *scratch);
-    void (*load_pixels)(const pel_block *block, const pel_source *source, pel_window window, pel_rows rows,
-                        float *scratch);
+    void (*load_tiles)(const pel_row_block *block, const pel_source *source, pel_rows rows, float *scratch);
+    void (*load_pixels)(const pel_row_block *block, const pel_source *source, pel_window window,
+                        pel_rows rows, float *scratch);
     /* `b` is one panel of weights: for each position, for each chunk, what `pack` wrote. For float32 that is
      * simply [depth][panel]. `errands` may be NULL. */
-    void (*multiply)(pel_result result, const pel_block *block, const float *b, int rows,
+    void (*multiply)(pel_product result, const pel_row_block *block, const float *b, int rows,
                      pel_errands *errands);
     /* Both store the panel that starts at `channel`. `sums` is NULL or [PEL_SUMS][width]. */
-    void (*store_tiles)(const pel_sink *sink, float *sums, pel_result result, pel_rows rows, int channel);
-    void (*store_pixels)(const pel_sink *sink, pel_result result, pel_rows rows, int channel);
+    void (*store_tiles)(const pel_sink *sink, float *sums, pel_product result, pel_rows rows, int channel);
+    void (*store_pixels)(const pel_sink *sink, pel_product result, pel_rows rows, int channel);
 
     /* Packs one chunk of one panel from taps[1, or 9 for Winograd][PEL_CHUNK][panel], to b + p * position. An
      * int16 chunk is a header and then [depth / 2][panel] pairs. */
@@ -161,12 +161,12 @@ typedef struct pel_kernels {
     void (*backward)(const pel_backward *part, size_t first, size_t count);
 
     /* s <- P = softmax(scale s) along each row, whose log2 sum exp goes to `norms`. */
-    void (*softmax)(float *s, float *norms, pel_scores scores);
+    void (*softmax)(float *s, float *norms, pel_score_block scores);
     /* dp <- dS = scale P (dP - delta), where delta = sum P dP along each row goes to `deltas`. */
-    void (*softmax_gradient)(float *dp, float *deltas, const float *p, pel_scores scores);
+    void (*softmax_gradient)(float *dp, float *deltas, const float *p, pel_score_block scores);
     /* Both of the above for transposed blocks, given the norm and delta of each column. */
     void (*softmax_transposed)(float *s, float *dp, const float *norms, const float *deltas,
-                               pel_scores scores);
+                               pel_score_block scores);
 
     /* Sum of w[i] x[i]; these two need no alignment. */
     float (*dot)(const float *w, const float *x, size_t count);

@@ -3,7 +3,7 @@
 
 /* One chunk of a few rows, whose sums stay in registers. */
 typedef struct piece {
-    pel_result result;
+    pel_product result;
     const float *a, *b;
     size_t a_vector;
     int vectors;         /* Of A, in each row. */
@@ -191,7 +191,7 @@ INLINE void take_errand(piece *p, pel_errands *errands)
     errands->done += range->from >= range->to;
 }
 
-void ISA(pel_multiply)(pel_result result, const pel_block *block, const float *b, int rows,
+void ISA(pel_multiply)(pel_product result, const pel_row_block *block, const float *b, int rows,
                        pel_errands *errands)
 {
     /* Pieces are of nearly equal height, since a short one cannot hide the latency of its sums. Heights are

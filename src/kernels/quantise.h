@@ -80,7 +80,7 @@ INLINE const float *measure(vec *powers, vec *const *runs, int count, int vector
 /* Writes `count` runs of `vectors` vectors as int16: panel k of run i goes to a + i * run_stride + k *
  * block->vector, and what its integers must be multiplied by goes to scales[i]. `powers` is as for `measure`,
  * and is spent. */
-INLINE void quantise(float *a, size_t run_stride, float *scales, const pel_block *block, vec *const *runs,
+INLINE void quantise(float *a, size_t run_stride, float *scales, const pel_row_block *block, vec *const *runs,
                      vec *powers, int count, int vectors)
 {
     const float *norms = measure(powers, runs, count, vectors);

@@ -4,7 +4,7 @@
 #include "kernels/isa.h"
 
 /* Rows are padded to whole panels. */
-INLINE size_t vectors_of(pel_scores scores)
+INLINE size_t vectors_of(pel_score_block scores)
 {
     return (size_t)(scores.columns + PANEL - 1) / PANEL * 2;
 }
@@ -15,7 +15,7 @@ INLINE vec weight_of(vec exponent)
     return power_of_two(at_least(exponent, splat(-60)));
 }
 
-void ISA(pel_softmax)(float *s, float *norms, pel_scores scores)
+void ISA(pel_softmax)(float *s, float *norms, pel_score_block scores)
 {
     const size_t vectors = vectors_of(scores), stride = scores.vector;
     const float scale = scores.scale * LOG2_E;
@@ -41,7 +41,7 @@ void ISA(pel_softmax)(float *s, float *norms, pel_scores scores)
     }
 }
 
-void ISA(pel_softmax_gradient)(float *dp, float *deltas, const float *p, pel_scores scores)
+void ISA(pel_softmax_gradient)(float *dp, float *deltas, const float *p, pel_score_block scores)
 {
     const size_t end = vectors_of(scores) * scores.vector;
     for (int r = 0; r < scores.rows; r++, dp += LANES, p += LANES) {
@@ -55,7 +55,7 @@ void ISA(pel_softmax_gradient)(float *dp, float *deltas, const float *p, pel_sco
 }
 
 void ISA(pel_softmax_transposed)(float *s, float *dp, const float *norms, const float *deltas,
-                                 pel_scores scores)
+                                 pel_score_block scores)
 {
     for (size_t k = 0; k < vectors_of(scores); k++) {
         const vec norm = load(norms + k * LANES), delta = load(deltas + k * LANES);

@@ -146,7 +146,7 @@ INLINE void transform_across(vec v[6], vec *const columns[6], int at)
     transform_data(v, d);
 }
 
-INLINE void write_floats(float *a, const pel_block *block, vec *const columns[6], int vectors)
+INLINE void write_floats(float *a, const pel_row_block *block, vec *const columns[6], int vectors)
 {
     const size_t position = block->position, vector = block->vector;
     for (int i = 0; i < 6; i++) {
@@ -162,8 +162,8 @@ INLINE void write_floats(float *a, const pel_block *block, vec *const columns[6]
 
 /* The floats wait for their scales in the four columns that the next tile does not need, and two
  * spare ones. */
-INLINE void write_int16(float *a, float *scales, const pel_block *block, vec *const columns[6], vec *spare,
-                        int vectors)
+INLINE void write_int16(float *a, float *scales, const pel_row_block *block, vec *const columns[6],
+                        vec *spare, int vectors)
 {
     vec *const out[6] = {columns[0], columns[1], columns[2], columns[3], spare, spare + COLUMN};
     vec *runs[PEL_POSITIONS], powers[PEL_POSITIONS];
@@ -189,7 +189,7 @@ INLINE void write_int16(float *a, float *scales, const pel_block *block, vec *co
 }
 
 /* The chunk that starts at channel `from`, for rows of the block whose tiles lie side by side. */
-static void load_strip(const pel_block *block, const pel_source *s, int top, int left, pel_rows rows,
+static void load_strip(const pel_row_block *block, const pel_source *s, int top, int left, pel_rows rows,
                        int from, vec *scratch)
 {
     const int to = least(from + PEL_CHUNK, block->depth), vectors = (to - from) / LANES;
@@ -217,7 +217,7 @@ static void load_strip(const pel_block *block, const pel_source *s, int top, int
     }
 }
 
-void ISA(pel_load_tiles)(const pel_block *block, const pel_source *source, pel_rows rows, float *scratch)
+void ISA(pel_load_tiles)(const pel_row_block *block, const pel_source *source, pel_rows rows, float *scratch)
 {
     const int across = (source->w + PEL_TILE - 1) / PEL_TILE;
     for (int done = 0; done < rows.count;) {
@@ -292,7 +292,7 @@ static void store_cut_tile(const pel_sink *s, sums *total, const float *c, int y
 }
 
 /* Returns the number of pixels stored. */
-INLINE int store_tiles(const pel_sink *sink, sums totals[2], pel_result result, pel_rows rows, int y, int x,
+INLINE int store_tiles(const pel_sink *sink, sums totals[2], pel_product result, pel_rows rows, int y, int x,
                        int channel, bool residual, bool summed)
 {
     const pel_sink s = *sink;
@@ -317,7 +317,7 @@ INLINE int store_tiles(const pel_sink *sink, sums totals[2], pel_result result, 
     return pixels;
 }
 
-void ISA(pel_store_tiles)(const pel_sink *sink, float *out, pel_result result, pel_rows rows, int channel)
+void ISA(pel_store_tiles)(const pel_sink *sink, float *out, pel_product result, pel_rows rows, int channel)
 {
     const int across = (sink->w + PEL_TILE - 1) / PEL_TILE;
     const int y = rows.first / across * PEL_TILE, x = rows.first % across * PEL_TILE;

@@ -5,8 +5,7 @@
 
 typedef struct reversal {
     pel_program *p;
-    pel_tensor_id
-        *gradients; /* For each forward tensor, the sum of what its readers have sent back so far. */
+    pel_tensor_id *gradients; /* For each forward tensor, the sum of what its readers have sent back. */
 } reversal;
 
 static pel_step map_of(pel_tensor_id x, pel_mapping mapping, float gain)

@@ -16,7 +16,7 @@ typedef struct attention {
     const pel_step *step;
     size_t tokens, heads, d, panel;
     size_t wide_tokens, wide_d; /* Rounded up to whole panels. */
-    pel_scores scores;
+    pel_score_block scores;
 } attention;
 
 static attention describe(const pel_program *p, const pel_step *s)
@@ -26,7 +26,7 @@ static attention describe(const pel_program *p, const pel_step *s)
     a.d = qkv->channels / 3 / a.heads;
     a.wide_tokens = pel_round_up(a.tokens, a.panel);
     a.wide_d = pel_round_up(a.d, a.panel);
-    a.scores = (pel_scores){ROWS * a.panel / 2, ROWS, (int)a.tokens, 1 / sqrtf((float)a.d)};
+    a.scores = (pel_score_block){ROWS * a.panel / 2, ROWS, (int)a.tokens, 1 / sqrtf((float)a.d)};
     return a;
 }
 
@@ -39,8 +39,8 @@ static size_t head_floats(const attention *a)
 
 static float *packed(const attention *a, size_t head, matrix m, bool transposed)
 {
-    const size_t slot =
-        a->step->g ? 2 * m + transposed : transposed; /* The forward pass has only V and K^T. */
+    /* The forward pass has only V and K^T. */
+    const size_t slot = a->step->g ? 2 * m + transposed : transposed;
     return a->e->shared + head * head_floats(a) + slot * a->wide_d * a->wide_tokens;
 }
 
@@ -116,7 +116,7 @@ static void pack_task(void *context, size_t index, size_t worker)
 typedef struct band {
     const attention *a;
     size_t head, first;
-    pel_scores scores;
+    pel_score_block scores;
     float *s, *dp, *narrow;
 } band;
 
@@ -137,10 +137,10 @@ static void score(float *scores, const band *b, matrix left, matrix right)
     const size_t lanes = a->panel / 2, vector = b->scores.vector;
     for (int r = 0; r < b->scores.rows; r++)
         spread_row(b->narrow + r * lanes, lanes, vector, row_of(a, left, b->head, b->first + r), a);
-    const pel_block block = {b->narrow, .vector = vector, .positions = 1,
-                             .depth = (int)pel_round_up(a->d, lanes)};
+    const pel_row_block block = {b->narrow, .vector = vector, .positions = 1,
+                                 .depth = (int)pel_round_up(a->d, lanes)};
     for (size_t t = 0; t < a->wide_tokens; t += a->panel)
-        a->e->kernels->multiply((pel_result){scores + t / lanes * vector, lanes, vector, false}, &block,
+        a->e->kernels->multiply((pel_product){scores + t / lanes * vector, lanes, vector, false}, &block,
                                 packed(a, b->head, right, true) + t * a->wide_d, b->scores.rows, NULL);
 }
 
@@ -148,11 +148,11 @@ static void score(float *scores, const band *b, matrix left, matrix right)
 static void mix(size_t out, const band *b, float *scores, matrix right)
 {
     const attention *a = b->a;
-    const pel_block block = {scores, .vector = b->scores.vector, .positions = 1,
-                             .depth = (int)a->wide_tokens};
+    const pel_row_block block = {scores, .vector = b->scores.vector, .positions = 1,
+                                 .depth = (int)a->wide_tokens};
     for (size_t c = 0; c < a->wide_d; c += a->panel)
         a->e->kernels->multiply(
-            (pel_result){b->narrow + c, a->wide_d, a->panel / 2, c + a->panel / 2 >= a->d}, &block,
+            (pel_product){b->narrow + c, a->wide_d, a->panel / 2, c + a->panel / 2 >= a->d}, &block,
             packed(a, b->head, right, false) + c * a->wide_tokens, b->scores.rows, NULL);
     const pel_tensor *y = pel_shape_of(a->e, a->step->y[0]);
     for (int r = 0; r < b->scores.rows; r++) {

@@ -64,9 +64,10 @@ size_t pel_conv_panel_floats(const pel_layout *l, int panel)
 }
 
 /* The strides of a block. Its scales, if any, follow its values. */
-static pel_block block_shape(const pel_layout *l, const pel_kernels *k, size_t *floats)
+static pel_row_block block_shape(const pel_layout *l, const pel_kernels *k, size_t *floats)
 {
-    pel_block b = {.positions = l->positions, .depth = l->depth, .vector = (size_t)l->block_rows * k->lanes};
+    pel_row_block b = {
+        .positions = l->positions, .depth = l->depth, .vector = (size_t)l->block_rows * k->lanes};
     b.position = pel_round_up(b.vector * (l->depth / (l->int16 ? k->panel : k->lanes)), 2 * LINE) + LINE;
     b.scale_row = l->winograd ? PEL_TILE_SCALES : 1;
     b.excess = b.scale_row * l->block_rows;
@@ -99,7 +100,7 @@ pel_needs pel_conv_needs(const pel_program *p, const pel_step *s, const pel_kern
 }
 
 typedef struct conv_job {
-    pel_job job;
+    pel_step_job job;
     const pel_layout *l;
     const pel_kernels *k;
     size_t half_panel; /* The one, if any, whose second vector has only spare channels. */
@@ -114,16 +115,16 @@ static pel_rows rows_of(const conv_job *c, size_t block)
     return (pel_rows){first, (int)pel_min(c->l->block_rows, c->l->rows - first)};
 }
 
-static pel_block block_at(const conv_job *c, float *memory)
+static pel_row_block block_at(const conv_job *c, float *memory)
 {
     size_t floats;
-    pel_block b = block_shape(c->l, c->k, &floats);
+    pel_row_block b = block_shape(c->l, c->k, &floats);
     b.a = memory;
     b.scales = c->l->int16 ? memory + b.position * b.positions : NULL;
     return b;
 }
 
-static void load(const conv_job *c, const pel_block *b, pel_rows rows, float *scratch)
+static void load(const conv_job *c, const pel_row_block *b, pel_rows rows, float *scratch)
 {
     if (c->l->winograd)
         c->k->load_tiles(b, &c->job.source, rows, scratch);
@@ -131,13 +132,13 @@ static void load(const conv_job *c, const pel_block *b, pel_rows rows, float *sc
         c->k->load_pixels(b, &c->job.source, c->job.step->window, rows, scratch);
 }
 
-static void finish_panel(const conv_job *c, const pel_block *b, size_t block, size_t panel,
+static void finish_panel(const conv_job *c, const pel_row_block *b, size_t block, size_t panel,
                          pel_errands *errands, float *scratch)
 {
     const pel_kernels *k = c->k;
     const pel_rows rows = rows_of(c, block);
-    const pel_result result = {scratch + PEL_LOAD_SCRATCH, result_row(c->l, k), k->lanes,
-                               .half = c->half_panel == panel};
+    const pel_product result = {scratch + PEL_LOAD_SCRATCH, result_row(c->l, k), k->lanes,
+                                .half = c->half_panel == panel};
     k->multiply(result, b, c->l->weights + panel * pel_conv_panel_floats(c->l, k->panel), rows.count,
                 errands);
     float *sums = c->sums ? c->sums + block * PEL_SUMS * c->job.sink.width : NULL;
@@ -206,7 +207,8 @@ static void work(void *context, size_t index, size_t worker)
     (void)index;
     const conv_job *c = context;
     float *scratch = pel_worker_scratch(c->job.e, worker);
-    const pel_block b = block_at(c, scratch + PEL_LOAD_SCRATCH + result_row(c->l, c->k) * c->l->block_rows);
+    const pel_row_block b =
+        block_at(c, scratch + PEL_LOAD_SCRATCH + result_row(c->l, c->k) * c->l->block_rows);
     const size_t tasks = c->shares->tasks, cuts = tasks / c->l->blocks, panels = c->l->panels / cuts;
     size_t cursor = worker, loaded = tasks;
     for (size_t task = pel_shares_take(c->shares, &cursor), next; task < tasks; task = next) {
@@ -227,7 +229,7 @@ static void work(void *context, size_t index, size_t worker)
     }
 }
 
-size_t pel_conv_run(const pel_job *job)
+size_t pel_conv_run(const pel_step_job *job)
 {
     const pel_executor *e = job->e;
     const pel_layout *l = &job->step->layout;

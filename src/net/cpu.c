@@ -3,13 +3,13 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "net/weights.h"
+#include "net/packed.h"
 
 typedef struct cpu_net {
     pel_net base;
     const pel_kernels *kernels;
     bool int16;
-    pel_weights *weights;
+    pel_packed *weights;
 } cpu_net;
 
 static void plan_destroy(pel_plan *base)
@@ -88,7 +88,7 @@ pel_plan_bytes pel_net_memory(const pel_net *base, pel_plan_spec spec, size_t th
         const pel_needs needs = lay_out(&plan, net, &widest);
         const double arenas = (double)plan.program.arena_floats * (spec.gradient ? spec.batch : 1);
         bytes.activations = sizeof(float) * (arenas + (double)scratch_floats(&plan, needs, widest));
-        bytes.weights = (double)(sizeof(float) * pel_weights_missing(net->weights, &plan.program));
+        bytes.weights = (double)(sizeof(float) * pel_packed_missing(net->weights, &plan.program));
     }
     pel_program_free(&plan.program);
     return bytes;
@@ -110,7 +110,7 @@ static pel_status plan_create(pel_plan **out, const pel_net *base, pel_plan_spec
 
     pel_program *p = &plan->program;
     if (!compile(p, net, spec, &run->error) || allocate(plan, net, run) != PEL_OK ||
-        pel_weights_provide(net->weights, p, run) != PEL_OK)
+        pel_packed_provide(net->weights, p, run) != PEL_OK)
         plan_destroy(&plan->base);
     else
         *out = &plan->base;
@@ -153,7 +153,7 @@ static pel_status gradient(pel_plan *base, float *dx, const float *dy, pel_run *
 static void net_destroy(pel_net *base)
 {
     if (base)
-        pel_weights_destroy(((cpu_net *)base)->weights);
+        pel_packed_destroy(((cpu_net *)base)->weights);
     free(base);
 }
 
@@ -166,7 +166,7 @@ pel_status pel_net_create_with(pel_net **out, const pel_graph *graph, const pel_
     if (!pel_run_ok(run) || pel_graph_check(graph, &run->error) != PEL_OK)
         return run->error.status;
     cpu_net *net = calloc(1, sizeof *net);
-    if (!net || !(net->weights = pel_weights_create(graph, kernels))) {
+    if (!net || !(net->weights = pel_packed_create(graph, kernels))) {
         free(net);
         return pel_run_fail(run, PEL_ERR_MEMORY, "out of memory for the network");
     }

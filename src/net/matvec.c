@@ -22,8 +22,8 @@ static void multiply_rows(void *context, size_t index, size_t worker)
 void pel_matvec(float *y, const float *w, const float *x, const float *b, size_t rows, size_t columns,
                 pel_run *run)
 {
-    const pel_kernels *k =
-        pel_kernels_choose(); /* pel_net_create is the one to report a wrong PELLUCID_ISA. */
+    /* pel_net_create is the one to report a wrong PELLUCID_ISA. */
+    const pel_kernels *k = pel_kernels_choose();
     matvec m = {k ? k : pel_kernels_at(0), y, w, x, b, rows, columns, TASK_WEIGHTS / (columns + 1) + 1};
     pel_parallel_for(run->threads, pel_ceil_div(rows, m.task_rows), multiply_rows, &m);
 }

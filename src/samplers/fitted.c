@@ -83,7 +83,7 @@ static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedul
     const double contrast = exp(p->log_contrast);
 
     for (size_t k = 0; k < schedule->count && pel_run_ok(p->run); k++) {
-        const pel_step s = schedule->steps[k];
+        const pel_schedule_step s = schedule->steps[k];
         const double tau = within_range(contrast * s.tau, p->prior);
         /* r = x + keep (z - x) + momentum (x - previous) + noise tau xi */
         pel_vec_combine3(z, 1 - s.keep + s.momentum, x, s.keep, z, -s.momentum, previous);

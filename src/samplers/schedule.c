@@ -16,13 +16,13 @@ static double coefficient(json_t *step, const char *name, const double f[2])
     return json_unpack(step, "{s:[FFF!]}", name, c, c + 1, c + 2) ? NAN : c[0] + c[1] * f[0] + c[2] * f[1];
 }
 
-static bool read_step(pel_step *s, json_t *step, const double features[2])
+static bool read_step(pel_schedule_step *s, json_t *step, const double features[2])
 {
-    *s = (pel_step){.tau = exp(coefficient(step, "log_tau", features)),
-                    .omega = exp(coefficient(step, "log_omega", features)),
-                    .keep = coefficient(step, "keep", features),
-                    .momentum = coefficient(step, "momentum", features),
-                    .noise = coefficient(step, "noise", features)};
+    *s = (pel_schedule_step){.tau = exp(coefficient(step, "log_tau", features)),
+                             .omega = exp(coefficient(step, "log_omega", features)),
+                             .keep = coefficient(step, "keep", features),
+                             .momentum = coefficient(step, "momentum", features),
+                             .noise = coefficient(step, "noise", features)};
     return isnormal(s->tau) && isnormal(s->omega) && isfinite(s->keep + s->momentum + s->noise);
 }
 

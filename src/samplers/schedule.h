@@ -8,12 +8,12 @@ enum { PEL_SCHEDULE_MAX_STEPS = 32 };
 
 /* From the estimates x and x_previous, and the last z:
  *     r = x + keep (z - x) + momentum (x - x_previous) + noise tau xi;  z = pull(r, omega);  x = D(z, tau) */
-typedef struct pel_step {
+typedef struct pel_schedule_step {
     double tau, omega, keep, momentum, noise;
-} pel_step;
+} pel_schedule_step;
 
 typedef struct pel_schedule {
-    pel_step steps[PEL_SCHEDULE_MAX_STEPS];
+    pel_schedule_step steps[PEL_SCHEDULE_MAX_STEPS];
     size_t count;
 } pel_schedule;
 

@@ -132,11 +132,13 @@ TEST(coefficients_follow_noise_and_strength_within_the_fitted_range)
     const char *text = "{\"blur\":[[{\"log_tau\":[0,2,0],\"log_omega\":[0,0,2],\"keep\":[1,0,0],"
                        "\"momentum\":[2,0,0],\"noise\":[3,0,0]}]]}";
     pel_run run = pel_run_begin(1);
-    const pel_step usual = pel_schedule_read(&run, text, (pel_difficulty){false, 0.1, 0.06}, 0).steps[0];
+    const pel_schedule_step usual =
+        pel_schedule_read(&run, text, (pel_difficulty){false, 0.1, 0.06}, 0).steps[0];
     assert_near(usual.tau, 0.1 / 0.05, 1e-12);
     assert_near(usual.omega, 0.06 / 0.02, 1e-12);
     assert_true(usual.keep == 1 && usual.momentum == 2 && usual.noise == 3);
-    const pel_step extreme = pel_schedule_read(&run, text, (pel_difficulty){false, 0, 50}, 0).steps[0];
+    const pel_schedule_step extreme =
+        pel_schedule_read(&run, text, (pel_difficulty){false, 0, 50}, 0).steps[0];
     assert_near(extreme.tau, 0.002 / 0.05, 1e-12);
     assert_near(extreme.omega, 1 / 0.02, 1e-12);
     assert_run_succeeded(&run);

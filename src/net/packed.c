@@ -1,4 +1,4 @@
-#include "net/weights.h"
+#include "net/packed.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -16,16 +16,16 @@ typedef struct slab {
     struct slab *next;
 } slab;
 
-struct pel_weights {
+struct pel_packed {
     const pel_kernels *kernels;
     pthread_mutex_t lock;
     slab *slabs;
     const float *packed[][FORMS];
 };
 
-pel_weights *pel_weights_create(const pel_graph *graph, const pel_kernels *kernels)
+pel_packed *pel_packed_create(const pel_graph *graph, const pel_kernels *kernels)
 {
-    pel_weights *w = calloc(1, sizeof *w + graph->end * sizeof w->packed[0]);
+    pel_packed *w = calloc(1, sizeof *w + graph->end * sizeof w->packed[0]);
     if (w) {
         w->kernels = kernels;
         pthread_mutex_init(&w->lock, NULL);
@@ -33,7 +33,7 @@ pel_weights *pel_weights_create(const pel_graph *graph, const pel_kernels *kerne
     return w;
 }
 
-void pel_weights_destroy(pel_weights *w)
+void pel_packed_destroy(pel_packed *w)
 {
     if (!w)
         return;
@@ -91,20 +91,20 @@ static void pack_panel(void *context, size_t index, size_t worker)
 }
 
 /* Where the step's packed weights are noted, or NULL if it has none. */
-static const float **entry_of(pel_weights *w, const pel_step *s)
+static const float **entry_of(pel_packed *w, const pel_step *s)
 {
     return s->kind == PEL_STEP_CONV
                ? &w->packed[s->filter.node][2 * s->layout.winograd + s->filter.transposed]
                : NULL;
 }
 
-static size_t missing_floats(pel_weights *w, const pel_step *s)
+static size_t missing_floats(pel_packed *w, const pel_step *s)
 {
     const float **entry = entry_of(w, s);
     return entry && !*entry ? pel_conv_panel_floats(&s->layout, w->kernels->panel) * s->layout.panels : 0;
 }
 
-static size_t all_missing_floats(pel_weights *w, const pel_program *p)
+static size_t all_missing_floats(pel_packed *w, const pel_program *p)
 {
     size_t floats = 0;
     for (int i = 0; i < p->step_count; i++)
@@ -112,7 +112,7 @@ static size_t all_missing_floats(pel_weights *w, const pel_program *p)
     return floats;
 }
 
-size_t pel_weights_missing(pel_weights *w, const pel_program *p)
+size_t pel_packed_missing(pel_packed *w, const pel_program *p)
 {
     pthread_mutex_lock(&w->lock);
     const size_t floats = all_missing_floats(w, p);
@@ -120,7 +120,7 @@ size_t pel_weights_missing(pel_weights *w, const pel_program *p)
     return floats;
 }
 
-static void pack_missing(pel_weights *w, const pel_program *p, pel_run *run)
+static void pack_missing(pel_packed *w, const pel_program *p, pel_run *run)
 {
     const size_t floats = all_missing_floats(w, p);
     if (!floats)
@@ -150,7 +150,7 @@ static void pack_missing(pel_weights *w, const pel_program *p, pel_run *run)
     pel_free(job.scratch);
 }
 
-pel_status pel_weights_provide(pel_weights *w, pel_program *p, pel_run *run)
+pel_status pel_packed_provide(pel_packed *w, pel_program *p, pel_run *run)
 {
     pthread_mutex_lock(&w->lock);
     pack_missing(w, p, run);
