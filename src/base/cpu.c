@@ -116,21 +116,25 @@ static void complex_multiply(pel_vec out, pel_vec a, pel_vec b, bool conjugate)
     for_spans(out, plane_size(out), complex_multiply_span, &job);
 }
 
-PEL_VECTORISED static void dot_span(void *context, size_t index, __attribute__((unused)) size_t worker)
+PEL_VECTORISED double pel_cpu_dot(const float *a, const float *b, size_t count)
 {
-    const pair_job *job = context;
-    const span at = span_at(index, pel_vec_size(job->a));
-    const float *a = job->a.data + at.start, *b = job->b.data + at.start;
     double lanes[LANES] = {0}, sum = 0;
     size_t i = 0;
-    for (; i + LANES <= at.count; i += LANES)
+    for (; i + LANES <= count; i += LANES)
         for (size_t lane = 0; lane < LANES; lane++)
             lanes[lane] += (double)a[i + lane] * b[i + lane];
-    for (; i < at.count; i++)
+    for (; i < count; i++)
         sum += (double)a[i] * b[i];
     for (size_t lane = 0; lane < LANES; lane++)
         sum += lanes[lane];
-    job->sums[index] = sum;
+    return sum;
+}
+
+static void dot_span(void *context, size_t index, __attribute__((unused)) size_t worker)
+{
+    const pair_job *job = context;
+    const span at = span_at(index, pel_vec_size(job->a));
+    job->sums[index] = pel_cpu_dot(job->a.data + at.start, job->b.data + at.start, at.count);
 }
 
 static double dot(pel_vec a, pel_vec b)

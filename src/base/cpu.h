@@ -12,6 +12,9 @@
 #define PEL_VECTORISED
 #endif
 
+/* In double, in an order that no vector width changes. */
+double pel_cpu_dot(const float *a, const float *b, size_t count);
+
 void pel_cpu_window(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge);
 void pel_cpu_fold(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge);
 void pel_cpu_decimate(pel_vec out, pel_vec in, pel_vec taps, size_t stride);

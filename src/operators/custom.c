@@ -1,6 +1,6 @@
 /* Operators that run on the host, on one image at a time with its channels interleaved: the caller's
  * functions, and dense matrices. */
-#include "base/memory.h"
+#include "operators/dense.h"
 #include "operators/operators.h"
 
 typedef struct custom {
@@ -68,77 +68,19 @@ static custom *new_custom(pel_run *run, pel_operator functions, pel_shape image,
     return op;
 }
 
-static pel_vec row_of(const pel_vec *matrix, size_t i)
-{
-    return pel_vec_wrap(matrix->run, matrix->data + i * matrix->shape.w,
-                        (pel_shape){1, 1, 1, matrix->shape.w});
-}
-
-static int multiply(void *context, float *y, const float *x)
-{
-    const pel_vec *matrix = context;
-    for (size_t i = 0; i < matrix->shape.h; i++) {
-        double sum = 0;
-        for (size_t j = 0; j < matrix->shape.w; j++)
-            sum += (double)matrix->data[i * matrix->shape.w + j] * x[j];
-        y[i] = (float)sum;
-    }
-    return 0;
-}
-
-static int multiply_transposed(void *context, float *x, const float *y)
-{
-    const pel_vec *matrix = context;
-    memset(x, 0, matrix->shape.w * sizeof *x);
-    for (size_t i = 0; i < matrix->shape.h; i++)
-        for (size_t j = 0; j < matrix->shape.w; j++)
-            x[j] += matrix->data[i * matrix->shape.w + j] * y[i];
-    return 0;
-}
-
 static pel_operator matrix_functions(pel_vec matrix)
 {
     pel_vec *kept = pel_run_alloc(matrix.run, 1, sizeof *kept);
     if (kept)
         *kept = matrix;
-    return (pel_operator){.forward = multiply, .adjoint = multiply_transposed, .context = kept};
+    return (pel_operator){
+        .forward = pel_dense_multiply, .adjoint = pel_dense_multiply_transposed, .context = kept};
 }
 
-/* Turns two rows in their plane until they are orthogonal. Returns whether that was needed. */
-static bool rotate(pel_vec a, pel_vec b, pel_vec spare, double negligible)
-{
-    const double aa = pel_vec_dot(a, a), bb = pel_vec_dot(b, b), ab = pel_vec_dot(a, b);
-    if (fmin(aa, bb) <= negligible || fabs(ab) <= 2e-7 * sqrt(aa * bb))
-        return false;
-    const double angle = atan2(2 * ab, aa - bb) / 2;
-    pel_vec_combine(spare, cos(angle), a, sin(angle), b);
-    pel_vec_combine(b, -sin(angle), a, cos(angle), b);
-    pel_vec_copy(a, spare);
-    return true;
-}
-
-/* One-sided Jacobi (Hestenes 1958) leaves the rows as singular value times right singular vector. These few
- * lines spare every user of the library a copy of LAPACK. */
 static void find_modes(custom *op, pel_vec matrix)
 {
-    enum { MAX_SWEEPS = 30 };
-    const size_t count = matrix.shape.h;
-    const pel_vec rows = pel_vec_clone(matrix), gain = pel_vec_resized(matrix, 1, count);
-    const pel_vec spare = pel_vec_resized(matrix, 1, matrix.shape.w);
-    const double negligible = 1e-12 * pel_vec_dot(rows, rows);
-    bool turned = true;
-    for (int sweep = 0; sweep < MAX_SWEEPS && turned && pel_run_ok(rows.run); sweep++) {
-        turned = false;
-        for (size_t i = 0; i < count; i++)
-            for (size_t j = i + 1; j < count; j++)
-                turned |= rotate(row_of(&rows, i), row_of(&rows, j), spare, negligible);
-    }
-    for (size_t i = 0; i < count && pel_run_ok(rows.run); i++) {
-        const pel_vec row = row_of(&rows, i);
-        const double squared = pel_vec_dot(row, row);
-        gain.data[i] = squared > negligible ? (float)squared : 0;
-        pel_vec_scale(row, squared > negligible ? 1 / sqrt(squared) : 0, row);
-    }
+    const pel_vec rows = pel_vec_clone(matrix), gain = pel_vec_resized(matrix, 1, matrix.shape.h);
+    pel_dense_factor(rows, gain);
     op->modal = matrix_functions(rows);
     op->base.ops = &modal_ops;
     op->base.modes = gain.shape;
