@@ -43,8 +43,9 @@ static void chain_adjoint_modes(const pel_linop *a, pel_vec m, pel_vec y)
 }
 
 static const pel_linop_ops plain_ops = {.forward = chain_forward, .adjoint = chain_adjoint};
-static const pel_linop_ops modal_ops = {chain_forward,    chain_adjoint,       chain_analyse,
-                                        chain_synthesise, chain_forward_modes, chain_adjoint_modes};
+static const pel_linop_ops modal_ops = {chain_forward,       chain_adjoint,
+                                        chain_analyse,       chain_synthesise,
+                                        chain_forward_modes, .adjoint_modes = chain_adjoint_modes};
 
 pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inner, pel_vec gain)
 {

@@ -22,6 +22,8 @@ typedef struct pel_linop_ops {
     pel_linop_fn *synthesise;    /* x = V m   */
     pel_linop_fn *forward_modes; /* y = A V m. NULL, with the next, where there is no short cut. */
     pel_linop_fn *adjoint_modes; /* m = V^T A^T y */
+    /* y = (A A^T + lambda I)^-1 y. NULL unless that is faster than the modes. */
+    void (*invert_gram)(const pel_linop *a, pel_vec y, double lambda);
 } pel_linop_ops;
 
 /* A periodic blur, seen through a frame. */

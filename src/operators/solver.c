@@ -15,24 +15,41 @@ pel_solver pel_solver_begin(const pel_linop *a, pel_vec y, double sigma)
         solver.data = pel_linop_vec(a, a->modes, y);
     else
         solver.start = solver.by_margin ? pel_margin_new(&solver) : pel_linop_vec(a, a->modes, y);
-    pel_solver_reload(&solver);
     return solver;
 }
 
 void pel_solver_reload(pel_solver *solver)
 {
-    if (solver->data.data)
+    solver->has_data = false;
+}
+
+pel_vec pel_solver_data(pel_solver *solver)
+{
+    if (!solver->has_data)
         pel_linop_adjoint_modes(solver->a, solver->data, solver->y);
+    solver->has_data = true;
+    return solver->data;
+}
+
+/* z = r + A^T (A A^T + lambda I)^-1 (y - A r) */
+static void solve_in_range(const pel_solver *solver, pel_vec z, pel_vec r, double lambda)
+{
+    const pel_vec residual = pel_vec_like(solver->y), step = pel_vec_like(z);
+    pel_linop_forward(solver->a, residual, r);
+    pel_vec_combine(residual, 1, solver->y, -1, residual);
+    solver->a->ops->invert_gram(solver->a, residual, lambda);
+    pel_linop_adjoint(solver->a, step, residual);
+    pel_vec_combine(z, 1, r, 1, step);
 }
 
 /* Mode by mode, z = r + c (V^T A^T y - gain r) / (sigma^2 + c gain). */
-static void solve_diagonal(const pel_solver *solver, pel_vec z, pel_vec r, double c)
+static void solve_diagonal(pel_solver *solver, pel_vec z, pel_vec r, double c)
 {
     const pel_linop *a = solver->a;
     const pel_vec m = pel_linop_vec(a, a->modes, z), step = pel_vec_like(z);
     pel_linop_analyse(a, m, r);
-    PEL_MAP(m, MODE_STEP, .a = solver->data, .b = m, .c = a->gain, .p = c, .q = solver->sigma * solver->sigma,
-            .r = solver->sigma > 0 ? 0 : UNSEEN_GAIN);
+    PEL_MAP(m, MODE_STEP, .a = pel_solver_data(solver), .b = m, .c = a->gain, .p = c,
+            .q = solver->sigma * solver->sigma, .r = solver->sigma > 0 ? 0 : UNSEEN_GAIN);
     pel_linop_synthesise(a, step, m);
     pel_vec_combine(z, 1, r, 1, step);
 }
@@ -91,10 +108,9 @@ static void conjugate_gradients(pel_solver *solver, pel_vec m, pel_vec residual,
 /* With a preconditioner, the last solution is the best start: it already fits the data near the frame's edge,
  * which is what converges slowly. Without one, the slow modes are those that A does not see. There z = r, so
  * the start is r plus the last solve's step. */
-static void solve_part(pel_solver *solver, pel_vec z, pel_vec r, pel_vec y, pel_vec start, double c)
+static void solve_part(pel_solver *solver, pel_vec z, pel_vec r, pel_vec y, pel_vec start, double lambda)
 {
     const pel_linop *a = solver->a;
-    const double lambda = solver->sigma * solver->sigma / c;
     const bool keep_step = !preconditioned(solver);
     const pel_vec m = start, residual = pel_vec_like(m), seen = pel_vec_like(y);
 
@@ -121,12 +137,12 @@ static void solve_part(pel_solver *solver, pel_vec z, pel_vec r, pel_vec y, pel_
 }
 
 /* Separate systems are solved one by one, which takes less memory and keeps them independent of the batch. */
-static void solve_iteratively(pel_solver *solver, pel_vec z, pel_vec r, double c)
+static void solve_iteratively(pel_solver *solver, pel_vec z, pel_vec r, double lambda)
 {
     const pel_mark mark = pel_run_mark(z.run);
     pel_vec (*part)(pel_vec, size_t) = solver->a->planewise ? pel_vec_plane : pel_vec_item;
     for (size_t i = 0; i < (solver->a->planewise ? pel_vec_planes(z) : z.shape.n); i++) {
-        solve_part(solver, part(z, i), part(r, i), part(solver->y, i), part(solver->start, i), c);
+        solve_part(solver, part(z, i), part(r, i), part(solver->y, i), part(solver->start, i), lambda);
         pel_run_release(z.run, mark);
     }
 }
@@ -136,12 +152,15 @@ void pel_solve(pel_solver *solver, pel_vec z, pel_vec r, double c)
     if (!pel_run_ok(z.run))
         return;
     const pel_mark mark = pel_run_mark(z.run);
-    if (solver->a->diagonal)
+    const double lambda = solver->sigma * solver->sigma / c;
+    if (solver->a->ops->invert_gram)
+        solve_in_range(solver, z, r, lambda);
+    else if (solver->a->diagonal)
         solve_diagonal(solver, z, r, c);
     else if (solver->by_margin)
-        pel_margin_solve(solver, z, r, solver->sigma * solver->sigma / c);
+        pel_margin_solve(solver, z, r, lambda);
     else
-        solve_iteratively(solver, z, r, c);
+        solve_iteratively(solver, z, r, lambda);
     solver->warm = true;
     pel_run_release(z.run, mark);
 }

@@ -16,9 +16,9 @@ typedef struct pel_solver {
     size_t max_iterations;
     size_t iterations; /* Taken so far, over all solves and planes. */
 
-    pel_vec data;  /* V^T A^T y, where A is diagonal. */
+    pel_vec data;  /* Where A is diagonal, room for pel_solver_data. */
     pel_vec start; /* Otherwise what the last solve left for the next to start from. */
-    bool warm;
+    bool warm, has_data;
     bool by_margin; /* See margin.h. */
 } pel_solver;
 
@@ -27,6 +27,9 @@ pel_solver pel_solver_begin(const pel_linop *a, pel_vec y, double sigma);
 
 /* Call it after changing the values in `y`. */
 void pel_solver_reload(pel_solver *solver);
+
+/* V^T A^T y, where A is diagonal. */
+pel_vec pel_solver_data(pel_solver *solver);
 
 /* Starts the next iterative solve from x. */
 void pel_solver_suggest(pel_solver *solver, pel_vec x);

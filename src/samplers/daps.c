@@ -49,7 +49,7 @@ static void langevin_at_once(pel_vec x, pel_vec xi, pel_posterior *p, double tau
     pel_linop_analyse(a, modes, x);
     pel_linop_analyse(a, xi_modes, xi);
     pel_vec_combine(x, 1, x, unseen, xi);
-    PEL_MAP(modes, DAPS_MODE, .a = p->solver.data, .b = modes, .c = a->gain, .d = xi_modes,
+    PEL_MAP(modes, DAPS_MODE, .a = pel_solver_data(&p->solver), .b = modes, .c = a->gain, .d = xi_modes,
             .p = eta * data_weight, .q = pull, .r = 2 * eta, .s = unseen);
     pel_linop_synthesise(a, xi, modes);
     pel_vec_combine(x, 1, x, 1, xi);

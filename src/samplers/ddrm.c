@@ -17,8 +17,8 @@ static void draw_state(pel_vec z, pel_vec x, pel_posterior *p, double tau, doubl
     pel_linop_analyse(a, unseen, z);
     pel_linop_analyse(a, seen, x);
     pel_linop_analyse(a, xi_modes, xi);
-    PEL_MAP(seen, DDRM_MODE, .a = p->solver.data, .b = seen, .c = a->gain, .d = xi_modes, .p = tau,
-            .q = p->solver.sigma, .r = eta);
+    PEL_MAP(seen, DDRM_MODE, .a = pel_solver_data(&p->solver), .b = seen, .c = a->gain, .d = xi_modes,
+            .p = tau, .q = p->solver.sigma, .r = eta);
     /* Only a noiseless step divides by a small gain, and so must leave out those that are rounding error. */
     PEL_MAP(seen, SELECT, .a = a->gain, .b = seen, .c = unseen, .p = p->solver.sigma > 0 ? 1e-24 : 1e-10);
     pel_vec_combine(seen, 1, seen, -1, unseen);
