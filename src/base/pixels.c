@@ -1,7 +1,6 @@
 /* Other orders of the same values, on the host. */
+#include "base/cpu.h"
 #include "base/memory.h"
-
-#include "base/vec.h"
 
 enum { PIXELS_PER_TASK = 1 << 13 };
 
@@ -12,20 +11,33 @@ typedef struct pixel_job {
     bool to_pixels;
 } pixel_job;
 
-static void move_some(void *context, size_t index, __attribute__((unused)) size_t worker)
+PEL_INLINE void move_range(pixel_job job, size_t first, size_t end, size_t planes, size_t stride,
+                           bool to_pixels)
 {
-    const pixel_job job = *(const pixel_job *)context;
     const size_t area = job.planes.shape.h * job.planes.shape.w;
-    const size_t first = index * PIXELS_PER_TASK, end = pel_min(first + PIXELS_PER_TASK, area);
-    for (size_t c = 0; c < pel_vec_planes(job.planes); c++) {
-        float *plane = job.planes.data + c * area;
-        for (size_t i = first; i < end; i++) {
-            if (job.to_pixels)
-                job.pixels[i * job.stride + c] = plane[i];
+    float *restrict planar = job.planes.data, *restrict pixels = job.pixels;
+    for (size_t i = first; i < end; i++) {
+        for (size_t c = 0; c < planes; c++) {
+            if (to_pixels)
+                pixels[i * stride + c] = planar[c * area + i];
             else
-                plane[i] = job.pixels[i * job.stride + c];
+                planar[c * area + i] = pixels[i * stride + c];
         }
     }
+}
+
+/* The usual cases are spelt out so that they vectorise. */
+PEL_VECTORISED static void move_some(void *context, size_t index, __attribute__((unused)) size_t worker)
+{
+    const pixel_job job = *(const pixel_job *)context;
+    const size_t planes = pel_vec_planes(job.planes), area = job.planes.shape.h * job.planes.shape.w;
+    const size_t first = index * PIXELS_PER_TASK, end = pel_min(first + PIXELS_PER_TASK, area);
+    if (planes == 3 && job.stride == 3)
+        move_range(job, first, end, 3, 3, job.to_pixels);
+    else if (job.stride == 1)
+        move_range(job, first, end, 1, 1, job.to_pixels);
+    else
+        move_range(job, first, end, planes, job.stride, job.to_pixels);
 }
 
 static void move(pixel_job job)

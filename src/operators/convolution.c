@@ -9,10 +9,13 @@ typedef struct periodic {
 void pel_unscale_spectrum(pel_vec spectrum, size_t w)
 {
     const size_t h = spectrum.shape.h, length = spectrum.shape.w;
-    const float scales[] = {sqrtf((float)(h * w)), sqrtf((float)(h * w) / 2)};
-    for (size_t row = 0; row < pel_vec_planes(spectrum) * h && pel_run_poll(spectrum.run); row++)
+    const float single = sqrtf((float)(h * w)), paired = sqrtf((float)(h * w) / 2);
+    for (size_t row = 0; row < pel_vec_planes(spectrum) * h && pel_run_poll(spectrum.run); row++) {
+        float *values = spectrum.data + row * length;
+        const size_t end_of_pairs = w % 2 ? length : length - 2;
         for (size_t i = 0; i < length; i++)
-            spectrum.data[row * length + i] *= scales[pel_spectrum_multiplicity(i / 2, w) > 1];
+            values[i] *= 2 <= i && i < end_of_pairs ? paired : single;
+    }
 }
 
 pel_vec pel_transfer_function(pel_vec kernel, size_t h, size_t w)
@@ -90,7 +93,7 @@ static void periodic_adjoint_modes(const pel_linop *a, pel_vec m, pel_vec y)
 
 static const pel_linop_ops periodic_ops = {periodic_forward,       periodic_adjoint,
                                            fourier_analyse,        fourier_synthesise,
-                                           periodic_forward_modes, periodic_adjoint_modes};
+                                           periodic_forward_modes, .adjoint_modes = periodic_adjoint_modes};
 
 static const pel_linop *periodic_blur(pel_run *run, pel_shape image, pel_vec kernel)
 {
@@ -186,4 +189,25 @@ const pel_linop *pel_convolution(pel_run *run, pel_shape frame, pel_vec kernel, 
         return periodic_blur(run, frame, kernel);
     return boundary == PEL_BOUNDARY_MIRROR ? mirrored_blur(run, frame, kernel)
                                            : framed_blur(run, frame, kernel);
+}
+
+void pel_convolve(pel_vec out, pel_vec in, pel_vec kernel, pel_boundary boundary)
+{
+    const pel_mark mark = pel_run_mark(out.run);
+    const size_t h = scene_side(in.shape.h, kernel.shape.h), w = scene_side(in.shape.w, kernel.shape.w);
+    const ptrdiff_t top = (ptrdiff_t)pel_blur_margin(kernel.shape.h),
+                    left = (ptrdiff_t)pel_blur_margin(kernel.shape.w);
+    const pel_vec transfer = pel_transfer_function(kernel, h, w),
+                  scene = pel_vec_resized(pel_vec_plane(in, 0), h, w);
+    const pel_vec spectrum = pel_vec_shaped(in, pel_spectrum_shape(scene.shape));
+    for (size_t i = 0; i < pel_vec_planes(in); i++) {
+        pel_vec_window(scene, pel_vec_plane(in, i), -top, -left,
+                       boundary == PEL_BOUNDARY_PERIODIC ? PEL_EDGE_PERIODIC : PEL_EDGE_MIRROR);
+        pel_vec_fft(spectrum, scene);
+        pel_vec_complex_multiply(spectrum, spectrum, pel_vec_plane(transfer, i % pel_vec_planes(transfer)),
+                                 false);
+        pel_vec_ifft(scene, spectrum);
+        pel_vec_window(pel_vec_plane(out, i), scene, top, left, PEL_EDGE_ZERO);
+    }
+    pel_run_release(out.run, mark);
 }

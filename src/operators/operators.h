@@ -16,6 +16,9 @@ const pel_linop *pel_weighting(pel_run *run, pel_shape image, pel_vec weights);
 const pel_linop *pel_convolution(pel_run *run, pel_shape frame, pel_vec kernel, pel_boundary boundary);
 size_t pel_blur_margin(size_t kernel_side);
 
+/* The same blur applied once, on the host, without what a solve would need. `out` may be `in`. */
+void pel_convolve(pel_vec out, pel_vec in, pel_vec kernel, pel_boundary boundary);
+
 /* Anti-aliased bicubic reduction by `factor`, onto images of shape `small`. */
 const pel_linop *pel_downsampling(pel_run *run, pel_shape small, size_t factor);
 

@@ -41,14 +41,17 @@ static pel_vec whole_pixels(pel_vec image, size_t scale)
 static pel_vec measure(pel_job *job, pel_shape measured)
 {
     const pel_problem *p = job->problem;
-    const pel_vec x = whole_pixels(job->image, p->scale), y = pel_vec_host(&job->run, measured);
+    const pel_vec x = whole_pixels(job->image, p->scale);
+    const pel_vec y = p->scale > 1 ? pel_vec_host(&job->run, measured) : x;
     if (x.data != job->image.data)
         pel_note(job, "scale: used the first %zux%zu pixels, which %zu divides", x.shape.w, x.shape.h,
                  p->scale);
     if (p->light == PEL_LIGHT_LINEAR)
         PEL_MAP(x, DECODE, .a = x);
-    pel_linop_forward(pel_imaging(&job->run, measured, job->kernel, p->boundary, p->scale, (pel_vec){0}), y,
-                      x);
+    if (job->kernel.data)
+        pel_convolve(x, x, job->kernel, p->boundary);
+    if (p->scale > 1)
+        pel_vec_filter(y, x, pel_bicubic_taps(&job->run, p->scale), p->scale);
     if (p->camera)
         pel_simulate_sensor(y);
     if (p->light == PEL_LIGHT_LINEAR)
@@ -81,7 +84,8 @@ static void degrade(pel_job *job)
         alpha = pel_vec_resized(job->alpha, measured.h, measured.w);
         pel_vec_filter(alpha, job->alpha, pel_bicubic_taps(&job->run, scale), scale);
     }
-    pel_job_export(job, &job->result->image, measure(job, measured), alpha);
+    pel_job_export(job, &job->result->image, measure(job, measured), (pel_rect){0, 0, measured.w, measured.h},
+                   alpha);
 }
 
 pel_status pel_degrade(pel_result *result, const pel_image *x, const pel_options *options, pel_error *err)

@@ -83,7 +83,7 @@ double pel_degrade_memory(const pel_image *x, const pel_options *options)
     const pel_problem *p = &options->problem;
     const pel_rect frame = frame_of(x, p);
     const bool plain = p->blur.kind == PEL_BLUR_NONE && p->scale == 1 && !p->camera;
-    const double channels = (double)x->channels, planes = plain ? 5 + 4 * channels : 5 + 7.5 * channels;
+    const double channels = (double)x->channels, planes = (plain ? 2 : 5) + 3 * channels;
     return FIXED_BYTES + bytes_of(planes, scene_of(x->channels, frame.height, frame.width, &p->blur)) +
            (frame.width < x->width ? bytes_of(channels, (pel_shape){.h = frame.height, .w = x->width}) : 0);
 }

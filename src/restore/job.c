@@ -188,33 +188,40 @@ void pel_job_export_floats(pel_job *job, pel_image *out, pel_vec values)
     pel_run_release(&job->run, mark);
 }
 
-/* Writes scale * plane + offset to one channel, rounded as the image's depth asks. */
-static void write_channel(pel_image *out, size_t channel, pel_vec plane, double scale, double offset)
+/* Writes scale * values + offset, rounded as the image's depth asks, from one of its channels on. It takes
+ * the part of `values` that starts at (top, left), in bands that stay in the cache. */
+static void write_channels(pel_image *out, size_t channel, pel_vec values, size_t top, size_t left,
+                           double scale, double offset)
 {
-    const pel_mark mark = pel_run_mark(plane.run);
-    const pel_vec values = pel_vec_like(plane);
-    PEL_MAP(values, AFFINE, .a = plane, .p = scale, .q = offset);
-    if (!isfinite(pel_vec_norm(values)))
-        pel_run_fail(plane.run, PEL_ERR_NUMERIC, "the result has values that are NaN or infinite");
-    if (out->depth != PEL_DEPTH_FLOAT)
-        PEL_MAP(values, ROUND, .a = values, .p = 0, .q = pel_depth_top(out->depth));
-    pel_vec_to_pixels(out->data + channel, out->channels, pel_vec_on_host(values));
-    pel_run_release(plane.run, mark);
+    enum { BAND_PIXELS = 1 << 16 };
+    const size_t rows = pel_ceil_div(BAND_PIXELS, out->width);
+    const pel_mark mark = pel_run_mark(values.run);
+    for (size_t y = 0; y < out->height && pel_run_ok(values.run); y += rows) {
+        const pel_vec band = pel_vec_resized(values, pel_min(rows, out->height - y), out->width);
+        pel_vec_window(band, values, (ptrdiff_t)(top + y), (ptrdiff_t)left, PEL_EDGE_ZERO);
+        PEL_MAP(band, AFFINE, .a = band, .p = scale, .q = offset);
+        if (!isfinite(pel_vec_norm(band)))
+            pel_run_fail(values.run, PEL_ERR_NUMERIC, "the result has values that are NaN or infinite");
+        if (out->depth != PEL_DEPTH_FLOAT)
+            PEL_MAP(band, ROUND, .a = band, .p = 0, .q = pel_depth_top(out->depth));
+        pel_vec_to_pixels(out->data + y * out->width * out->channels + channel, out->channels,
+                          pel_vec_on_host(band));
+        pel_run_release(values.run, mark);
+    }
 }
 
-void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_vec alpha)
+void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_vec alpha)
 {
     const pel_problem *p = job->problem;
     const size_t colours = p->custom.height ? x.shape.c : job->input->channels - job->input->alpha;
     const bool opacity = alpha.data != NULL;
     const pel_depth depth = job->options->extras.unrounded ? PEL_DEPTH_FLOAT : job->input->depth;
-    if (!allocate(job, out, (pel_image){NULL, x.shape.h, x.shape.w, colours + opacity, depth, opacity}))
+    if (!allocate(job, out, (pel_image){NULL, part.height, part.width, colours + opacity, depth, opacity}))
         return;
-    for (size_t c = 0; c < colours; c++)
-        write_channel(out, c, pel_vec_plane(x, c % x.shape.c), (p->white - p->black) / 2,
-                      (p->white + p->black) / 2);
+    for (size_t c = 0; c < colours; c += x.shape.c)
+        write_channels(out, c, x, part.y, part.x, (p->white - p->black) / 2, (p->white + p->black) / 2);
     if (opacity)
-        write_channel(out, colours, alpha, 1, 0);
+        write_channels(out, colours, alpha, 0, 0, 1, 0);
 }
 
 double pel_job_rounding(const pel_job *job)

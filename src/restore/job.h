@@ -36,9 +36,9 @@ void pel_job_take_range(pel_job *job, const pel_image *values);
  * unread. */
 void pel_job_import(pel_job *job);
 
-/* Turns x, on [-1, 1] and on any back end, into an image for the caller, with `alpha` if that has data. A
- * single plane is repeated in all the input's colours. */
-void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_vec alpha);
+/* Turns a part of x, on [-1, 1] and on any back end, into an image for the caller, with `alpha` if that has
+ * data. A single plane is repeated in all the input's colours. */
+void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_vec alpha);
 
 /* The same for values that are to stay as they are, as floats. */
 void pel_job_export_floats(pel_job *job, pel_image *out, pel_vec values);

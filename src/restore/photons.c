@@ -106,8 +106,7 @@ static double headroom(pel_job *job, pel_vec counts, double peak)
         return 1;
     const pel_mark mark = pel_run_mark(&job->run);
     const pel_vec blurred = pel_vec_like(counts);
-    pel_linop_forward(pel_convolution(&job->run, counts.shape, job->kernel, PEL_BOUNDARY_MIRROR), blurred,
-                      counts);
+    pel_convolve(blurred, counts, job->kernel, PEL_BOUNDARY_MIRROR);
     const double d = smoothed_peak(blurred) / peak;
     pel_run_release(&job->run, mark);
     return d > 0.5 ? fmin(pow(d / (2 * d - 1), 2), most) : most;
@@ -259,10 +258,10 @@ void pel_counts_linearise(pel_solver *solver, pel_vec y, pel_vec x, const pel_co
 
     PEL_MAP(op->before, AFFINE, .a = pel_vec_item(at, 0), .p = 0.5, .q = 0.5);
     predict(op->after, op->optics, pel_vec_item(at, 0), counts);
+    PEL_MAP(residual, COUNT_MISFIT, .a = y, .b = op->after);
     PEL_MAP(op->after, INVERSE_ROOT, .a = op->after);
 
     /* y' = (the derivative) x + residual */
-    pel_counts_residual(residual, op->optics, y, at, counts);
     if (op->known.data) {
         pel_vec_multiply(op->after, op->after, op->known);
         pel_vec_multiply(residual, residual, op->known);

@@ -63,26 +63,25 @@ void pel_restoration_export(pel_restoration *r, pel_image *out, pel_vec x)
     pel_job *job = &r->job;
     const size_t scale = job->problem->scale;
     const pel_mark mark = pel_run_mark(&job->run);
-    pel_vec framed = x, alpha = job->alpha;
-    if (pel_vec_size(x) != pel_shape_size(r->frame)) {
-        framed = pel_vec_shaped(x, r->frame);
-        pel_vec_window(framed, x, (ptrdiff_t)r->top, (ptrdiff_t)r->left, PEL_EDGE_ZERO);
-    }
+    pel_rect part = {r->left, r->top, r->frame.w, r->frame.h};
     if (r->highlights.lights.data) { /* x + lights (white - x) */
-        const pel_vec lit = pel_vec_on_host(pel_vec_clone(framed));
+        const pel_vec lit = pel_vec_host(&job->run, r->frame);
+        pel_vec_window(lit, pel_vec_on_host(x), (ptrdiff_t)r->top, (ptrdiff_t)r->left, PEL_EDGE_ZERO);
         PEL_MAP(lit, BLEND, .a = lit, .b = r->highlights.lights, .p = 1);
-        framed = lit;
+        x = lit;
+        part.x = part.y = 0;
     }
     if (r->counts.span) {
-        const pel_vec values = pel_vec_like(framed);
-        pel_counts_decode(values, framed, &r->counts);
-        framed = values;
+        const pel_vec values = pel_vec_like(x);
+        pel_counts_decode(values, x, &r->counts);
+        x = values;
     }
+    pel_vec alpha = job->alpha;
     if (alpha.data && scale > 1) {
         alpha = pel_vec_resized(job->alpha, r->frame.h, r->frame.w);
         pel_vec_enlarge(alpha, job->alpha, pel_bicubic_taps(&job->run, scale), scale);
     }
-    pel_job_export(job, out, framed, alpha);
+    pel_job_export(job, out, x, part, alpha);
     if (r->sigma == 0 && pel_run_ok(&job->run) && job->options->sampling.method == PEL_METHOD_IMEX)
         keep_known_pixels(job, out);
     pel_run_release(&job->run, mark);

@@ -69,30 +69,46 @@ void pel_simulate_sensor(pel_vec light)
     pel_run_release(light.run, mark);
 }
 
-/* By inversion for small means. For large ones, a Gaussian with the Cornish-Fisher term for the skew. */
-static double poisson(double mean, double gaussian)
+/* The Poisson quantile that matches a standard Gaussian w. From a mean of 10 up, the asymptotic series of
+ * Giles (2016) is within a few thousandths of a count. Below that, the probabilities are summed. */
+static double poisson(double mean, double w)
 {
-    if (mean > 100)
-        return round(mean + sqrt(mean) * gaussian + (gaussian * gaussian - 1) / 6);
-    double left = erfc(-gaussian / M_SQRT2) / 2, chance = exp(-mean);
+    if (mean > 10) {
+        const double root = sqrt(mean), w2 = w * w;
+        return fmax(floor(mean + root * w + (2 + w2) / 6 - w * (2 + w2) / (72 * root) +
+                          (-16 + w2 * (7 + 3 * w2)) / (810 * mean)),
+                    0);
+    }
+    double left = erfc(-w / M_SQRT2) / 2, chance = exp(-mean);
     int count = 0;
     while ((left -= chance) > 0 && chance > 0)
         chance *= mean / ++count;
     return count;
 }
 
+typedef struct counting {
+    pel_vec image, gaussians;
+    double dark, photon; /* The value without light, and one photon's step, on [-1, 1]. */
+} counting;
+
+static void count_row(void *context, size_t row, __attribute__((unused)) size_t worker)
+{
+    const counting *job = context;
+    for (size_t i = row * job->image.shape.w; i < (row + 1) * job->image.shape.w; i++) {
+        const double mean = (job->image.data[i] - job->dark) / job->photon;
+        job->image.data[i] =
+            (float)(job->dark + (mean > 0 ? job->photon * poisson(mean, job->gaussians.data[i]) : 0));
+    }
+}
+
 void pel_simulate_photons(pel_vec image, const pel_problem *problem)
 {
     const pel_photons *p = &problem->photons;
-    const double half = (problem->white - problem->black) / 2, middle = problem->black + half;
-    const double offset = isnan(p->offset) ? 0 : p->offset;
+    const double half = (problem->white - problem->black) / 2, offset = isnan(p->offset) ? 0 : p->offset;
     const pel_mark mark = pel_run_mark(image.run);
-    const pel_vec gaussians = pel_vec_like(image);
-    pel_vec_noise(gaussians, 1);
-    for (size_t i = 0; i < pel_vec_size(image) && pel_run_ok(image.run); i++) {
-        const double mean = fmax(middle + half * image.data[i] - offset, 0) / p->gain;
-        image.data[i] = (float)((offset + p->gain * poisson(mean, gaussians.data[i]) - middle) / half);
-    }
+    counting job = {image, pel_vec_like(image), (offset - problem->black) / half - 1, p->gain / half};
+    pel_vec_noise(job.gaussians, 1);
+    pel_run_parallel(image.run, pel_vec_planes(image) * image.shape.h, 256, count_row, &job);
     pel_vec_add_noise(image, isnan(p->read_noise) ? 0 : p->read_noise / half);
     pel_run_release(image.run, mark);
 }
