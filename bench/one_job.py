@@ -1,7 +1,7 @@
 """Times one job through the Python package, for speed.py. one_job.c describes the words."""
 
 import sys
-import timeit
+import time
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,14 @@ def main(command: str, repeats: str, *pairs: str) -> None:
         keywords["prior"] = pellucid.Prior(
             keywords.pop("prior", "builtin"), precision=keywords.pop("precision", "fast")
         )
-    print(min(timeit.repeat(lambda: getattr(pellucid, command)(y, **keywords), number=1, repeat=int(repeats))))
+    best = np.inf
+    for _ in range(int(repeats)):
+        started = time.perf_counter()
+        result = getattr(pellucid, command)(y, **keywords)
+        best = min(best, time.perf_counter() - started)
+    print(best)
+    if "operator" in keywords:  # The command line cannot make this result.
+        np.save("python.npy", result.image)
 
 
 if __name__ == "__main__":

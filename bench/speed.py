@@ -22,6 +22,7 @@ import networks
 import numpy as np
 import pellucid
 import speed_peers
+import tifffile
 from huggingface_hub import hf_hub_download
 from PIL import Image, ImageDraw
 from prior_quality import psnr
@@ -67,6 +68,18 @@ def scratches(height: int, width: int) -> np.ndarray:
     return np.asarray(mask) > 0
 
 
+def with_lamps(photo: np.ndarray) -> np.ndarray:
+    """Stored values on 0..1, but for ten lamps a megapixel that are 25 times as bright as white."""
+    scene, random = photo / np.float32(255), np.random.default_rng(0)
+    for row, column in random.integers(photo.shape[:2], size=(photo[..., 0].size // 100000, 2)):
+        scene[row : row + 4, column : column + 4] = 4
+    return scene
+
+
+def as_floats(image: np.ndarray) -> np.ndarray:
+    return np.atleast_3d(image) / np.float32(255 if image.dtype == np.uint8 else 1)
+
+
 def save(name: str, array: np.ndarray) -> None:
     """For the command line, and as one_job.c reads it."""
     np.save(f"{name}.npy", array)
@@ -88,6 +101,8 @@ class Trial:
         self.own_operator = bool({"matrix", "functions"} & set(self.problem))
         self.file = Path(f"y.{case.format}")
         self.x = mosaic(arguments.data, *size)[..., 1 if case.grey else slice(None)]
+        if case.scene != "photos":
+            self.x = with_lamps(self.x) if case.scene == "lamps" else as_floats(self.x)
         self.arrays = {name: self.array(value) for name, value in self.named().items() if name in FILES}
         for name, array in self.arrays.items():
             save(name, array)
@@ -113,10 +128,10 @@ class Trial:
             x = self.x / np.float32(255)
             y = self.arrays["matrix"] @ x.ravel() if "matrix" in self.arrays else (x[::2] + x[1::2]) / 2
             return np.asarray(y + np.random.default_rng(0).normal(0, float(self.problem["noise"]), y.shape), np.float32)
-        Image.fromarray(self.x).save("x.tif")
+        np.save("x.npy", self.x)
         for name in {self.file.name, "y.tif"}:
-            self.program("degrade", "x.tif", "-o", name, *self.options(self.problem))
-        return np.asarray(Image.open(self.file if self.case.format == "jpg" else "y.tif"))
+            self.program("degrade", "x.npy", "-o", name, *self.options(self.problem))
+        return np.asarray(Image.open(self.file) if self.case.format == "jpg" else tifffile.imread("y.tif"))
 
     def program(self, *words: object) -> Timing:
         return launch(self.arguments.build / "pellucid", *words)
@@ -155,7 +170,7 @@ class Trial:
 
     def score(self, image: Any) -> float | None:
         scored = isinstance(image, np.ndarray) and self.case.name not in networks.NAMES
-        return psnr([np.atleast_3d(image)], [np.atleast_3d(self.x) / np.float32(255)]) if scored else None
+        return psnr([np.atleast_3d(image)], [as_floats(self.x).clip(0, 1)]) if scored else None
 
     def peer(self, name: str) -> tuple[float, float | None]:
         arrays = dict(self.arrays)
@@ -163,7 +178,7 @@ class Trial:
             arrays["kernel"] = np.asarray(
                 pellucid.degrade(np.zeros((4, 4)), blur=(self.settings | self.problem)["blur"]).kernel
             )
-        y, x = (np.atleast_3d(a) / np.float32(255 if a.dtype == np.uint8 else 1) for a in (self.y, self.x))
+        y, x = as_floats(self.y), as_floats(self.x)
         work = getattr(speed_peers, name)(
             speed_peers.Problem(y, x, self.file, arrays, self.named(), self.arguments.weights)
         )
@@ -185,12 +200,15 @@ def report(trial: Trial, only_c: bool) -> list[str]:
     command, image = (None, None) if trial.own_operator or only_c else trial.through_command_line()
     c = None if files_only or "report" in trial.settings else trial.in_memory(trial.arguments.build / "one_job")
     python = None if files_only or only_c else trial.in_memory(sys.executable, BENCH / "one_job.py")
-    timings, quality = (command, c, python), trial.score(image)
+    timings, quality = (
+        (command, c, python),
+        trial.score(np.load("python.npy") if python and trial.own_operator else image),
+    )
     outside = 1 - float(c.printed[1]) / c.seconds if c and case.command == "restore" else None
     row = f"{case.name:30}{trial.size[1]:>6}x{trial.size[0]:<6}" + cells(
-        *(t and t.seconds for t in timings), form=".3f"
+        *(t.seconds if t else None for t in timings), form=".3f"
     )
-    row += cells(*(t and t.megabytes for t in timings), form=".0f", width=6)
+    row += cells(*(t.megabytes if t else None for t in timings), form=".0f", width=6)
     row += cells(outside, form=".0%") + cells(quality, form=".2f")
 
     # Peers work in memory, as the Python package does. For a file format there is only the command.

@@ -29,6 +29,7 @@ class Case:
     command: str = "restore"
     format: str = "png"
     grey: bool = False
+    scene: str = "photos"  # Or "floats", the same on 0..1; or "lamps", with lights far above white.
 
     def words(self) -> list[str]:
         if self.settings is not None:
@@ -54,7 +55,7 @@ def prior(name: str, sizes: tuple[Size, ...]) -> Case:
 
 
 def simulation(name: str, problem: str, peer: str = "") -> Case:
-    return Case(name, "", problem, peers=(peer,) if peer else (), command="degrade", format="npy")
+    return Case(name, "", problem, peers=(peer,) if peer else (), command="degrade", format="npy", scene="floats")
 
 
 def file_format(suffix: str) -> Case:
@@ -92,6 +93,14 @@ GROUPS = {
         Case("camera", "blur=disk:4 camera", format="jpg", peers=DECONVOLVERS),
         Case("camera, disk:auto", "blur=disk:4 camera", "blur=disk:auto", SMALL, format="jpg"),
         Case("camera, line:auto", "blur=line:15,40 camera", "blur=line:auto", SMALL, format="jpg"),
+        Case(
+            "camera, with lamps",
+            "blur=disk:4 camera range=0,1",
+            "blur=disk:4",
+            (ONE, TWELVE),
+            format="jpg",
+            scene="lamps",
+        ),
         Case("photon counts", "blur=gaussian:2 gain=1", peers=("richardson_lucy",)),
     ],
     "outputs": [
@@ -115,7 +124,7 @@ GROUPS = {
         simulation("blur, 255 wide", "blur=disk:127", "convolve"),
         simulation("reduction", "scale=2", "reduce"),
         simulation("noise", "noise=0.05", "add_noise"),
-        simulation("photon counts", "gain=1", "count_photons"),
+        simulation("photon counts", "gain=0.004", "count_photons"),
         simulation("camera", "blur=disk:4 camera"),
     ],
     "metrics": [

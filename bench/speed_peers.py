@@ -3,7 +3,9 @@
 Each function prepares, and returns the work that is timed. That returns an image on 0..1, if there is one to score.
 """
 
+import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +16,7 @@ import deepinv
 import lpips as lpips_package
 import networks
 import numpy as np
-import tifffile
 import torch
-from astropy.io import fits
 from PIL import Image
 from scipy import signal
 from scipy.sparse import linalg
@@ -157,17 +157,22 @@ def scores(p: Problem) -> Work:
 
 
 def lpips(p: Problem) -> Work:
+    warnings.simplefilter("ignore", UserWarning)  # Of the way that it calls torchvision.
     model = lpips_package.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False).requires_grad_(False)
     return lambda: model(_tensor(p.y), _tensor(p.truth)).item()
 
 
 def copy(p: Problem) -> Work:
-    """Reads and writes the file, with Pellucid's settings of quality."""
-    out, quality = p.file.with_stem("peer"), {".jpg": 95, ".avif": 90}.get(p.file.suffix, 0)
-    ways: dict[str, Work] = {
-        ".npy": lambda: np.save(out, np.load(p.file)),
-        ".tif": lambda: tifffile.imwrite(out, tifffile.imread(p.file)),
-        ".fits": lambda: fits.writeto(out, fits.getdata(p.file), overwrite=True),
-        ".webp": lambda: Image.open(p.file).save(out, lossless=True),
-    }
-    return ways.get(p.file.suffix, lambda: Image.open(p.file).save(out, quality=quality, subsampling="4:4:4"))
+    """A whole process, as the command is, that reads the file and writes it with the same quality."""
+    pillow = "from PIL import Image; Image.open(a).save(b, {})"
+    program = {
+        ".npy": "import numpy; numpy.save(b, numpy.load(a))",
+        ".tif": "import tifffile; tifffile.imwrite(b, tifffile.imread(a))",
+        ".fits": "from astropy.io import fits; fits.writeto(b, fits.getdata(a), overwrite=True)",
+        ".png": pillow.format(""),
+        ".jpg": pillow.format("quality=95, subsampling='4:4:4'"),
+        ".avif": pillow.format("quality=90, subsampling='4:4:4'"),
+        ".webp": pillow.format("lossless=True"),
+    }[p.file.suffix]
+    words = [sys.executable, "-c", f"import sys; a, b = sys.argv[1:]; {program}", p.file, p.file.with_stem("peer")]
+    return lambda: subprocess.check_call([str(word) for word in words])
