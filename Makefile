@@ -57,7 +57,9 @@ format: $(VENV)/ready
 	$(VENV)/bin/clang-format -i $$(git ls-files '*.c' '*.h' '*.cu')
 	$(VENV)/bin/ruff format
 
+# `sudo make install` leaves a manifest that the next installation could not overwrite.
 installable: configure
+	@rm -f $(BUILD)/install_manifest.txt
 	cmake --build $(BUILD) --parallel $(JOBS) --target installable
 
 # Without ldconfig, programs would not find the new library in /usr/local/lib.

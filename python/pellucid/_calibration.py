@@ -32,7 +32,7 @@ class Calibration:
 
     def __repr__(self) -> str:
         fields = json.loads(self._text)
-        return f"<Calibration for the prior {fields['prior']}, with {fields['sampling']}>"
+        return f"<Calibration for the prior {fields['prior']}, with {fields['sampling'] or 'the default sampler'}>"
 
     def __reduce__(self) -> tuple[type[Calibration], tuple[bytes]]:
         return Calibration, (self._text,)

@@ -6,6 +6,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._arrays import take
 from ._png import data_url
@@ -15,7 +17,9 @@ from ._prior import Prior
 def _spelled(name: str, value: Any) -> str:
     """An array or a function is called by its keyword."""
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
-    plain = all(isinstance(item, str | int | float) for item in (value if isinstance(value, tuple) else [value]))
+    value = value.item() if isinstance(value, np.generic) else value
+    items = value if isinstance(value, tuple | list) else [value]
+    plain = all(isinstance(item, str | int | float) for item in items)
     return f"{name}={value!r}" if plain or isinstance(value, Prior) else f"{name}={name}"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -27,6 +28,10 @@ class Scores(NamedTuple):
     hole_ssim: float
     hole_lpips: float
     bge: float
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value:.5g}" for name, value in zip(self._fields, self) if not math.isnan(value))
+        return f"Scores({', '.join(given)})"
 
 
 @functools.lru_cache(maxsize=1)  # Images are usually scored one after another, with the same weights.
@@ -56,8 +61,8 @@ def compare(
         threads: By default one per core.
 
     >>> import numpy as np, pellucid
-    >>> round(pellucid.compare(np.full((8, 8), 0.9), np.full((8, 8), 255, np.uint8)).psnr, 3)
-    20.0
+    >>> pellucid.compare(np.full((4, 4), 0.9), np.full((4, 4), 255, np.uint8))
+    Scores(psnr=20)
     """
     if not isinstance(lpips, str | os.PathLike) and (lpips is not None or lpips_backbone is not None):
         raise TypeError(f"lpips must be the path of vgg.pth or alex.pth from the lpips package, not {lpips!r}")
