@@ -137,11 +137,25 @@ static const cli_flag *flag_of(const GArray *entries, int code)
     return NULL;
 }
 
+/* What other programs call our options. */
+static const char *usual_name_for(const char *word)
+{
+    static const char *const names[][2] = {{"--psf", "blur"},    {"--kernel", "blur"},
+                                           {"--sigma", "noise"}, {"--model", "prior"},
+                                           {"--steps", "calls"}, {"--upscale", "scale"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (g_str_has_prefix(word, names[i][0]))
+            return names[i][1];
+    return "";
+}
+
 static G_GNUC_NORETURN void refuse_option(const GArray *entries, const char *command, const char *word)
 {
     const cli_flag *flag = flag_of(entries, optopt);
     if (flag)
         cli_misuse(flag->value ? "--%s needs a value" : "--%s takes no value", flag->name);
+    if (find(entries, usual_name_for(word)))
+        cli_misuse("%s is not an option of %s; did you mean --%s?", word, command, usual_name_for(word));
     const char letter[] = {'-', (char)optopt, '\0'};
     cli_misuse("%s is not an option of %s; see 'pellucid %s --help'", optopt ? letter : word, command,
                command);
@@ -179,6 +193,14 @@ cli_arguments cli_parse(const cli_syntax *syntax, int argc, char **argv)
         args.files[args.file_count++] = argv[optind++];
     args.prior_options.threads = args.options.threads;
     return args;
+}
+
+void cli_protect_named_files(cli_guard *guard, const cli_arguments *args)
+{
+    const char *const paths[] = {args->kernel_path, args->mask_path, args->prior_name,
+                                 args->prior_config_path};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        cli_guard_protect(guard, paths[i]);
 }
 
 pel_status cli_load_problem(cli_arguments *args, pel_error *err)

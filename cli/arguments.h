@@ -2,7 +2,7 @@
 #ifndef CLI_ARGUMENTS_H
 #define CLI_ARGUMENTS_H
 
-#include "messages.h"
+#include "output.h"
 #include "pellucid/pellucid.h"
 
 /* An option of one command. It hides a setting of the same name. */
@@ -38,6 +38,9 @@ cli_arguments cli_parse(const cli_syntax *syntax, int argc, char **argv);
 
 /* The value of a flag, from 1 to `most`, or 0 if `text` is NULL. Exits on wrong usage. */
 size_t cli_whole_number(const char *flag, const char *text, size_t most);
+
+/* Tells the guard of the kernel, the mask, the prior and its config. */
+void cli_protect_named_files(cli_guard *guard, const cli_arguments *args);
 
 /* Reads the kernel and the mask, if any were named, into args->options.problem. */
 pel_status cli_load_problem(cli_arguments *args, pel_error *err);

@@ -13,7 +13,8 @@ static bool is_folder(const cli_batch *batch, const char *destination)
 
 static bool has_suffix_for(size_t kind, const char *path)
 {
-    return kind == CLI_REPORT ? g_str_has_suffix(path, ".html") : cli_writer_knows(path);
+    return kind == CLI_REPORT ? g_regex_match_simple("\\.html?$", path, G_REGEX_CASELESS | G_REGEX_RAW, 0)
+                              : cli_writer_knows(path);
 }
 
 static void check_destination(const cli_batch *batch, size_t kind)
@@ -21,10 +22,11 @@ static void check_destination(const cli_batch *batch, size_t kind)
     const char *destination = batch->destinations[kind];
     if (batch->args.file_count > 1 && has_suffix_for(kind, destination) &&
         !g_file_test(destination, G_FILE_TEST_IS_DIR))
-        cli_misuse("%s: %zu inputs need a folder to write to, not one file", destination,
-                   batch->args.file_count);
-    if (kind != CLI_REPORT && !is_folder(batch, destination) && !cli_writer_knows(destination))
-        cli_misuse("%s: the name must end in " CLI_WRITTEN_SUFFIXES ", or in / for a folder", destination);
+        cli_misuse("%s: %zu inputs need a folder to write to, not one file%s", destination,
+                   batch->args.file_count, batch->args.file_count == 2 ? "; a kernel goes after --blur" : "");
+    if (!is_folder(batch, destination) && !has_suffix_for(kind, destination))
+        cli_misuse("%s: the name must end in %s, or in / for a folder", destination,
+                   kind == CLI_REPORT ? "html" : CLI_WRITTEN_SUFFIXES);
 }
 
 static void check_usage(const cli_batch *batch)
@@ -91,10 +93,8 @@ static pel_status check_paths(const cli_batch *batch, pel_error *err)
 {
     const cli_arguments *args = &batch->args;
     g_autoptr(cli_guard) guard = cli_guard_new();
-    const char *const others[] = {args->kernel_path, args->mask_path, args->prior_name,
-                                  args->prior_config_path, batch->calibration_path};
-    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
-        cli_guard_protect(guard, others[i]);
+    cli_protect_named_files(guard, args);
+    cli_guard_protect(guard, batch->calibration_path);
     for (size_t i = 0; i < args->file_count; i++)
         cli_guard_protect(guard, args->files[i]);
 

@@ -1,4 +1,5 @@
 #include "arguments.h"
+#include "budget.h"
 #include "commands.h"
 #include "evaluate_images.h"
 #include "output.h"
@@ -10,10 +11,7 @@ static pel_status check_output(const char *out, const cli_arguments *args, const
                                pel_error *err)
 {
     g_autoptr(cli_guard) guard = cli_guard_new();
-    const char *const others[] = {args->kernel_path, args->mask_path, args->prior_name,
-                                  args->prior_config_path};
-    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
-        cli_guard_protect(guard, others[i]);
+    cli_protect_named_files(guard, args);
     for (size_t i = 0; i < paths->len; i++)
         cli_guard_protect(guard, paths->pdata[i]);
     if (cli_guard_claim(guard, out, err))
@@ -22,6 +20,23 @@ static pel_status check_output(const char *out, const cli_arguments *args, const
     const pel_status status = cli_blame(err, cli_output_open(&output, out, err), out);
     cli_output_close(&output);
     return status;
+}
+
+static double bytes_for(const void *calibrator, const pel_image *picture)
+{
+    return pel_calibrator_memory(calibrator, picture);
+}
+
+/* Likewise whatever the pictures' headers can tell. */
+static pel_status check_pictures(const pel_calibrator *calibrator, const GPtrArray *paths, pel_error *err)
+{
+    for (size_t i = 0; i < paths->len; i++) {
+        cli_picture header;
+        if (cli_header_read(&header, paths->pdata[i], err) ||
+            cli_blame(err, cli_check_memory(&header, bytes_for, calibrator, err), paths->pdata[i]))
+            return err->status;
+    }
+    return PEL_OK;
 }
 
 static pel_status add_pictures(pel_calibrator *calibrator, const GPtrArray *paths, pel_error *err)
@@ -47,7 +62,7 @@ static pel_status fit(pel_calibration **calibration, const cli_arguments *args, 
     options.progress_context = &bar;
     pel_calibrator *calibrator;
     const bool failed = pel_calibrator_create(&calibrator, args->prior, &options, paths->len, trials, err) ||
-                        add_pictures(calibrator, paths, err) ||
+                        check_pictures(calibrator, paths, err) || add_pictures(calibrator, paths, err) ||
                         pel_calibrator_fit(calibration, calibrator, err);
     cli_progress_end(&bar);
     pel_calibrator_free(calibrator);

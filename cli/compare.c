@@ -1,4 +1,5 @@
 #include "arguments.h"
+#include "budget.h"
 #include "commands.h"
 #include "lpips.h"
 #include "picture.h"
@@ -35,12 +36,36 @@ static void print_scores(const pel_comparison *c, bool json)
         cli_json_print(line);
 }
 
+typedef struct pair {
+    const cli_picture *header;
+    const pel_compare_options *options;
+} pair;
+
+/* One image is held while the other, which must be of its size, is read and scored. */
+static double bytes_for(const void *context, const pel_image *size)
+{
+    const pair *p = context;
+    return cli_bytes_for(&(cli_picture){*size, p->header->metadata}, pel_compare_memory(size, p->options));
+}
+
+static pel_status check_sizes(char **files, const pel_compare_options *options, pel_error *err)
+{
+    for (size_t i = 0; i < 2; i++) {
+        cli_picture header;
+        if (cli_header_read(&header, files[i], err) ||
+            cli_blame(err, cli_check_memory(&header, bytes_for, &(pair){&header, options}, err), files[i]))
+            return err->status;
+    }
+    return PEL_OK;
+}
+
 static pel_status compare_files(pel_comparison *out, char **files, const pel_compare_options *options,
                                 pel_error *err)
 {
     pel_image image = {0}, truth = {0};
     g_autofree char *both = g_strdup_printf("%s and %s", files[0], files[1]);
-    const bool failed = cli_image_read(&image, files[0], err) || cli_image_read(&truth, files[1], err) ||
+    const bool failed = check_sizes(files, options, err) || cli_image_read(&image, files[0], err) ||
+                        cli_image_read(&truth, files[1], err) ||
                         cli_blame(err, pel_compare(out, &image, &truth, options, err), both);
     pel_image_free(&image);
     pel_image_free(&truth);

@@ -1,4 +1,5 @@
 #include "arguments.h"
+#include "budget.h"
 #include "commands.h"
 #include "evaluate_images.h"
 #include "evaluate_tables.h"
@@ -33,13 +34,6 @@ static char *source_path(const evaluation *e, size_t image)
     return g_build_filename(e->args.files[0], e->names->pdata[image], NULL);
 }
 
-/* NULL if the file cannot be read, which reading it as an image then reports. */
-static char *source_checksum(const evaluation *e, size_t image)
-{
-    g_autofree char *path = source_path(e, image);
-    return cli_file_checksum(path);
-}
-
 /* Along the diagonals, so that every rank gets its part of the slow methods. */
 static bool is_due(const evaluation *e, size_t image, size_t index)
 {
@@ -56,11 +50,17 @@ static size_t count_due(const evaluation *e, size_t image)
     return count;
 }
 
-static pel_status read_source(pel_image *picture, const evaluation *e, size_t image, pel_error *err)
+static pel_status read_header(cli_picture *header, const evaluation *e, size_t image, pel_error *err)
 {
     g_autofree char *path = source_path(e, image);
     if (strlen(e->names->pdata[image]) + strlen(".json") > NAME_MAX)
         return pel_fail(err, PEL_ERR_LIMIT, "%s: the name is too long to add a suffix to", path);
+    return cli_header_read(header, path, err);
+}
+
+static pel_status read_source(pel_image *picture, const evaluation *e, size_t image, pel_error *err)
+{
+    g_autofree char *path = source_path(e, image);
     if (cli_image_read(picture, path, err) ||
         (e->size && cli_blame(err, cli_square_image(picture, e->size, err), path))) {
         pel_image_free(picture);
@@ -102,6 +102,12 @@ static json_t *row_of(const cli_case *c, const char *name, const pel_trial *tria
     return row;
 }
 
+static void give_up(evaluation *e, const cli_case *c, size_t image, const pel_error *why)
+{
+    cli_say("%s, %s, %s: %s", (char *)e->names->pdata[image], c->problem, c->variant, why->message);
+    e->incomplete = true;
+}
+
 /* A trial that fails is reported and the rest go on. Only a failure to save one is returned. */
 static pel_status run_trial(evaluation *e, cli_case *c, const pel_image *picture, size_t image,
                             pel_error *err)
@@ -119,8 +125,7 @@ static pel_status run_trial(evaluation *e, cli_case *c, const pel_image *picture
 
     bool lost = false;
     if (failed) {
-        cli_say("%s, %s, %s: %s", name, c->problem, c->variant, err->message);
-        e->incomplete = true;
+        give_up(e, c, image, err);
     } else {
         g_autoptr(json_t) row = row_of(c, name, &trial);
         lost = cli_keep_images(row, e->out, c, name, picture->depth, &m, &trial.result.image, err) ||
@@ -140,18 +145,86 @@ static pel_status refresh_tables(evaluation *e, pel_error *err)
     return cli_write_tables(e->out, e->protocol, err);
 }
 
+typedef struct planned_trial {
+    const evaluation *e;
+    const cli_case *c;
+    const cli_picture *header;
+} planned_trial;
+
+static double bytes_for(const void *context, const pel_image *source)
+{
+    const planned_trial *t = context;
+    const evaluation *e = t->e;
+    pel_image picture = *source;
+    if (e->size)
+        picture.height = picture.width = e->size;
+    return pel_trial_memory(&picture, e->args.prior, &t->c->options,
+                            &(pel_protocol){t->c->task, .blur_scale = e->blur_scale}, e->lpips) +
+           (e->size ? cli_image_bytes(&picture) : 0);
+}
+
+/* With --size it is the square that must shrink, unless the source alone is too large. */
+static double bytes_for_square(const void *context, size_t side, G_GNUC_UNUSED size_t same)
+{
+    const planned_trial *t = context;
+    evaluation smaller = *t->e;
+    smaller.size = side;
+    return cli_bytes_for(t->header,
+                         bytes_for(&(planned_trial){&smaller, t->c, t->header}, &t->header->image));
+}
+
+static pel_status check_memory(const planned_trial *t, pel_error *err)
+{
+    const size_t side = t->e->size;
+    if (side && bytes_for_square(t, 1, 1) < pel_memory_available())
+        return pel_memory_check(&(pel_demand){side, side, bytes_for_square, t, "a --size"}, err);
+    return cli_check_memory(t->header, bytes_for, t, err);
+}
+
+/* The indices of the cases that are due and have room. The others are reported before the image is decoded.
+ */
+static GArray *admit_cases(evaluation *e, size_t image, const cli_picture *header)
+{
+    GArray *admitted = g_array_new(FALSE, FALSE, sizeof(size_t));
+    for (size_t index = 0; index < e->cases->len; index++) {
+        const cli_case *c = e->cases->pdata[index];
+        pel_error why;
+        if (!is_due(e, image, index))
+            continue;
+        if (check_memory(&(planned_trial){e, c, header}, &why) == PEL_OK) {
+            g_array_append_val(admitted, index);
+        } else {
+            give_up(e, c, image, &why);
+            e->started++;
+        }
+    }
+    return admitted;
+}
+
+static pel_status skip(evaluation *e, size_t trials, const pel_error *why)
+{
+    cli_say("%s; skipped", why->message);
+    e->started += trials;
+    e->incomplete = true;
+    return PEL_OK;
+}
+
 static pel_status run_image(evaluation *e, size_t image, pel_error *err)
 {
-    pel_image picture = {0};
-    g_autofree char *checksum = source_checksum(e, image);
-    if (read_source(&picture, e, image, err) != PEL_OK) {
-        cli_say("%s; skipped", err->message);
-        e->started += count_due(e, image);
-        e->incomplete = true;
+    cli_picture header = {0};
+    if (read_header(&header, e, image, err) != PEL_OK)
+        return skip(e, count_due(e, image), err);
+    g_autoptr(GArray) admitted = admit_cases(e, image, &header);
+    if (admitted->len == 0)
         return PEL_OK;
-    }
-    pel_status status = cli_evaluation_add_source(e->out, e->names->pdata[image], checksum, err);
-    for (size_t index = 0; index < e->cases->len && status == PEL_OK; index++) {
+    pel_image picture = {0};
+    if (read_source(&picture, e, image, err) != PEL_OK)
+        return skip(e, admitted->len, err);
+
+    g_autofree char *path = source_path(e, image);
+    pel_status status = cli_evaluation_add_source(e->out, e->names->pdata[image], path, err);
+    for (size_t i = 0; i < admitted->len && status == PEL_OK; i++) {
+        const size_t index = g_array_index(admitted, size_t, i);
         if (is_due(e, image, index))
             status = run_trial(e, e->cases->pdata[index], &picture, image, err);
         if (status == PEL_OK && g_get_monotonic_time() >= e->tables_due)
@@ -297,8 +370,8 @@ static pel_status prepare(evaluation *e, const char *rank, pel_error *err)
     if ((e->dry_run ? cli_evaluation_check : cli_evaluation_open)(e->out, settings, err))
         return err->status;
     for (size_t image = 0; image < e->names->len; image++) {
-        g_autofree char *checksum = source_checksum(e, image);
-        if (checksum && cli_evaluation_check_source(e->out, e->names->pdata[image], checksum, err))
+        g_autofree char *path = source_path(e, image);
+        if (cli_evaluation_check_source(e->out, e->names->pdata[image], path, err))
             return err->status;
         e->trials += count_due(e, image);
     }

@@ -1,6 +1,7 @@
 #include "evaluate_folder.h"
 
 #include "output.h"
+#include "record.h"
 
 #include <stdlib.h>
 
@@ -67,15 +68,12 @@ pel_status cli_evaluation_check(const char *folder, json_t *settings, pel_error 
                         "%s is an evaluation folder of format %lld, and this release reads "
                         "format %d; use a newer Pellucid",
                         folder, (long long)format, CLI_EVALUATION_FORMAT);
-    const char *key;
-    json_t *value;
-    json_object_foreach(
-        settings, key,
-        value) if (!json_equal(value,
-                               json_object_get(stored, key))) return refuse_difference(folder, key,
-                                                                                       json_object_get(stored,
-                                                                                                       key),
-                                                                                       value, err);
+    for (void *field = json_object_iter(settings); field; field = json_object_iter_next(settings, field)) {
+        const char *key = json_object_iter_key(field);
+        json_t *theirs = json_object_get(stored, key), *ours = json_object_iter_value(field);
+        if (!json_equal(theirs, ours))
+            return refuse_difference(folder, key, theirs, ours, err);
+    }
     return PEL_OK;
 }
 
@@ -96,12 +94,12 @@ static char *source_file(const char *name)
     return g_strdup_printf("sources/%s.json", name);
 }
 
-pel_status cli_evaluation_check_source(const char *folder, const char *name, const char *checksum,
-                                       pel_error *err)
+pel_status cli_evaluation_check_source(const char *folder, const char *name, const char *path, pel_error *err)
 {
     g_autofree char *file = source_file(name);
     g_autoptr(json_t) stored = load(folder, file);
-    if (!stored || g_strcmp0(json_string_value(json_object_get(stored, "sha256")), checksum) == 0)
+    g_autofree char *checksum = stored ? cli_file_checksum(path) : NULL;
+    if (!checksum || g_strcmp0(json_string_value(json_object_get(stored, "sha256")), checksum) == 0)
         return PEL_OK;
     return pel_fail(err, PEL_ERR_ARGUMENT,
                     "%s holds results for a different image named %s, and they are never "
@@ -109,12 +107,15 @@ pel_status cli_evaluation_check_source(const char *folder, const char *name, con
                     folder, name);
 }
 
-pel_status cli_evaluation_add_source(const char *folder, const char *name, const char *checksum,
-                                     pel_error *err)
+pel_status cli_evaluation_add_source(const char *folder, const char *name, const char *path, pel_error *err)
 {
     g_autofree char *file = source_file(name);
+    if (exists(folder, file))
+        return PEL_OK;
+    g_autofree char *checksum = cli_file_checksum(path);
     g_autoptr(json_t) source = json_pack("{ss}", "sha256", checksum);
-    return exists(folder, file) ? PEL_OK : store(folder, file, source, err);
+    return source ? store(folder, file, source, err)
+                  : pel_fail(err, PEL_ERR_FILE, "%s: cannot be read again", path);
 }
 
 static char *row_file(const cli_case *c, const char *name)

@@ -15,11 +15,11 @@ pel_status cli_evaluation_check(const char *folder, json_t *settings, pel_error 
 /* The same, and then makes the folder and records the settings, unless that has been done. */
 pel_status cli_evaluation_open(const char *folder, json_t *settings, pel_error *err);
 
-/* Fails if the folder holds results for another file of this name. */
-pel_status cli_evaluation_check_source(const char *folder, const char *name, const char *checksum,
+/* Fails if the folder holds results for another file of this name than that at `path`. One that cannot be
+ * read passes. */
+pel_status cli_evaluation_check_source(const char *folder, const char *name, const char *path,
                                        pel_error *err);
-pel_status cli_evaluation_add_source(const char *folder, const char *name, const char *checksum,
-                                     pel_error *err);
+pel_status cli_evaluation_add_source(const char *folder, const char *name, const char *path, pel_error *err);
 
 bool cli_evaluation_has_row(const char *folder, const cli_case *c, const char *name);
 pel_status cli_evaluation_add_row(const char *folder, const cli_case *c, const char *name, json_t *row,

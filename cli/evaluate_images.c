@@ -9,7 +9,7 @@
 static bool is_image_name(const char *name)
 {
     return g_regex_match_simple(
-        "^[^.].*\\.(png|jpe?g|jfif|tiff?|webp|hei[cf]|avif|jxl|gif|bmp|p[bgpnf]m|fits?|fts|npy)$", name,
+        "^[^.].*\\.(png|jpe?g|jfif|tiff?|webp|hei[cf]|avif|jxl|gif|bmp|p[bgpn]m|fits?|fts|npy)$", name,
         G_REGEX_CASELESS | G_REGEX_RAW | G_REGEX_DOTALL, 0);
 }
 

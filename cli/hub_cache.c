@@ -1,7 +1,7 @@
 #include "hub_cache.h"
 
 #include "http.h"
-#include "messages.h"
+#include "output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,12 +109,7 @@ static bool make_parent(const char *path)
 
 static pel_status write_whole(const char *path, const char *text, pel_error *err)
 {
-    g_autoptr(GError) failure = NULL;
-    if (!make_parent(path))
-        return cannot_write(path, err);
-    return g_file_set_contents(path, text, -1, &failure)
-               ? PEL_OK
-               : pel_fail(err, PEL_ERR_FILE, "%s", failure->message);
+    return make_parent(path) ? cli_write_file(path, text, strlen(text), err) : cannot_write(path, err);
 }
 
 static bool has_checksum(int file, const listing *wanted)

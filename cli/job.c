@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "common/page.h"
+#include "budget.h"
 #include "formats/fits.h"
 #include "progress.h"
 #include "record.h"
@@ -14,6 +15,7 @@ typedef struct job {
     cli_output report;
     GPtrArray *lines; /* The JSON of each page, held back until the files exist. */
 
+    cli_reader reader;
     size_t page;
     cli_picture picture;
     pel_result result;
@@ -24,15 +26,22 @@ static const char *path_of(const job *j, size_t kind)
     return j->paths->pdata[kind];
 }
 
+static pel_rect result_size(const pel_image *input, const pel_problem *problem, bool restoring)
+{
+    const size_t width = problem->crop.width ? MIN(problem->crop.width, input->width) : input->width;
+    const size_t height = problem->crop.width ? MIN(problem->crop.height, input->height) : input->height;
+    const size_t scale = problem->scale;
+    return restoring ? (pel_rect){0, 0, width * scale, height * scale}
+                     : (pel_rect){0, 0, width / scale, height / scale};
+}
+
 /* The input, at the size that the result will have. */
 static cli_picture like_result(const job *j)
 {
-    const pel_problem *problem = &j->batch->args.options.problem;
     cli_picture like = j->picture;
-    const size_t width = problem->crop.width ? problem->crop.width : like.image.width;
-    const size_t height = problem->crop.width ? problem->crop.height : like.image.height;
-    like.image.width = j->batch->restoring ? width * problem->scale : width / problem->scale;
-    like.image.height = j->batch->restoring ? height * problem->scale : height / problem->scale;
+    const pel_rect size = result_size(&like.image, &j->batch->args.options.problem, j->batch->restoring);
+    like.image.width = size.width;
+    like.image.height = size.height;
     return like;
 }
 
@@ -68,7 +77,7 @@ static pel_status open_files(job *j, pel_error *err)
     return PEL_OK;
 }
 
-/* Left until an input has been read, so that a mistyped name is reported before a long download. */
+/* Left until an input's header has been read, so that a mistyped name is reported before a long download. */
 static pel_status load_models(cli_batch *batch, pel_error *err)
 {
     if (!batch->restoring || batch->args.prior)
@@ -87,6 +96,49 @@ static pel_options options_for(const job *j)
         if (path_of(j, kind) && cli_writer_wants_unrounded(path_of(j, kind), &j->picture.metadata))
             options.extras.unrounded = true;
     return options;
+}
+
+/* Saving holds the results, which are fewer than the job's own planes, and one encoder at a time. */
+static double bytes_to_work(const job *j, const pel_image *input, const pel_options *options)
+{
+    const pel_rect part = result_size(input, &options->problem, j->batch->restoring);
+    const pel_image result = {.height = part.height, .width = part.width, .channels = input->channels};
+    double encoder = 0;
+    for (size_t kind = 0; kind < CLI_KERNEL; kind++)
+        if (path_of(j, kind))
+            encoder = fmax(encoder, cli_writer_bytes(path_of(j, kind), &result));
+    const size_t results =
+        1 + 2 * options->extras.bounds + options->extras.residual + options->extras.samples;
+    return fmax(j->batch->restoring ? pel_restore_memory(input, j->batch->args.prior, options)
+                                    : pel_degrade_memory(input, options),
+                (double)results * cli_image_bytes(&result) + encoder);
+}
+
+static double bytes_for_image(const void *context, const pel_image *input)
+{
+    const pel_options options = options_for(context);
+    return bytes_to_work(context, input, &options);
+}
+
+static double bytes_for_crop(const void *context, size_t height, size_t width)
+{
+    const job *j = context;
+    pel_options options = options_for(j);
+    options.problem.crop = (pel_rect){.width = width, .height = height};
+    return cli_bytes_for(&j->picture, bytes_to_work(j, &j->picture.image, &options));
+}
+
+/* A crop helps only if there is room for the whole input beside it. */
+static pel_status check_memory(const job *j, pel_error *err)
+{
+    enum { USEFUL_SIDE = 256 };
+    const pel_rect part = result_size(
+        &j->picture.image, &(pel_problem){.scale = 1, .crop = j->batch->args.options.problem.crop}, true);
+    if (cli_check_memory(&j->picture, bytes_for_image, j, err) == PEL_OK)
+        return PEL_OK;
+    if (bytes_for_crop(j, USEFUL_SIDE, USEFUL_SIDE) > pel_memory_available())
+        return err->status;
+    return pel_memory_check(&(pel_demand){part.height, part.width, bytes_for_crop, j, "a --crop"}, err);
 }
 
 /* Microscopes save channels as grey pages. Given as many kernels as pages, each page has its own, which this
@@ -232,15 +284,21 @@ static void tell(const job *j, const char *subject)
         g_ptr_array_add(j->lines, to_json(j));
 }
 
+/* All that can be refused from the header is, before the values are decoded. */
 static pel_status do_page(job *j, pel_error *err)
 {
-    if (cli_picture_read(&j->picture, j->input, j->page, err) ||
+    if (cli_reader_get(&j->picture, &j->reader, j->page, CLI_HEADER, err) ||
         (j->page == 0 && (open_files(j, err) || load_models(j->batch, err))))
         return err->status;
-    move_pixels(&j->picture.metadata, j->batch);
     g_autofree char *subject = j->picture.metadata.pages > 1
                                    ? g_strdup_printf("%s, page %zu", j->input, j->page + 1)
                                    : g_strdup(j->input);
+    if (check_memory(j, err))
+        return cli_blame(err, err->status, subject);
+    cli_picture_free(&j->picture);
+    if (cli_reader_get(&j->picture, &j->reader, j->page, CLI_VALUES, err))
+        return err->status;
+    move_pixels(&j->picture.metadata, j->batch);
     if (compute(j, err))
         return cli_blame(err, err->status, subject);
     if (save(j, err))
@@ -251,13 +309,14 @@ static pel_status do_page(job *j, pel_error *err)
 
 static pel_status do_pages(job *j, pel_error *err)
 {
-    pel_status status = PEL_OK;
+    pel_status status = cli_reader_open(&j->reader, j->input, err);
     for (size_t pages = 1; status == PEL_OK && j->page < pages; j->page++) {
         status = do_page(j, err);
         pages = j->picture.metadata.pages;
         pel_result_free(&j->result);
         cli_picture_free(&j->picture);
     }
+    cli_reader_close(&j->reader);
     return status;
 }
 

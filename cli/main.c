@@ -1,8 +1,11 @@
 #include "commands.h"
 #include "messages.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 static const struct {
     const char *name;
@@ -52,12 +55,36 @@ static int run(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (g_str_equal(argv[0], commands[i].name))
             return commands[i].run(argc, argv);
-    cli_misuse("'%s' is not a command; see 'pellucid --help'", argv[0]);
+    cli_misuse("'%s' is not a command; 'restore' sharpens, enlarges, fills in and denoises, and 'pellucid "
+               "--help' lists the rest",
+               argv[0]);
+}
+
+/* No file has a name until it is whole, so ending here leaves none behind. */
+static void end_on_fatal_error(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level,
+                               const char *message, G_GNUC_UNUSED void *context)
+{
+    fprintf(stderr, "pellucid: %s\n", strstr(message, "failed to allocate") ? "out of memory" : message);
+    _exit(CLI_FAILED);
+}
+
+/* GLib cannot go on after a failed allocation. Jansson can, but would drop a character or a field unnoticed.
+ */
+static void prepare_for_scarce_memory(void)
+{
+    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, end_on_fatal_error, NULL);
+    json_set_alloc_funcs(g_malloc, g_free);
+#ifdef M_ARENA_MAX
+    struct rlimit addresses; /* Each thread's own arena would take 64 MB of them. */
+    if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, 1);
+#endif
 }
 
 int main(int argc, char **argv)
 {
     signal(SIGXFSZ, SIG_IGN); /* A limit on file sizes then fails the write, which can be reported. */
+    prepare_for_scarce_memory();
     const int status = run(argc - 1, argv + 1);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

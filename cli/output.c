@@ -49,7 +49,8 @@ pel_status cli_output_open(cli_output *output, const char *path, pel_error *err)
         output->fd = open(output->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
     }
     if (output->fd < 0)
-        return cannot_write(err);
+        return errno == ENOENT ? pel_fail(err, PEL_ERR_FILE, "cannot be written: its folder does not exist")
+                               : cannot_write(err);
     if (replaces)
         fchmod(output->fd, old.st_mode & 0777); /* What was private stays so. */
     return PEL_OK;

@@ -9,11 +9,29 @@ typedef struct cli_picture {
     cli_metadata metadata;
 } cli_picture;
 
-/* Pages count from 0, up to metadata.pages. On failure there is nothing to free. */
-pel_status cli_picture_read(cli_picture *picture, const char *path, size_t page, pel_error *err);
 void cli_picture_free(cli_picture *picture);
 
-/* The values alone, of a file of one page. Release them with pel_image_free. */
+/* A file whose pages are being read. */
+typedef struct cli_reader {
+    const char *path;
+    GBytes *head;                /* Its first bytes. */
+    struct cli_tiff_pages *tiff; /* NULL for other formats. */
+    bool tables;                 /* Set it to accept a table of numbers. */
+} cli_reader;
+
+/* `path` is borrowed. cli_reader_close is needed even after a failure. */
+pel_status cli_reader_open(cli_reader *reader, const char *path, pel_error *err);
+void cli_reader_close(cli_reader *reader);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cli_reader, cli_reader_close)
+
+/* Pages count from 0, up to metadata.pages. On failure there is nothing to free. */
+pel_status cli_reader_get(cli_picture *picture, const cli_reader *reader, size_t page, cli_extent extent,
+                          pel_error *err);
+
+/* The sizes and the type of a file of one page. There is nothing to free. */
+pel_status cli_header_read(cli_picture *header, const char *path, pel_error *err);
+
+/* Its values alone. Release them with pel_image_free. */
 pel_status cli_image_read(pel_image *image, const char *path, pel_error *err);
 
 /* The same, but a text table is accepted too. */

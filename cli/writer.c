@@ -16,18 +16,19 @@ typedef struct cli_format {
     family family;
     bool deep, alpha;    /* It has 16 bits; it has opacity. */
     size_t longest_side; /* 0: no limit within ours. */
+    double pixel_bytes;  /* What its encoder takes for each pixel, as measured, beyond the file itself. */
 } format;
 
 /* On a restored photograph, PNG's usual effort takes several times as long to save a tenth of the bytes. */
 static const format formats[] = {
-    {"PNG", " png ", ".png[compression=1,filter=paeth]", CODEC, true, true, 1000000},
-    {"JPEG", " jpg jpeg jpe jfif ", ".jpg[Q=95,subsample_mode=off]", CODEC, false, false, 65500},
-    {"WebP", " webp ", ".webp[lossless,effort=0]", CODEC, false, true, 16383},
-    {"HEIC", " heic heif ", ".heic[Q=90,bitdepth=8]", CODEC, false, true, 16384},
-    {"AVIF", " avif ", ".avif[Q=90,bitdepth=8,compression=av1,effort=0]", CODEC, false, true, 16384},
-    {"TIFF", " tif tiff ", NULL, TIFF, true, true, 0},
-    {"FITS", " fits fit fts ", NULL, FITS, true, true, 0},
-    {".npy", " npy ", NULL, NPY, true, true, 0},
+    {"PNG", " png ", ".png[compression=1,filter=paeth]", CODEC, true, true, 1000000, 0},
+    {"JPEG", " jpg jpeg jpe jfif ", ".jpg[Q=95,subsample_mode=off]", CODEC, false, false, 65500, 8},
+    {"WebP", " webp ", ".webp[lossless,effort=0]", CODEC, false, true, 16383, 24},
+    {"HEIC", " heic heif ", ".heic[Q=90,bitdepth=8]", CODEC, false, true, 16384, 150},
+    {"AVIF", " avif ", ".avif[Q=90,bitdepth=8,compression=av1,effort=0]", CODEC, false, true, 16384, 150},
+    {"TIFF", " tif tiff ", NULL, TIFF, true, true, 0, 0},
+    {"FITS", " fits fit fts ", NULL, FITS, true, true, 0, 0},
+    {".npy", " npy ", NULL, NPY, true, true, 0, 0},
 };
 
 static const format *const jpeg = &formats[1];
@@ -64,6 +65,15 @@ bool cli_writer_wants_unrounded(const char *path, const cli_metadata *origin)
 {
     const format *f = format_of(path);
     return f && type_in(f, origin) == CLI_F32 && cli_types[origin->type].depth != PEL_DEPTH_FLOAT;
+}
+
+/* The values as they are stored, and the file: a codec's have up to 16 bits, in a buffer that grows. */
+double cli_writer_bytes(const char *path, const pel_image *image)
+{
+    const format *f = format_of(path);
+    const double stored = f && f->family == CODEC ? 3 * 2 : 2 * sizeof(double);
+    return (double)image->height * (double)image->width *
+           (stored * (double)image->channels + (f ? f->pixel_bytes : 0));
 }
 
 static pel_status check_room(const format *f, const cli_picture *like, pel_error *err)
@@ -137,7 +147,7 @@ static pel_status pass_through_jpeg(const cli_page *page, pel_error *err)
     g_autoptr(GBytes) file = NULL;
     cli_picture back = {0};
     const bool failed = cli_codec_encode(&file, &raster, camera_codec, &back.metadata, NULL, err) ||
-                        cli_codec_decode(&back.image, &back.metadata, file, 0, err);
+                        cli_codec_decode(&back.image, &back.metadata, file, 0, CLI_VALUES, err);
     for (size_t i = 0; !failed && i < pixels * colours; i++)
         image->data[i / colours * channels + i % colours] =
             (float)((back.image.data[i] - mapping.offset) / mapping.gain);

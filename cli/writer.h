@@ -22,6 +22,9 @@ bool cli_writer_knows(const char *path);
 /* Whether values of this origin are saved to `path` as floats, although they came as integers. */
 bool cli_writer_wants_unrounded(const char *path, const cli_metadata *origin);
 
+/* About the most memory that saving an image of these sizes takes. */
+double cli_writer_bytes(const char *path, const pel_image *image);
+
 /* Refuses a format that could not hold the size, pages and channels of `like`, so call it before the work.
  * `path` is borrowed. cli_writer_close is needed even after a failure. */
 pel_status cli_writer_open(cli_writer *writer, const char *path, const cli_picture *like, pel_error *err);

@@ -2,6 +2,7 @@
 
 #include "messages.h"
 
+#include <math.h>
 #include <vips/vips.h>
 
 /* Only these see a user's bytes. libvips would also try PDF, SVG and all of ImageMagick, which are a large
@@ -96,15 +97,17 @@ static int load(VipsImage **out, const char *loader, GBytes *file, size_t page)
                      (int)page, NULL);
 }
 
-/* Without a profile, as browsers do it: red = (1 - cyan) (1 - black), and so on. */
+/* Without a profile, as browsers do it: red = (1 - cyan) (1 - black), and so on. A fifth band is opacity. */
 static int plain_inks_to_rgb(VipsImage *in, VipsImage **out, VipsObject *scope)
 {
-    VipsImage **t = (VipsImage **)vips_object_local_array(scope, 6);
+    VipsImage **t = (VipsImage **)vips_object_local_array(scope, 8);
+    const bool opacity = in->Bands > 4;
     return vips_invert(in, &t[0], NULL) || vips_extract_band(t[0], &t[1], 0, "n", 3, NULL) ||
            vips_extract_band(t[0], &t[2], 3, NULL) || vips_multiply(t[1], t[2], &t[3], NULL) ||
            vips_linear1(t[3], &t[4], 1 / vips_image_get_format_max(in->BandFmt), 0.5, NULL) ||
            vips_cast(t[4], &t[5], in->BandFmt, NULL) ||
-           vips_copy(t[5], out, "interpretation", VIPS_INTERPRETATION_sRGB, NULL);
+           (opacity && (vips_extract_band(in, &t[6], 4, NULL) || vips_bandjoin2(t[5], t[6], &t[7], NULL))) ||
+           vips_copy(t[opacity ? 7 : 5], out, "interpretation", VIPS_INTERPRETATION_sRGB, NULL);
 }
 
 static bool is_foreign_colour(const VipsImage *in)
@@ -147,7 +150,9 @@ static pel_status describe(cli_metadata *metadata, VipsImage *in, const char *lo
              !vips_image_get_blob(in, VIPS_META_ICC_NAME, &profile, &size))
         metadata->profile = g_bytes_new(profile, size);
 
-    if (vips_image_get_n_pages(in) > 1 && !g_str_has_prefix(loader, "tiff"))
+    /* What JPEG 2000 calls pages are sizes of one image. */
+    if (vips_image_get_n_pages(in) > 1 && !g_str_has_prefix(loader, "tiff") &&
+        !g_str_has_prefix(loader, "jp2k"))
         metadata->note = "holds several images, of which only the main one is read";
     metadata->pixels_per_mm[0] = in->Xres;
     metadata->pixels_per_mm[1] = in->Yres;
@@ -166,8 +171,32 @@ static void keep_grey(pel_image *image)
     image->channels = 1;
 }
 
+static size_t count_words(const char *text, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += !g_ascii_isspace(text[i]) && (i == 0 || g_ascii_isspace(text[i - 1]));
+    return count;
+}
+
+/* libvips fills a text PNM that ends early with black, and leaves a white below 255 as grey. */
+static pel_status finish_pnm(pel_image *image, VipsImage *header, GBytes *file, pel_error *err)
+{
+    size_t size;
+    const char *text = g_bytes_get_data(file, &size);
+    const size_t count = image->height * image->width * image->channels;
+    if ((text[1] == '2' || text[1] == '3') && count_words(text, size) < 4 + count)
+        return pel_fail(err, PEL_ERR_FORMAT, "is cut short");
+    double white = UINT8_MAX;
+    if (vips_image_get_typeof(header, "ppm-max-value"))
+        vips_image_get_double(header, "ppm-max-value", &white);
+    for (size_t i = 0; 1 <= white && white < UINT8_MAX && i < count; i++)
+        image->data[i] = (float)fmin(round(image->data[i] * UINT8_MAX / white), UINT8_MAX);
+    return PEL_OK;
+}
+
 pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *file, size_t page,
-                            pel_error *err)
+                            cli_extent extent, pel_error *err)
 {
     static const char damaged[] = "is damaged or cut short";
     const char *loader = loader_of(file);
@@ -175,16 +204,24 @@ pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *fi
     VipsImage **t = (VipsImage **)vips_object_local_array(VIPS_OBJECT(scope), 5);
     vips_error_clear();
     if (!loader || load(&t[0], loader, file, page) || to_rgb_or_grey(t[0], &t[1], VIPS_OBJECT(scope)))
-        return fail(err, PEL_ERR_FORMAT, damaged);
+        /* libtiff has found nothing wrong with a TIFF's header by now. */
+        return loader && g_str_has_prefix(loader, "tiff")
+                   ? fail(err, PEL_ERR_UNSUPPORTED,
+                          "is a kind of TIFF that is not read; save it with 8, 16 or 32 bits")
+                   : fail(err, PEL_ERR_FORMAT, damaged);
+    const bool pnm = g_str_has_prefix(loader, "ppm");
+    if (pnm && t[0]->BandFmt == VIPS_FORMAT_FLOAT) /* libvips would read it upside down. */
+        return pel_fail(err, PEL_ERR_UNSUPPORTED, "is a PFM file; save it as TIFF or .npy");
     if (describe(metadata, t[1], loader, is_foreign_colour(t[0]), err))
         return err->status;
 
-    /* The limits are checked here, before anything is decoded. */
     const bool turned = vips_image_get_orientation_swap(t[1]);
     const int width = turned ? t[1]->Ysize : t[1]->Xsize, height = turned ? t[1]->Xsize : t[1]->Ysize;
     const int bands = t[1]->Bands;
     *image =
         (pel_image){NULL, height, width, bands, cli_types[metadata->type].depth, bands == 2 || bands == 4};
+    if (extent == CLI_HEADER)
+        return PEL_OK;
     if (pel_image_allocate(image, err))
         return err->status;
 
@@ -195,7 +232,7 @@ pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *fi
         return fail(err, PEL_ERR_FORMAT, damaged);
     if (loader == bmp_loader && bands == 3)
         keep_grey(image);
-    return PEL_OK;
+    return pnm ? finish_pnm(image, t[0], file, err) : PEL_OK;
 }
 
 static void set_record(VipsImage *image, const char *format, const char *record)

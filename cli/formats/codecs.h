@@ -11,7 +11,7 @@ bool cli_codec_recognise(GBytes *file);
 
 /* One page, turned as a viewer would show it. */
 pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *file, size_t page,
-                            pel_error *err);
+                            cli_extent extent, pel_error *err);
 
 /* `format` is a suffix with libvips' options, as in ".jpg[Q=90]". `record`, which may be NULL, is stored as
  * the file's description. */

@@ -24,6 +24,8 @@ static pel_status fail(pel_error *err, pel_status status, const char *what, int 
 {
     char cause[FLEN_STATUS];
     fits_get_errstatus(fits_status, cause);
+    if (fits_status == MEMORY_ALLOCATION)
+        return pel_fail(err, PEL_ERR_MEMORY, "the image does not fit in memory");
     return pel_fail(err, status, "%s: %s", what, cause);
 }
 
@@ -62,8 +64,8 @@ static void read_values(pel_image *image, fitsfile *fits, int *status)
 }
 
 /* Failures of CFITSIO are left in *status. */
-static pel_status read_first_image(pel_image *image, cli_metadata *metadata, fitsfile *fits, int *status,
-                                   pel_error *err)
+static pel_status read_first_image(pel_image *image, cli_metadata *metadata, fitsfile *fits,
+                                   cli_extent extent, int *status, pel_error *err)
 {
     enum { MAX_AXES = 8 };
     int axes = 0, kind = IMAGE_HDU, code = 0;
@@ -85,6 +87,8 @@ static pel_status read_first_image(pel_image *image, cli_metadata *metadata, fit
             metadata->type = type;
 
     *image = (pel_image){NULL, sides[1], sides[0], sides[2], cli_types[metadata->type].depth, false};
+    if (extent == CLI_HEADER)
+        return PEL_OK;
     if (pel_image_allocate(image, err))
         return err->status;
     metadata->cards = read_cards(fits, status);
@@ -92,7 +96,8 @@ static pel_status read_first_image(pel_image *image, cli_metadata *metadata, fit
     return PEL_OK;
 }
 
-pel_status cli_fits_decode(pel_image *image, cli_metadata *metadata, const char *path, pel_error *err)
+pel_status cli_fits_decode(pel_image *image, cli_metadata *metadata, const char *path, cli_extent extent,
+                           pel_error *err)
 {
     static const char damaged[] = "is damaged or cut short";
     fitsfile *fits;
@@ -101,7 +106,7 @@ pel_status cli_fits_decode(pel_image *image, cli_metadata *metadata, const char 
     g_autofree char *name = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
     if (fits_open_diskfile(&fits, name, READONLY, &status))
         return fail(err, PEL_ERR_FORMAT, damaged, status);
-    const pel_status outcome = read_first_image(image, metadata, fits, &status, err);
+    const pel_status outcome = read_first_image(image, metadata, fits, extent, &status, err);
     fits_close_file(fits, &(int){0});
     return outcome || !status ? outcome : fail(err, PEL_ERR_FORMAT, damaged, status);
 }

@@ -8,7 +8,8 @@
 bool cli_fits_recognise(const void *bytes, size_t size);
 
 /* The first image in the file, in physical units. Blank values become NaN. */
-pel_status cli_fits_decode(pel_image *image, cli_metadata *metadata, const char *path, pel_error *err);
+pel_status cli_fits_decode(pel_image *image, cli_metadata *metadata, const char *path, cli_extent extent,
+                           pel_error *err);
 
 pel_status cli_fits_encode(GBytes **file, const cli_raster *raster, const cli_metadata *metadata,
                            const char *record, pel_error *err);

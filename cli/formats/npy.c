@@ -5,7 +5,7 @@
 #include "messages.h"
 
 static const char magic[] = "\x93NUMPY";
-enum { MAGIC_SIZE = sizeof magic - 1, MAX_HEADER_SIZE = 65535, HEADER_ALIGNMENT = 64, MAX_DIMENSIONS = 3 };
+enum { MAGIC_SIZE = sizeof magic - 1, HEADER_ALIGNMENT = 64, MAX_DIMENSIONS = 3, LEAST_PLANAR_SIDE = 16 };
 static const char native_order = G_BYTE_ORDER == G_LITTLE_ENDIAN ? '<' : '>';
 
 typedef struct header {
@@ -85,7 +85,7 @@ static pel_status parse_header(header *h, const uint8_t **bytes, size_t *size, p
         return pel_fail(err, PEL_ERR_UNSUPPORTED, "version %d of the .npy format is not known", version);
     const size_t start = version == 1 ? 10 : 12;
     const size_t length = b[8] | b[9] << 8 | (version == 1 ? 0 : (size_t)b[10] << 16 | (size_t)b[11] << 24);
-    if (length > MAX_HEADER_SIZE || length > *size - start)
+    if (length > CLI_NPY_LONGEST_HEADER - start || length > *size - start)
         return damaged(err);
     *bytes += start + length;
     *size -= start + length;
@@ -114,7 +114,7 @@ static void copy_values(pel_image *image, const header *h, const uint8_t *values
 }
 
 pel_status cli_npy_decode(pel_image *image, cli_npy_layout *layout, const void *bytes, size_t size,
-                          pel_error *err)
+                          cli_extent extent, pel_error *err)
 {
     *image = (pel_image){0};
     header h = {.shape = {1, 1, 1}};
@@ -125,17 +125,21 @@ pel_status cli_npy_decode(pel_image *image, cli_npy_layout *layout, const void *
 
     const bool row = h.layout.dimensions == 1;
     const size_t height = h.shape[row], width = h.shape[!row], channels = h.shape[2];
-    if (channels > PEL_MAX_CHANNELS)
+    /* PyTorch puts the channels first, which shows when they are 1 or 3 and a picture follows. */
+    const bool planar = (height == 1 || height == 3) && MIN(width, channels) >= LEAST_PLANAR_SIDE;
+    if (channels > PEL_MAX_CHANNELS || planar)
         return pel_fail(
-            err, PEL_ERR_LIMIT,
-            "the array's shape is (%zu, %zu, %zu), but the last axis must be the channels, at most %d",
-            height, width, channels, PEL_MAX_CHANNELS);
+            err, planar ? PEL_ERR_SHAPE : PEL_ERR_LIMIT,
+            "the array's shape is (%zu, %zu, %zu), but the last axis must be the channels, at most %d%s",
+            height, width, channels, PEL_MAX_CHANNELS,
+            planar ? "; move the first axis last, or if it is the height, save as TIFF" : "");
+    *image = (pel_image){NULL, height, width, channels, cli_types[h.layout.type].depth, false};
+    if (extent == CLI_HEADER)
+        return PEL_OK;
     const double needed = (double)height * (double)width * (double)(channels * cli_types[h.layout.type].size);
-    if (needed > (double)size && (double)height * (double)width <= PEL_MAX_PIXELS)
+    if (needed > (double)size)
         return pel_fail(err, PEL_ERR_FORMAT, "the file is cut short: it has %zu of its %.0f bytes of values",
                         size, needed);
-
-    *image = (pel_image){NULL, height, width, channels, cli_types[h.layout.type].depth, false};
     if (pel_image_allocate(image, err))
         return err->status;
     copy_values(image, &h, values);

@@ -30,6 +30,9 @@ typedef struct cli_type_info {
 
 extern const cli_type_info cli_types[CLI_TYPE_COUNT];
 
+/* How much of a file to decode. A header gives an image its sizes but no data, and is quick. */
+typedef enum cli_extent { CLI_HEADER, CLI_VALUES } cli_extent;
+
 /* Converts `count` values, which need not be aligned, to every stride-th float of `out`. `swapped`: their
  * bytes are in the opposite order to this machine's. */
 void cli_unpack(float *out, size_t stride, const void *bytes, size_t count, cli_type type, bool swapped);

@@ -1,14 +1,22 @@
 #include "formats/tiff.h"
 
 #include "formats/codecs.h"
+#include "formats/tiff_common.h"
 #include "messages.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <tiffio.h>
 
-static const double largest_classic_file = 4e9; /* The classic format ends at 4 GiB. */
-static const double mm_per_inch = 25.4;
+/* Where a page lies in the file, and which of its images it is. */
+typedef struct place {
+    uint64_t offset;
+    size_t index;
+} place;
+
+struct cli_tiff_pages {
+    TIFF *tiff;
+    GArray *places;
+    size_t index; /* Of the image that libtiff is at. */
+};
 
 bool cli_tiff_recognise(const void *bytes, size_t size)
 {
@@ -19,21 +27,6 @@ bool cli_tiff_recognise(const void *bytes, size_t size)
             return true;
     return false;
 }
-
-/* libtiff would print its messages. */
-static void silence(void)
-{
-    TIFFSetErrorHandler(NULL);
-    TIFFSetWarningHandler(NULL);
-}
-
-static int sample_format_of(cli_type type)
-{
-    const char kind = cli_types[type].kind;
-    return kind == 'f' ? SAMPLEFORMAT_IEEEFP : kind == 'i' ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
-}
-
-/* ---- Reading ---- */
 
 static pel_status damaged(pel_error *err)
 {
@@ -56,33 +49,70 @@ static uint32_t wide_field(TIFF *tiff, uint32_t tag)
     return value;
 }
 
-static bool is_preview(TIFF *tiff)
+/* Such as a thumbnail, a level of a pyramid, or the mask of a map. */
+static bool is_accessory(TIFF *tiff)
 {
-    return wide_field(tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE;
+    return wide_field(tiff, TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK);
 }
 
-/* Previews at the end do not count. Files whose pages are not all that they hold are refused. */
-static pel_status count_pages(size_t *pages, TIFF *tiff, pel_error *err)
+static pel_status raw_file(pel_error *err)
+{
+    return pel_fail(err, PEL_ERR_UNSUPPORTED, "is a camera's raw file; develop it to a 16-bit TIFF first");
+}
+
+/* In one pass, since libtiff would find each page by walking from the first. Files whose pages are not all
+ * that they hold are refused. */
+static pel_status list_pages(GArray *places, TIFF *tiff, pel_error *err)
 {
     uint16_t hidden_images = 0;
     uint64_t *offsets;
     const char *text = "";
     TIFFGetField(tiff, TIFFTAG_SUBIFD, &hidden_images, &offsets);
     TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text);
-    if (is_preview(tiff) && hidden_images)
-        return pel_fail(err, PEL_ERR_UNSUPPORTED,
-                        "is a camera's raw file; develop it to a 16-bit TIFF first");
-
-    *pages = TIFFNumberOfDirectories(tiff);
+    if (is_accessory(tiff) && hidden_images)
+        return raw_file(err);
     const char *claim = g_str_has_prefix(text, "ImageJ=") ? strstr(text, "\nimages=") : NULL;
-    if (*pages == 1 && claim && strtol(claim + strlen("\nimages="), NULL, 10) > 1)
+    if (TIFFLastDirectory(tiff) && claim && strtol(claim + strlen("\nimages="), NULL, 10) > 1)
         return pel_fail(err, PEL_ERR_UNSUPPORTED,
                         "is cut short, or an ImageJ stack above 4 GB; save that as BigTIFF");
-    if (!*pages || !TIFFSetDirectory(tiff, (tdir_t)*pages - 1) || !TIFFLastDirectory(tiff))
-        return damaged(err);
-    while (*pages > 1 && is_preview(tiff) && TIFFSetDirectory(tiff, (tdir_t)*pages - 2))
-        --*pages;
+
+    const place first = {TIFFCurrentDirOffset(tiff), 0};
+    for (size_t index = 0;; index++) {
+        if (!is_accessory(tiff))
+            g_array_append_vals(places, &(place){TIFFCurrentDirOffset(tiff), index}, 1);
+        if (TIFFLastDirectory(tiff))
+            break;
+        if (!TIFFReadDirectory(tiff))
+            return damaged(err);
+    }
+    if (places->len == 0)
+        g_array_append_val(places, first);
     return PEL_OK;
+}
+
+pel_status cli_tiff_open(cli_tiff_pages **pages, const char *path, pel_error *err)
+{
+    silence();
+    TIFF *tiff = TIFFOpen(path, "rm"); /* Unmapped: a stack may be larger than the memory. */
+    if (!tiff)
+        return damaged(err);
+    *pages = g_memdup2(&(cli_tiff_pages){tiff, g_array_new(FALSE, FALSE, sizeof(place)), 0}, sizeof **pages);
+    return list_pages((*pages)->places, tiff, err);
+}
+
+void cli_tiff_close(cli_tiff_pages *pages)
+{
+    TIFFClose(pages->tiff);
+    g_array_unref(pages->places);
+    g_free(pages);
+}
+
+pel_status cli_tiff_turn_to(cli_tiff_pages *pages, size_t page, pel_error *err)
+{
+    const place p = g_array_index(pages->places, place, page);
+    pages->index = p.index;
+    silence(); /* libvips installs its own handlers. */
+    return TIFFSetSubDirectory(pages->tiff, p.offset) ? PEL_OK : damaged(err);
 }
 
 /* What the one channel beyond grey or RGB is. Older programs write RGBA without saying so. */
@@ -97,13 +127,23 @@ static int extra_channel(TIFF *tiff)
     return rgba ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_UNSPECIFIED;
 }
 
+static bool is_premultiplied(TIFF *tiff)
+{
+    return extra_channel(tiff) == EXTRASAMPLE_ASSOCALPHA;
+}
+
+static bool holds_floats(TIFF *tiff)
+{
+    return field(tiff, TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_IEEEFP;
+}
+
 /* Whether the page is numbers that need no interpreting, and if so their type. */
 static bool is_plain(cli_type *type, TIFF *tiff)
 {
     const int photometric = field(tiff, TIFFTAG_PHOTOMETRIC);
     if ((photometric != PHOTOMETRIC_MINISBLACK && photometric != PHOTOMETRIC_RGB) ||
         field(tiff, TIFFTAG_ORIENTATION) != ORIENTATION_TOPLEFT ||
-        extra_channel(tiff) == EXTRASAMPLE_ASSOCALPHA)
+        (is_premultiplied(tiff) && !holds_floats(tiff)))
         return false;
     for (cli_type t = 0; t < CLI_TYPE_COUNT; t++) {
         if (sample_format_of(t) == field(tiff, TIFFTAG_SAMPLEFORMAT) &&
@@ -113,6 +153,29 @@ static bool is_plain(cli_type *type, TIFF *tiff)
         }
     }
     return false;
+}
+
+bool cli_tiff_needs_codec(const cli_tiff_pages *pages)
+{
+    return !is_plain(&(cli_type){0}, pages->tiff);
+}
+
+/* Kinds that would otherwise be read wrongly, or taken for damage. */
+static pel_status check_kind(TIFF *tiff, bool plain, pel_error *err)
+{
+    const int photometric = field(tiff, TIFFTAG_PHOTOMETRIC), compression = field(tiff, TIFFTAG_COMPRESSION);
+    const bool jpeg = compression == COMPRESSION_JPEG || compression == COMPRESSION_OJPEG;
+    if (photometric == PHOTOMETRIC_CFA)
+        return raw_file(err);
+    const char *trouble = wide_field(tiff, TIFFTAG_IMAGEDEPTH) > 1
+                              ? "holds a volume in one page; save it as a stack of pages"
+                          : photometric == PHOTOMETRIC_YCBCR && !jpeg ? "holds YCbCr values; save it as RGB"
+                          : !plain && is_premultiplied(tiff) && holds_floats(tiff)
+                              ? "has turned floats with premultiplied opacity; save it upright"
+                          : !TIFFIsCODECConfigured((uint16_t)compression)
+                              ? "has a compression that libtiff does not know; save it with LZW or none"
+                              : NULL;
+    return trouble ? pel_fail(err, PEL_ERR_UNSUPPORTED, "%s", trouble) : PEL_OK;
 }
 
 static void read_metadata(cli_metadata *metadata, TIFF *tiff)
@@ -153,7 +216,17 @@ static bool read_block(pel_image *image, TIFF *tiff, cli_type type, const blocks
     return true;
 }
 
-static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, pel_error *err)
+/* libvips would take the opacity of floats to run up to 255. */
+static void divide_by_opacity(pel_image *image)
+{
+    const size_t channels = image->channels;
+    for (float *pixel = image->data; pixel < image->data + image->height * image->width * channels;
+         pixel += channels)
+        for (size_t c = 0; c + 1 < channels && pixel[channels - 1] > 0; c++)
+            pixel[c] /= pixel[channels - 1];
+}
+
+static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, cli_extent extent, pel_error *err)
 {
     const uint32_t width = wide_field(tiff, TIFFTAG_IMAGEWIDTH),
                    height = wide_field(tiff, TIFFTAG_IMAGELENGTH);
@@ -166,6 +239,8 @@ static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, pel_er
     if (!width || !channels || !b.width || !b.height)
         return damaged(err);
     *image = (pel_image){NULL, height, width, channels, cli_types[type].depth, false};
+    if (extent == CLI_HEADER)
+        return PEL_OK;
     if (pel_image_allocate(image, err))
         return err->status;
     g_autofree char *bytes = g_try_malloc_n(b.height, b.row_size);
@@ -177,102 +252,25 @@ static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, pel_er
             for (size_t x = 0; x < width; x += b.width)
                 if (!read_block(image, tiff, type, &b, x, y, plane))
                     return damaged(err);
+    if (is_premultiplied(tiff))
+        divide_by_opacity(image);
     return PEL_OK;
 }
 
-static pel_status read_page(pel_image *image, cli_metadata *metadata, TIFF *tiff, GBytes *file, size_t page,
-                            pel_error *err)
+pel_status cli_tiff_decode(pel_image *image, cli_metadata *metadata, const cli_tiff_pages *pages,
+                           GBytes *file, cli_extent extent, pel_error *err)
 {
-    if (count_pages(&metadata->pages, tiff, err))
-        return err->status;
-    if (!TIFFSetDirectory(tiff, (tdir_t)page))
-        return damaged(err);
+    TIFF *tiff = pages->tiff;
+    metadata->pages = pages->places->len;
     const bool plain = is_plain(&metadata->type, tiff);
+    if (check_kind(tiff, plain, err))
+        return err->status;
     if (plain)
         read_metadata(metadata, tiff);
-    if (plain ? read_plain(image, tiff, metadata->type, err)
-              : cli_codec_decode(image, metadata, file, page, err))
+    if (plain ? read_plain(image, tiff, metadata->type, extent, err)
+              : cli_codec_decode(image, metadata, file, pages->index, extent, err))
         return err->status;
     image->alpha =
         (image->channels == 2 || image->channels == 4) && extra_channel(tiff) != EXTRASAMPLE_UNSPECIFIED;
     return PEL_OK;
-}
-
-pel_status cli_tiff_decode(pel_image *image, cli_metadata *metadata, const char *path, GBytes *file,
-                           size_t page, pel_error *err)
-{
-    silence();
-    TIFF *tiff = TIFFOpen(path, "r");
-    if (!tiff)
-        return damaged(err);
-    const pel_status status = read_page(image, metadata, tiff, file, page, err);
-    TIFFClose(tiff);
-    return status;
-}
-
-/* ---- Writing ---- */
-
-static void describe_layout(TIFF *tiff, const cli_raster *raster)
-{
-    const bool rgb = raster->channels - raster->alpha == 3;
-    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)raster->width);
-    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)raster->height);
-    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, (int)raster->channels);
-    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * (int)cli_types[raster->type].size);
-    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, sample_format_of(raster->type));
-    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
-    TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, 64);
-
-    uint16_t extras[PEL_MAX_CHANNELS] = {EXTRASAMPLE_UNSPECIFIED};
-    const int extra_count = (int)raster->channels - (rgb ? 3 : 1);
-    if (raster->alpha)
-        extras[extra_count - 1] = EXTRASAMPLE_UNASSALPHA;
-    if (extra_count)
-        TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, extra_count, extras);
-}
-
-static void describe_origin(TIFF *tiff, const cli_metadata *metadata, const char *record)
-{
-    if (record)
-        TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, record);
-    if (metadata->profile)
-        TIFFSetField(tiff, TIFFTAG_ICCPROFILE, (uint32_t)g_bytes_get_size(metadata->profile),
-                     g_bytes_get_data(metadata->profile, NULL));
-    if (metadata->pixels_per_mm[0] > 0 && metadata->pixels_per_mm[1] > 0) {
-        TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
-        TIFFSetField(tiff, TIFFTAG_XRESOLUTION, mm_per_inch * metadata->pixels_per_mm[0]);
-        TIFFSetField(tiff, TIFFTAG_YRESOLUTION, mm_per_inch * metadata->pixels_per_mm[1]);
-    }
-}
-
-static bool write_page(TIFF *tiff, const cli_raster *raster)
-{
-    const size_t row_size = raster->size / raster->height;
-    for (uint32_t y = 0; y < raster->height; y++)
-        if (TIFFWriteScanline(tiff, (char *)raster->bytes + y * row_size, y, 0) < 0)
-            return false;
-    return TIFFWriteDirectory(tiff);
-}
-
-pel_status cli_tiff_add(cli_tiff **tiff, int fd, const cli_raster *raster, const cli_metadata *metadata,
-                        const char *record, pel_error *err)
-{
-    silence();
-    errno = 0;
-    if (!*tiff)
-        *tiff = TIFFFdOpen(
-            fd, "", (double)raster->size * (double)metadata->pages > largest_classic_file ? "w8" : "w");
-    if (*tiff) {
-        describe_layout(*tiff, raster);
-        describe_origin(*tiff, metadata, record);
-    }
-    const bool written = *tiff && write_page(*tiff, raster);
-    return written ? PEL_OK
-                   : pel_fail(err, PEL_ERR_FILE, "cannot be written: %s", g_strerror(errno ? errno : EFBIG));
-}
-
-void cli_tiff_free(cli_tiff *tiff)
-{
-    TIFFCleanup(tiff);
 }

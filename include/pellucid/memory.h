@@ -6,8 +6,8 @@
 #ifndef PELLUCID_MEMORY_H
 #define PELLUCID_MEMORY_H
 
-#include "pellucid/metrics.h"
-#include "pellucid/prior.h"
+#include "pellucid/calibration.h"
+#include "pellucid/experiment.h"
 
 /* What this process can still take, under the machine's memory and any limit of its own or of its container.
  */
@@ -17,6 +17,11 @@ PEL_API double pel_memory_available(void);
 PEL_API double pel_restore_memory(const pel_image *y, const pel_prior *prior, const pel_options *options);
 PEL_API double pel_degrade_memory(const pel_image *x, const pel_options *options);
 PEL_API double pel_compare_memory(const pel_image *truth, const pel_compare_options *options);
+
+/* The same for pel_measure and pel_trial_run together, and for the rest of a calibrator's work. */
+PEL_API double pel_trial_memory(const pel_image *picture, const pel_prior *prior, const pel_options *options,
+                                const pel_protocol *protocol, const pel_lpips *lpips);
+PEL_API double pel_calibrator_memory(const pel_calibrator *calibrator, const pel_image *picture);
 
 /* Work on height x width pixels, and the memory that it would take on any smaller number. */
 typedef struct pel_demand {

@@ -62,6 +62,9 @@ typedef struct pel_image {
     bool alpha; /* The last of the channels is opacity, and is carried along rather than restored. */
 } pel_image;
 
+/* Fails if the image's sizes are past the limits. */
+PEL_API pel_status pel_image_check(const pel_image *image, pel_error *err);
+
 /* Allocates `data` for the sizes that `image` already holds. Release it with pel_image_free. */
 PEL_API pel_status pel_image_allocate(pel_image *image, pel_error *err);
 PEL_API void pel_image_free(pel_image *image);

@@ -1,15 +1,22 @@
 #include "base/error.h"
 #include "base/memory.h"
 
-pel_status pel_image_allocate(pel_image *image, pel_error *err)
+pel_status pel_image_check(const pel_image *image, pel_error *err)
 {
-    image->data = NULL;
     if ((double)image->height * (double)image->width > PEL_MAX_PIXELS)
         return pel_fail(err, PEL_ERR_LIMIT, "a %zux%zu image is past the limit of %d megapixels",
                         image->width, image->height, PEL_MAX_PIXELS / 1000000);
     if (image->channels > PEL_MAX_CHANNELS)
         return pel_fail(err, PEL_ERR_LIMIT, "%zu channels are past the limit of %d", image->channels,
                         PEL_MAX_CHANNELS);
+    return PEL_OK;
+}
+
+pel_status pel_image_allocate(pel_image *image, pel_error *err)
+{
+    image->data = NULL;
+    if (pel_image_check(image, err) != PEL_OK)
+        return PEL_ERR_LIMIT;
     image->data = pel_alloc(image->height * image->width, image->channels * sizeof(float));
     if (!image->data)
         return pel_fail(err, PEL_ERR_MEMORY, "out of memory for a %zux%zu image", image->width,

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "metrics/view.h"
 #include "operators/shake.h"
-#include "pellucid/experiment.h"
+#include "pellucid/memory.h"
 #include "priors/prior.h"
 
 typedef enum task { GAUSSIAN, MOTION, SR4, BOX, CUSTOM, TASK_COUNT } task;
@@ -170,6 +170,33 @@ pel_status pel_measure(pel_measurement *out, const pel_image *picture, const pel
     else if (out->problem.mask.data)
         out->hole = find_hole(&out->problem.mask, out->problem.scale);
     return pel_run_end(&run, err);
+}
+
+double pel_trial_memory(const pel_image *picture, const pel_prior *prior, const pel_options *options,
+                        const pel_protocol *protocol, const pel_lpips *lpips)
+{
+    const task t = task_named(protocol->task);
+    pel_options job = *options;
+    pel_problem *p = &job.problem;
+    if (t != CUSTOM)
+        fill_in_task(p, t, protocol->blur_scale > 0 ? protocol->blur_scale : 1);
+    float pixel = 0;
+    if (t == BOX) /* That there is a mask is all that counts. */
+        p->mask.data = &pixel;
+    const pel_image truth = {.height =
+                                 p->crop.width ? pel_min(p->crop.height, picture->height) : picture->height,
+                             .width = p->crop.width ? pel_min(p->crop.width, picture->width) : picture->width,
+                             .channels = picture->channels - picture->alpha};
+    const pel_image y = {.height = truth.height / p->scale + 1,
+                         .width = truth.width / p->scale + 1,
+                         .channels = truth.channels};
+    p->crop = (pel_rect){0};
+
+    const double image = sizeof(float) * (double)truth.height * (double)truth.width * (double)truth.channels;
+    const double scoring =
+        image + pel_compare_memory(&truth, &(pel_compare_options){.lpips = lpips, .threads = job.threads});
+    return 3 * image +
+           fmax(pel_restore_memory(&y, prior, &job), scoring); /* With the truth, y and the mask. */
 }
 
 void pel_measurement_free(pel_measurement *measurement)

@@ -15,7 +15,7 @@ enum { PEL_MAX_EXPANSION = 16 };
 typedef enum pel_dtype { PEL_NOT_FLOAT, PEL_F16, PEL_BF16, PEL_F32, PEL_F64 } pel_dtype;
 
 /* Element (i0, i1, ...) is the (sum of i_k stride_k)-th from `data`, which need not be aligned. */
-typedef struct pel_tensor {
+typedef struct pel_stored_tensor {
     pel_dtype dtype;
     int rank;
     size_t shape[PEL_MAX_RANK], stride[PEL_MAX_RANK];
@@ -24,24 +24,24 @@ typedef struct pel_tensor {
 
     const char *name;
     const float *floats; /* Once it has been read. */
-} pel_tensor;
+} pel_stored_tensor;
 
-typedef struct pel_mapping {
+typedef struct pel_mapped_file {
     const char *bytes;
     size_t size;
-} pel_mapping;
+} pel_mapped_file;
 
-pel_status pel_map_file(pel_mapping *out, const char *path, pel_error *err);
-void pel_unmap_file(pel_mapping file);
+pel_status pel_map_file(pel_mapped_file *out, const char *path, pel_error *err);
+void pel_unmap_file(pel_mapped_file file);
 
 struct pel_weights {
     pel_error error;
     const uint8_t *bytes; /* The whole file. */
     size_t size;
     bool borrowed;    /* Some tensors point into `bytes`. */
-    pel_mapping file; /* To be unmapped at the end. */
+    pel_mapped_file file; /* To be unmapped at the end. */
 
-    pel_tensor *tensors; /* Sorted by name once the file has been parsed. */
+    pel_stored_tensor *tensors; /* Sorted by name once the file has been parsed. */
     size_t count, capacity;
     char prefix[PEL_MAX_NAME];
     size_t elements_read;
@@ -55,7 +55,7 @@ struct pel_weights {
 void *pel_weights_alloc(pel_weights *w, size_t count, size_t size);
 
 /* Lists a tensor, after checking that all its elements lie in the available bytes. The name is copied. */
-void pel_weights_add(pel_weights *w, const char *name, pel_tensor tensor);
+void pel_weights_add(pel_weights *w, const char *name, pel_stored_tensor tensor);
 
 size_t pel_dtype_size(pel_dtype dtype); /* 0 for PEL_NOT_FLOAT. */
 

@@ -110,7 +110,7 @@ static bool add_settings_file(pel_weights *w, const char *folder, const char *na
     char path[PATH_MAX];
     if (!holds(path, folder, name, S_IFREG))
         return false;
-    pel_mapping file;
+    pel_mapped_file file;
     pel_error error;
     if (pel_map_file(&file, path, &error))
         pel_weights_fail(w, error.status, "%s: %s", name, error.message);

@@ -14,7 +14,7 @@ static pel_dtype dtype_named(const char *name)
 }
 
 /* Sets the shape and the row-major strides, and the number of bytes that they span. */
-static bool read_shape(pel_tensor *t, size_t *bytes, const json_t *shape)
+static bool read_shape(pel_stored_tensor *t, size_t *bytes, const json_t *shape)
 {
     if (!json_is_array(shape) || json_array_size(shape) > PEL_MAX_RANK)
         return false;
@@ -47,7 +47,7 @@ static void read_entry(pel_weights *w, const char *name, json_t *entry, size_t d
                          name, data_start + (size_t)end, w->size);
         return;
     }
-    pel_tensor t = {.dtype = dtype_named(dtype),
+    pel_stored_tensor t = {.dtype = dtype_named(dtype),
                     .data = w->bytes + data_start + begin,
                     .available = (size_t)(end - begin)};
     size_t bytes;

@@ -48,19 +48,19 @@ bool pel_weights_select(pel_weights *w, const char *signature)
 
 static int compare_name(const void *name, const void *tensor)
 {
-    return strcmp(name, ((const pel_tensor *)tensor)->name);
+    return strcmp(name, ((const pel_stored_tensor *)tensor)->name);
 }
 
-static pel_tensor *find(const pel_weights *w, const char *name)
+static pel_stored_tensor *find(const pel_weights *w, const char *name)
 {
     char full[2 * PEL_MAX_NAME];
     snprintf(full, sizeof full, "%s%s", w->prefix, name);
     return bsearch(full, w->tensors, w->count, sizeof *w->tensors, compare_name);
 }
 
-static pel_tensor *require(pel_weights *w, const char *name)
+static pel_stored_tensor *require(pel_weights *w, const char *name)
 {
-    pel_tensor *t = find(w, name);
+    pel_stored_tensor *t = find(w, name);
     if (!t)
         pel_weights_fail(w, PEL_ERR_FORMAT, "tensor \"%s%s\" is missing", w->prefix, name);
     return pel_weights_ok(w) ? t : NULL;
@@ -88,7 +88,7 @@ int pel_weights_dim(pel_weights *w, int axis, const char *name, ...)
 {
     enum { MAX_SIDE = 1 << 20 }; /* Families multiply sides by small numbers, in ints. */
     SPELL(spelt, name);
-    const pel_tensor *t = require(w, spelt.text);
+    const pel_stored_tensor *t = require(w, spelt.text);
     if (!t)
         return 0;
     if (axis < t->rank && 0 < t->shape[axis] && t->shape[axis] <= MAX_SIDE)
@@ -98,7 +98,7 @@ int pel_weights_dim(pel_weights *w, int axis, const char *name, ...)
     return 0;
 }
 
-static bool has_shape(pel_weights *w, const pel_tensor *t, pel_dims dims)
+static bool has_shape(pel_weights *w, const pel_stored_tensor *t, pel_dims dims)
 {
     size_t want[PEL_MAX_RANK];
     int rank = 0;
@@ -145,7 +145,7 @@ PEL_INLINE float element(const uint8_t *data, pel_dtype dtype, size_t i)
     }
 }
 
-static bool is_dense(const pel_tensor *t)
+static bool is_dense(const pel_stored_tensor *t)
 {
     size_t step = 1;
     for (int k = t->rank - 1; k >= 0; step *= t->shape[k--])
@@ -156,11 +156,15 @@ static bool is_dense(const pel_tensor *t)
 
 PEL_VECTORISED static void widen(float *restrict out, const uint8_t *data, pel_dtype dtype, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        out[i] = element(data, dtype, i);
+    if (dtype == PEL_F16) /* The usual case. The loop is only vectorised for a constant type. */
+        for (size_t i = 0; i < count; i++)
+            out[i] = element(data, PEL_F16, i);
+    else
+        for (size_t i = 0; i < count; i++)
+            out[i] = element(data, dtype, i);
 }
 
-static void gather(float *out, const pel_tensor *t, size_t count)
+static void gather(float *out, const pel_stored_tensor *t, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         size_t rest = i, at = 0;
@@ -170,7 +174,7 @@ static void gather(float *out, const pel_tensor *t, size_t count)
     }
 }
 
-static const float *as_floats(pel_weights *w, const pel_tensor *t, size_t count)
+static const float *as_floats(pel_weights *w, const pel_stored_tensor *t, size_t count)
 {
     if (t->dtype == PEL_F32 && is_dense(t) && (uintptr_t)t->data % sizeof(float) == 0)
         return (const float *)(const void *)t->data;
@@ -197,7 +201,7 @@ PEL_VECTORISED static bool inspect(uint32_t *checksum, const float *values, size
     return largest < 0x7f800000;
 }
 
-static void read_tensor(pel_weights *w, pel_tensor *t)
+static void read_tensor(pel_weights *w, pel_stored_tensor *t)
 {
     double count = 1;
     for (int k = 0; k < t->rank; k++)
@@ -220,7 +224,7 @@ static void read_tensor(pel_weights *w, pel_tensor *t)
 const float *pel_weights_floats(pel_weights *w, pel_dims dims, const char *name, ...)
 {
     SPELL(spelt, name);
-    pel_tensor *t = require(w, spelt.text);
+    pel_stored_tensor *t = require(w, spelt.text);
     if (t && has_shape(w, t, dims) && !t->floats)
         read_tensor(w, t);
     return t && pel_weights_ok(w) ? t->floats : NULL;
@@ -275,7 +279,7 @@ pel_value pel_weights_double(pel_weights *w, pel_graph *g, pel_value x, pel_valu
 
 void pel_weights_require_all_read(pel_weights *w)
 {
-    for (const pel_tensor *t = w->tensors; t < w->tensors + w->count; t++)
+    for (const pel_stored_tensor *t = w->tensors; t < w->tensors + w->count; t++)
         if (!t->floats && t->dtype != PEL_NOT_FLOAT && strncmp(t->name, w->prefix, strlen(w->prefix)) == 0 &&
             strchr(t->name + strlen(w->prefix), '.'))
             pel_weights_fail(w, PEL_ERR_UNSUPPORTED, "tensor \"%s\" belongs to a layer that is not supported",

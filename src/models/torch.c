@@ -21,7 +21,7 @@ typedef struct storage {
 typedef struct view {
     struct view *next;
     char name[PEL_MAX_NAME + 1];
-    pel_tensor tensor;
+    pel_stored_tensor tensor;
     const storage *storage;
     size_t offset;
 } view;
@@ -224,6 +224,7 @@ void pel_read_torch_legacy(pel_weights *w)
 
 typedef struct archive {
     zip_t *zip;
+    zip_source_t *source;      /* The file's bytes, as `zip` reads them. */
     char folder[PEL_MAX_NAME]; /* All members lie in one, of any name. */
     size_t allowance;          /* How many more bytes may be unpacked. */
 } archive;
@@ -235,8 +236,46 @@ static zip_int64_t locate(const archive *a, const char *prefix, const char *name
     return zip_name_locate(a->zip, path, 0);
 }
 
-/* Reads a member into memory that lasts as long as the weights. Reading past its end makes libzip test the
- * CRC. */
+/* A member that is not compressed stays in the file, whose pages the system can take back once the network
+ * has packed its own copy. libzip does not tell where it lies, but each read leaves the source just past what
+ * it gave. Reading it through also tests the CRC. */
+static const uint8_t *find_stored(pel_weights *w, const archive *a, zip_file_t *file, size_t size)
+{
+    uint8_t chunk[1 << 14];
+    zip_int64_t count = zip_fread(file, chunk, sizeof chunk);
+    const size_t start = count > 0 ? (size_t)(zip_source_tell(a->source) - count) : 0;
+    if (start > w->size || size > w->size - start)
+        return NULL;
+    size_t done = 0;
+    for (; count > 0; count = zip_fread(file, chunk, sizeof chunk)) {
+        if ((size_t)count > size - done || memcmp(chunk, w->bytes + start + done, (size_t)count) != 0)
+            return NULL;
+        done += (size_t)count;
+    }
+    w->borrowed = true;
+    return count == 0 && done == size ? w->bytes + start : NULL;
+}
+
+/* Reading past the member's end makes libzip test the CRC. */
+static const uint8_t *inflate_member(pel_weights *w, zip_file_t *file, size_t size)
+{
+    uint8_t *data = pel_weights_alloc(w, size + 1, 1);
+    return data && zip_fread(file, data, size) == (zip_int64_t)size && zip_fread(file, data + size, 1) == 0
+               ? data
+               : NULL;
+}
+
+/* libzip has no error of its own if the member's size is not the stated one. */
+static void fail_member(reader *r, zip_error_t *cause, const char *prefix, const char *name)
+{
+    const int code = zip_error_code_zip(cause);
+    if (code == ZIP_ER_MEMORY)
+        pel_run_fail(&r->run, PEL_ERR_MEMORY, "out of memory for the weights");
+    pel_run_fail(&r->run, PEL_ERR_FORMAT, "the checkpoint's \"%s%s\" is damaged: %s", prefix, name,
+                 code == ZIP_ER_OK ? "it has the wrong size" : zip_error_strerror(cause));
+}
+
+/* A member's bytes, which last as long as the weights. */
 static const uint8_t *unpack(reader *r, archive *a, size_t *size, const char *prefix, const char *name)
 {
     const zip_int64_t index = locate(a, prefix, name);
@@ -252,11 +291,13 @@ static const uint8_t *unpack(reader *r, archive *a, size_t *size, const char *pr
         return NULL;
     }
     a->allowance -= *size = info.size;
-    uint8_t *data = pel_weights_alloc(r->w, *size + 1, 1);
-    zip_file_t *file = data ? zip_fopen_index(a->zip, (zip_uint64_t)index, 0) : NULL;
-    if (!file || zip_fread(file, data, *size) != (zip_int64_t)*size || zip_fread(file, data + *size, 1) != 0)
-        pel_run_fail(&r->run, PEL_ERR_FORMAT, "the checkpoint's \"%s%s\" is damaged: %s", prefix, name,
-                     file ? zip_file_strerror(file) : zip_strerror(a->zip));
+    zip_file_t *file = zip_fopen_index(a->zip, (zip_uint64_t)index, 0);
+    const uint8_t *data = NULL;
+    if (file)
+        data = info.comp_method == ZIP_CM_STORE ? find_stored(r->w, a, file, *size)
+                                                : inflate_member(r->w, file, *size);
+    if (!data)
+        fail_member(r, file ? zip_file_get_error(file) : zip_get_error(a->zip), prefix, name);
     if (file)
         zip_fclose(file);
     return pel_run_ok(&r->run) ? data : NULL;
@@ -291,6 +332,7 @@ void pel_read_torch_zip(pel_weights *w)
     zip_error_init(&error);
     zip_source_t *source = zip_source_buffer_create(w->bytes, w->size, 0, &error);
     archive a = {.zip = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL,
+                 .source = source,
                  .allowance = PEL_MAX_EXPANSION * w->size};
     if (a.zip) {
         const char *first = zip_get_name(a.zip, 0, 0);

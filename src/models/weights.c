@@ -14,8 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char ZIP_MAGIC[] = "PK\3\4";
-
 struct pel_weights_block {
     struct pel_weights_block *next;
     _Alignas(64) char memory[];
@@ -82,7 +80,7 @@ uint64_t pel_little_endian(const uint8_t *bytes, size_t size)
     return value;
 }
 
-static bool lies_in_its_data(const pel_tensor *t)
+static bool lies_in_its_data(const pel_stored_tensor *t)
 {
     size_t last = 0, step;
     for (int k = 0; k < t->rank; k++) {
@@ -98,7 +96,7 @@ static bool lies_in_its_data(const pel_tensor *t)
 static void make_room(pel_weights *w)
 {
     const size_t capacity = 2 * w->capacity + 64;
-    pel_tensor *tensors = pel_weights_alloc(w, capacity, sizeof *tensors);
+    pel_stored_tensor *tensors = pel_weights_alloc(w, capacity, sizeof *tensors);
     if (!tensors)
         return;
     if (w->count)
@@ -107,7 +105,7 @@ static void make_room(pel_weights *w)
     w->capacity = capacity;
 }
 
-void pel_weights_add(pel_weights *w, const char *name, pel_tensor tensor)
+void pel_weights_add(pel_weights *w, const char *name, pel_stored_tensor tensor)
 {
     const size_t length = strlen(name);
     if (w->count == PEL_MAX_TENSORS)
@@ -133,7 +131,7 @@ static bool has_at(const pel_weights *w, size_t offset, const char *mark)
 static void read_by_content(pel_weights *w)
 {
     static const char legacy_magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-    if (has_at(w, 0, ZIP_MAGIC))
+    if (has_at(w, 0, "PK\3\4"))
         pel_read_torch_zip(w);
     else if (has_at(w, 2, legacy_magic) || has_at(w, 11, legacy_magic)) /* Protocol 4 puts a frame first. */
         pel_read_torch_legacy(w);
@@ -150,7 +148,7 @@ static void read_by_content(pel_weights *w)
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const pel_tensor *)a)->name, ((const pel_tensor *)b)->name);
+    return strcmp(((const pel_stored_tensor *)a)->name, ((const pel_stored_tensor *)b)->name);
 }
 
 static void sort_tensors(pel_weights *w)
@@ -186,23 +184,21 @@ pel_status pel_weights_parse(pel_weights **out, const void *bytes, size_t size, 
     return status;
 }
 
-static pel_status too_large(double bytes, pel_error *err)
-{
-    return pel_fail(
-        err, PEL_ERR_MEMORY,
-        "these weights need %.2f GB of memory before any work, and %.2f GB is available; a smaller network, "
-        "such as the built-in prior, would fit",
-        1e-9 * bytes, 1e-9 * pel_memory_available());
-}
-
 static pel_status check_room(double bytes, pel_error *err)
 {
-    return bytes > pel_memory_available() ? too_large(bytes, err) : PEL_OK;
+    const double available = pel_memory_available();
+    if (bytes <= available)
+        return PEL_OK;
+    return pel_fail(
+        err, PEL_ERR_MEMORY,
+        "these weights need %.2f GB of memory before any work, and %.2f GB is available; a smaller "
+        "network, such as the built-in prior, would fit",
+        1e-9 * bytes, 1e-9 * available);
 }
 
-pel_status pel_map_file(pel_mapping *out, const char *path, pel_error *err)
+pel_status pel_map_file(pel_mapped_file *out, const char *path, pel_error *err)
 {
-    *out = (pel_mapping){.bytes = ""};
+    *out = (pel_mapped_file){.bytes = ""};
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A pipe must not hold us up. */
     if (file < 0)
         return pel_fail(err, PEL_ERR_FILE, "%s", strerror(errno));
@@ -211,19 +207,18 @@ pel_status pel_map_file(pel_mapping *out, const char *path, pel_error *err)
     struct stat info;
     if (fstat(file, &info) || !S_ISREG(info.st_mode)) {
         status = pel_fail(err, PEL_ERR_FILE, "not a plain file");
-    } else if (info.st_size > 0) {
+    } else if (info.st_size > 0 && (status = check_room((double)info.st_size, err)) == PEL_OK) {
         const void *bytes = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, file, 0);
         if (bytes == MAP_FAILED)
-            status = errno == ENOMEM ? too_large((double)info.st_size, err)
-                                     : pel_fail(err, PEL_ERR_FILE, "%s", strerror(errno));
+            status = pel_fail(err, errno == ENOMEM ? PEL_ERR_MEMORY : PEL_ERR_FILE, "%s", strerror(errno));
         else
-            *out = (pel_mapping){bytes, (size_t)info.st_size};
+            *out = (pel_mapped_file){bytes, (size_t)info.st_size};
     }
     close(file);
     return status;
 }
 
-void pel_unmap_file(pel_mapping file)
+void pel_unmap_file(pel_mapped_file file)
 {
     if (file.size)
         munmap((void *)file.bytes, file.size);
@@ -233,7 +228,7 @@ void pel_unmap_file(pel_mapping file)
 static double widened_bytes(const pel_weights *w)
 {
     double bytes = 0;
-    for (const pel_tensor *t = w->tensors; t < w->tensors + w->count; t++) {
+    for (const pel_stored_tensor *t = w->tensors; t < w->tensors + w->count; t++) {
         double size = pel_dtype_size(t->dtype) == 2 ? sizeof(float) : 0;
         for (int k = 0; k < t->rank; k++)
             size *= (double)t->shape[k];
@@ -245,11 +240,8 @@ static double widened_bytes(const pel_weights *w)
 pel_status pel_weights_open(pel_weights **out, const char *path, pel_error *err)
 {
     *out = NULL;
-    pel_mapping file;
+    pel_mapped_file file;
     pel_status status = pel_map_file(&file, path, err);
-    if (status == PEL_OK &&
-        has_at(&(pel_weights){.bytes = (const uint8_t *)file.bytes, .size = file.size}, 0, ZIP_MAGIC))
-        status = check_room((double)file.size, err); /* Its members are unpacked. */
     if (status == PEL_OK)
         status = pel_weights_parse(out, file.bytes, file.size, err);
     if (*out && (*out)->borrowed)

@@ -4,9 +4,9 @@
  * The first error sticks, as a graph's does, so a family reads as its wiring and checks once at the end:
  *
  *     const int width = pel_weights_dim(w, 0, "stem.weight");
- *     x = pel_weights_conv(w, graph, (pel_feed){.x = PEL_INPUT}, (pel_conv){width, 3}, (pel_tail){0},
- * "stem"); const float *gain = pel_weights_floats(w, PEL_DIMS(width), "blocks.%d.gain", i); status =
- * pel_weights_check(w, err);
+ *     x = pel_weights_conv(w, graph, feed, (pel_conv){width, 3}, (pel_tail){0}, "stem");
+ *     const float *gain = pel_weights_floats(w, PEL_DIMS(width), "blocks.%d.gain", i);
+ *     status = pel_weights_check(w, err);
  *
  * Names are printf formats. */
 #ifndef PEL_MODELS_WEIGHTS_H

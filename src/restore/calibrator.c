@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/quantile.h"
+#include "pellucid/memory.h"
 #include "restore/calibration.h"
 #include "restore/calibration_trials.h"
 
@@ -67,6 +68,20 @@ pel_status pel_calibrator_create(pel_calibrator **out, const pel_prior *prior, c
     c->folds = (uint8_t *)(c->examples + c->capacity);
     *out = c;
     return PEL_OK;
+}
+
+/* The examples have their block, but do not fill it yet. A drawn problem may have larger crops than a stated
+ * one. */
+double pel_calibrator_memory(const pel_calibrator *c, const pel_image *picture)
+{
+    pel_options trial = c->options;
+    trial.extras.bounds = true;
+    const size_t side = (size_t)(2 * sqrt(pel_mock_pixels(&trial.problem))), scale = trial.problem.scale;
+    const pel_image y = {.height = pel_min(side, picture->height) / scale + 1,
+                         .width = pel_min(side, picture->width) / scale + 1,
+                         .channels = picture->channels};
+    const size_t for_each = sizeof(pel_example) + 1 + (FOLDS + 1) * sizeof(pel_example *) + sizeof(float);
+    return (double)(c->capacity * for_each) + pel_restore_memory(&y, c->prior, &trial);
 }
 
 void pel_calibrator_free(pel_calibrator *calibrator)

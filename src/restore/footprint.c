@@ -35,6 +35,13 @@ static double bytes_of(double planes, pel_shape scene)
     return sizeof(float) * planes * (double)scene.h * (double)scene.w;
 }
 
+/* A kernel is cleaned before its empty borders are cut off. */
+static double fixed_bytes(const pel_blur *blur)
+{
+    const pel_image *k = &blur->kernel;
+    return FIXED_BYTES + bytes_of(4 * (double)k->channels, (pel_shape){.h = k->height, .w = k->width});
+}
+
 static bool needs_gradient(const pel_sampling *s)
 {
     return s->method == PEL_METHOD_DPS || s->method == PEL_METHOD_MGPS;
@@ -75,7 +82,7 @@ double pel_restore_memory(const pel_image *y, const pel_prior *prior, const pel_
         bytes += bytes_of((double)y->channels, (pel_shape){.h = frame.height, .w = y->width});
     if (prior->memory)
         bytes += prior->memory(prior, scene, needs_gradient(&options->sampling), options->threads);
-    return FIXED_BYTES + bytes;
+    return fixed_bytes(&p->blur) + bytes;
 }
 
 double pel_degrade_memory(const pel_image *x, const pel_options *options)
@@ -84,7 +91,8 @@ double pel_degrade_memory(const pel_image *x, const pel_options *options)
     const pel_rect frame = frame_of(x, p);
     const bool plain = p->blur.kind == PEL_BLUR_NONE && p->scale == 1 && !p->camera;
     const double channels = (double)x->channels, planes = (plain ? 2 : 5) + 3 * channels;
-    return FIXED_BYTES + bytes_of(planes, scene_of(x->channels, frame.height, frame.width, &p->blur)) +
+    return fixed_bytes(&p->blur) +
+           bytes_of(planes, scene_of(x->channels, frame.height, frame.width, &p->blur)) +
            (frame.width < x->width ? bytes_of(channels, (pel_shape){.h = frame.height, .w = x->width}) : 0);
 }
 

@@ -27,7 +27,7 @@ class Program:
             timeout=300,
             **options,
         )
-        assert done.returncode == status, done.stderr
+        assert status is None or done.returncode == status, done.stderr
         return done
 
     def refuses(self, *arguments, says, status=1, **options):
@@ -58,7 +58,40 @@ def pellucid(tmp_path, monkeypatch):
 @pytest.fixture
 def without_sanitizer():
     if b"__asan_init" in Path(PROGRAM).read_bytes():
-        pytest.skip("AddressSanitizer cannot run under a cap on memory")
+        pytest.skip("AddressSanitizer cannot run under a cap on memory, or with another allocator")
+
+
+@pytest.fixture(scope="session")
+def built_preload(tmp_path_factory):
+    library = tmp_path_factory.mktemp("preload") / "preload.so"
+    source = Path(__file__).parent / "faults" / "preload.c"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)
+    return library
+
+
+@pytest.fixture
+def preload(without_sanitizer, built_preload):
+    """The variable that puts faults/preload.c into the program."""
+    return {"LD_PRELOAD": str(built_preload)}
+
+
+@pytest.fixture
+def each_fault(pellucid, preload, tmp_path_factory):
+    """Runs a command with a fault at each place in turn, or at `most` places evenly spread. `reset` comes before
+    each run. With ALL_FAULTS=1 no place is left out."""
+
+    def runs(fault, arguments, reset, most):
+        counter = tmp_path_factory.mktemp("count") / "count"
+        variables = preload | {"FAULT": fault}
+        reset()
+        pellucid(*arguments, env=variables | {"FAULT_COUNT": str(counter)})
+        count = int(counter.read_text())
+        assert count > 3
+        for at in range(0, count, 1 if os.environ.get("ALL_FAULTS") else -(-count // most)):
+            reset()
+            yield pellucid(*arguments, status=None, env=variables | {"FAULT_AT": str(at)})
+
+    return runs
 
 
 @pytest.fixture

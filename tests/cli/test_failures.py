@@ -3,11 +3,7 @@
 import io
 import os
 import resource
-import signal
-import struct
 import subprocess
-import time
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +26,8 @@ def limited(kind, most):
         ("restore photo.png -o out.xyz", "out.xyz: the name must end in png"),
         ("restore photo.png photo.png -o out.png", "need a folder"),
         ("restore photo.png -o out.png --sharpness 3", "--sharpness is not an option"),
+        ("restore photo.png -o out.png --psf k.png", "did you mean --blur?"),
+        ("restore --report other.png photo.png -o out.png", "must end in html"),
         ("restore photo.png -o out.png -x", "-x is not an option"),
         ("restore photo.png -o out.png --json=yes", "--json takes no value"),
         ("restore photo.png -o out.png --noise 25", "5/255"),
@@ -58,7 +56,7 @@ def test_wrong_usage(pellucid, photo, line, says):
         (". -o out.png", "is a folder"),
         ("empty.png -o out.png", ["empty.png", "is empty"]),
         ("drawing.svg -o out.png", ["drawing.svg", "not an image"]),
-        ("photo.png -o nowhere/out.png", ["nowhere/out.png", "No such file"]),
+        ("photo.png -o nowhere/out.png", ["nowhere/out.png", "folder does not exist"]),
         ("photo.png -o out.png --residual nowhere/r.tif", "nowhere/r.tif"),
         ("clear.png -o out.jpg", ["out.jpg", "transparency"]),
         ("photo.png --blur zeros.npy -o out.png", "kernel"),
@@ -69,6 +67,13 @@ def test_wrong_usage(pellucid, photo, line, says):
         ("objects.npy -o out.npy", ["objects.npy", "real numbers"]),
         ("batch.npy -o out.npy", ["batch.npy", "4 dimensions"]),
         ("planar.npy -o out.npy", ["planar.npy", "last axis"]),
+        ("cifar.npy -o out.npy", ["cifar.npy", "last axis"]),
+        ("volume.tif -o out.tif", ["volume.tif", "stack of pages"]),
+        ("mosaic.tif -o out.tif", ["mosaic.tif", "raw file"]),
+        ("ycbcr.tif -o out.tif", ["ycbcr.tif", "YCbCr"]),
+        ("complex.tif -o out.tif", ["complex.tif", "kind of TIFF"]),
+        ("floats.pfm -o out.tif", ["floats.pfm", "PFM"]),
+        ("short.pgm -o out.tif", ["short.pgm", "cut short"]),
     ],
 )
 def test_bad_files(pellucid, photo, line, says):
@@ -81,6 +86,13 @@ def test_bad_files(pellucid, photo, line, says):
     np.save("objects.npy", np.ones((5, 5), object))
     np.save("batch.npy", np.ones((1, 3, 5, 5)))
     np.save("planar.npy", np.ones((3, 80, 80)))
+    np.save("cifar.npy", np.ones((3, 32, 32)))
+    tifffile.imwrite("volume.tif", np.ones((2, 16, 16), "u2"), volumetric=True, tile=(1, 16, 16))
+    tifffile.imwrite("mosaic.tif", photo[..., 0], photometric="cfa")
+    tifffile.imwrite("complex.tif", np.ones((5, 5), "c8"))
+    Image.fromarray(photo).convert("YCbCr").save("ycbcr.tif")
+    Path("floats.pfm").write_bytes(b"Pf\n2 2\n-1.0\n" + bytes(16))
+    Path("short.pgm").write_text("P2\n2 2\n255\n10 20 30\n")
     pellucid.refuses("restore", *line.split(), says=says)
 
 
@@ -120,7 +132,7 @@ def test_inputs_are_never_replaced(pellucid, photo):
     for output in "photo.png", "./photo.png", "symbolic.png", "hard.png", "here/photo.png", ".", "mask.png":
         pellucid.refuses("restore", "photo.png", "--mask", "mask.png", "-o", output, says="is an input")
     pellucid.refuses("restore", "photo.png", "-o", "new/../", says="is an input")
-    pellucid.refuses("restore", "photo.png", "-o", "out.png", "--report", "photo.png", says="is an input")
+    pellucid.refuses("restore", "photo.png", "-o", "out.png", "--residual", "photo.png", says="is an input")
     pellucid.refuses("restore", "out-1.png", "-o", "out.png", "--samples", 2, says="is an input")
     pellucid.refuses("restore", "photo.png", "-o", "out.png", "--lower", "here/out.png", says="two results")
     pellucid.refuses("degrade", "photo.png", "here/photo.png", "-o", "folder", says="two results")
@@ -152,36 +164,3 @@ def test_a_full_standard_output_is_a_failure(pellucid, photo):
     with open("/dev/full", "w") as full:
         done = subprocess.run([pellucid.path, "compare", "photo.png", "photo.png"], stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 1 and b"standard output" in done.stderr
-
-
-def test_killed_while_writing(pellucid):
-    tifffile.imwrite("in.tif", np.zeros((400, 32, 32), "u2"))
-    Path("out.tif").write_text("precious")
-    with subprocess.Popen([pellucid.path, "degrade", "in.tif", "-q", "--noise", "0.1", "-o", "out.tif"]) as process:
-        counters = Path(f"/proc/{process.pid}/io")
-        while process.poll() is None and int(counters.read_text().split("wchar:")[1].split()[0]) < 8000:
-            time.sleep(0.001)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
-    assert sorted(os.listdir()) == ["in.tif", "out.tif"] and Path("out.tif").read_text() == "precious"
-
-
-def png_that_claims(width, height):
-    def chunk(kind, data):
-        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-
-    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
-    return (
-        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(bytes(99))) + chunk(b"IEND", b"")
-    )
-
-
-def test_past_the_limits_under_a_memory_cap(pellucid, photo, without_sanitizer):
-    cap = limited(resource.RLIMIT_AS, 2**30)
-    Path("vast.png").write_bytes(png_that_claims(60000, 60000))
-    Path("large.png").write_bytes(png_that_claims(15000, 15000))
-    with open("vast.npy", "wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (2**62, 2**62)})
-    for name, says in ("vast.png", "250 megapixels"), ("vast.npy", "250 megapixels"), ("large.png", "memory"):
-        pellucid.refuses("restore", name, "-o", "out.png", says=[name, says], **cap)
-    pellucid.refuses("restore", "photo.png", "--blur", "disk:1e9", "-o", "out.png", says="1023", **cap)

@@ -116,6 +116,41 @@ def test_tiled_doubles_with_a_preview(pellucid):
     assert_allclose(np.load("out.npy"), values, atol=0.02)
 
 
+def test_previews_and_masks_between_pages_are_left_out(pellucid):
+    pages = spanning("u2", (2, 16, 20))
+    with tifffile.TiffWriter("in.tif") as file:
+        file.write(pages[0, ::4, ::4], subfiletype=1)
+        file.write(pages[0])
+        file.write(pages[0] > 0, subfiletype=4, photometric="mask")
+        file.write(65535 - pages[1], photometric="miniswhite")  # One that libvips must find.
+    pellucid.copy("in.tif", "out.tif")
+    assert_array_equal(tifffile.imread("out.tif", key=slice(None)), pages)
+
+
+def test_premultiplied_floats(pellucid, photo):
+    straight = np.dstack([photo / 255, np.full(photo.shape[:2], 0.5)]).astype("f4")
+    tifffile.imwrite(
+        "in.tif", straight * np.float32([0.5, 0.5, 0.5, 1]), extrasamples=["assocalpha"], photometric="rgb"
+    )
+    pellucid.copy("in.tif", "out.npy")
+    assert_allclose(np.load("out.npy"), straight, atol=1e-6)
+
+
+def test_inks_keep_their_opacity(pellucid, photo):
+    opacity = photo[..., 0]
+    inks = np.dstack([255 - photo, 0 * opacity, opacity])
+    tifffile.imwrite("in.tif", inks, photometric="separated", extrasamples=["unassalpha"])
+    pellucid.copy("in.tif", "out.png")
+    assert_array_equal(read("out.png"), np.dstack([photo, opacity]))
+
+
+@pytest.mark.parametrize("body", [b"P2 3 1 15 0 5 15", b"P5 3 1 15 \0\5\17"])
+def test_a_pgm_with_its_own_white(pellucid, body):
+    Path("in.pgm").write_bytes(body.replace(b" ", b"\n"))
+    pellucid.copy("in.pgm", "out.png")
+    assert_array_equal(read("out.png"), [[0, 85, 255]])
+
+
 def test_a_grey_bmp_stays_grey(pellucid, photo):
     Image.fromarray(photo[..., 1]).save("in.bmp")
     pellucid.copy("in.bmp", "out.png")

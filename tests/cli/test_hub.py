@@ -3,8 +3,7 @@
 import hashlib
 import json
 import os
-import resource
-import signal
+import shutil
 import subprocess
 import threading
 import time
@@ -219,15 +218,20 @@ def test_lasting_faults_are_explained_and_leave_no_damage(pellucid, hub, setting
     pellucid(*job())
 
 
-def test_a_full_disk(pellucid, hub):
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (HALF, HALF))
+@pytest.mark.parametrize("fault", ["full", "kill"])
+def test_a_download_that_meets_a_fault_at_any_point_can_be_finished(pellucid, hub, each_fault, fault):
+    pellucid(*job(MODELS / "files" / "drunet.pt", "local.npy"))
 
-    assert "cannot write to the cache" in pellucid(*job(), status=1, preexec_fn=limit).stderr
-    assert not hub.blob.exists()
-    pellucid(*job())
-    assert hub.ranges() == [None, f"bytes={HALF}-"]
+    def reset():
+        shutil.rmtree(hub.home / "hub", ignore_errors=True)
+        Path("out.npy").unlink(missing_ok=True)
+
+    for done in each_fault(fault, job(), reset, most=30):
+        assert done.returncode == -9 if fault == "kill" else "No space left" in done.stderr.splitlines()[-1]
+        assert not hub.blob.exists() or hub.blob.read_bytes() == WEIGHTS
+        assert not Path("out.npy").exists()
+        pellucid(*job())
+        assert np.array_equal(np.load("out.npy"), np.load("local.npy"))
 
 
 def test_a_killed_download_resumes(pellucid, hub):

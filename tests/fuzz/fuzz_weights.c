@@ -6,7 +6,7 @@
 
 static void read_every_tensor(pel_weights *w)
 {
-    for (const pel_tensor *t = w->tensors; t < w->tensors + w->count; t++) {
+    for (const pel_stored_tensor *t = w->tensors; t < w->tensors + w->count; t++) {
         pel_dims dims = {0};
         for (int k = 0; k < t->rank; k++)
             dims.side[k] = (int)(t->shape[k] % INT_MAX);
@@ -24,12 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     read_every_tensor(w);
     pel_weights_close(w);
 
-    pel_model model = {0};
-    pel_prior *prior;
-    if (pel_weights_parse(&w, bytes, size, &error) || pel_model_build(&model, w, NULL, &error))
-        pel_model_free(&model);
-    else if (pel_network_prior_create(&prior, &model, &(pel_prior_options){.device = PEL_DEVICE_CPU},
-                                      &error) == PEL_OK)
-        exercise(prior);
+    if (pel_weights_parse(&w, bytes, size, &error) == PEL_OK)
+        build_and_exercise(w, NULL, true);
     return 0;
 }

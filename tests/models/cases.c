@@ -59,18 +59,13 @@ static void generate(float *out, const char *name, const json_t *shape)
         out[i] = centre + scale * pattern_value(seed, i);
 }
 
-/* NULL if there are too many weights. */
-static char *safetensors_file(size_t *size, json_t *tensors, size_t limit)
+static char *safetensors_file(size_t *size, json_t *tensors)
 {
     json_t *header = json_object(), *shape;
     const char *name;
     size_t count = 0;
     json_object_foreach(tensors, name, shape)
     {
-        if (!(element_count(shape) <= (double)(limit - count))) {
-            json_decref(header);
-            return NULL;
-        }
         const json_int_t begin = 4 * (json_int_t)count;
         count += (size_t)element_count(shape);
         json_object_set_new(header, name,
@@ -100,14 +95,11 @@ static void adopt(pel_weights *w, const char *file, size_t size)
         w->tensors[i].data = copy + (w->tensors[i].data - w->bytes);
 }
 
-pel_status case_prior(pel_prior **out, const json_t *description, const char *overrides, size_t limit,
-                      pel_error *err)
+pel_status case_prior(pel_prior **out, const json_t *description, const char *overrides, pel_error *err)
 {
     *out = NULL;
     size_t size;
-    char *file = safetensors_file(&size, json_object_get(description, "tensors"), limit);
-    if (!file)
-        return pel_fail(err, PEL_ERR_LIMIT, "the case is too large");
+    char *file = safetensors_file(&size, json_object_get(description, "tensors"));
     pel_weights *weights;
     pel_status status = pel_weights_parse(&weights, file, size, err);
     if (status == PEL_OK)
@@ -130,7 +122,7 @@ pel_network_prior *case_prior_named(const char *name)
     json_t *description = case_load(name);
     pel_prior *prior;
     pel_error error;
-    if (case_prior(&prior, description, NULL, INT32_MAX, &error)) {
+    if (case_prior(&prior, description, NULL, &error)) {
         fprintf(stderr, "%s: %s\n", name, error.message);
         abort();
     }

@@ -13,10 +13,9 @@ pel_vec pattern_vec(pel_run *run, uint32_t seed, pel_shape shape);
 
 json_t *case_load(const char *name);
 
-/* Makes the case's weights, reads them as a safetensors file, and builds them in exact precision. Refuses
- * more than `limit` weights. `overrides` may be NULL. */
-pel_status case_prior(pel_prior **out, const json_t *description, const char *overrides, size_t limit,
-                      pel_error *err);
+/* Makes the case's weights, reads them as a safetensors file, and builds them in exact precision.
+ * `overrides` may be NULL. */
+pel_status case_prior(pel_prior **out, const json_t *description, const char *overrides, pel_error *err);
 
 /* The same for a case that must load. */
 pel_network_prior *case_prior_named(const char *name);

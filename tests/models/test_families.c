@@ -149,7 +149,7 @@ TEST(a_wrong_tensor_or_field_is_named)
             json_is_null(shape) ? json_object_del(tensors, name) : json_object_set(tensors, name, shape));
         pel_prior *prior;
         pel_error error = {0};
-        case_prior(&prior, description, faults[i].overrides, INT32_MAX, &error);
+        case_prior(&prior, description, faults[i].overrides, &error);
         if (prior || !strstr(error.message, faults[i].says))
             fail_msg("wanted '%s', got '%s'", faults[i].says, error.message);
         json_decref(changes);

@@ -48,7 +48,7 @@ TEST(every_format_gives_the_same_floats)
 TEST(a_file_cut_anywhere_is_refused)
 {
     for (size_t i = 0; i < PEL_COUNT(CHECKPOINTS); i++) {
-        pel_mapping file;
+        pel_mapped_file file;
         assert_int_equal(pel_map_file(&file, CHECKPOINTS[i], NULL), PEL_OK);
         for (size_t size = 0; size < file.size; size += size < 32 || size + 32 > file.size ? 1 : 13)
             assert_refused(file.bytes, size, size < 32 ? "" : "truncated");
@@ -58,7 +58,7 @@ TEST(a_file_cut_anywhere_is_refused)
 
 TEST(a_flipped_bit_in_a_zip_is_caught)
 {
-    pel_mapping file;
+    pel_mapped_file file;
     assert_int_equal(pel_map_file(&file, FILES "zip2.pt", NULL), PEL_OK);
     char *copy = memcpy(malloc(file.size), file.bytes, file.size);
     *(char *)memmem(copy, file.size, VALUES, sizeof VALUES) ^= 1;
