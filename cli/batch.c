@@ -3,8 +3,6 @@
 #include "job.h"
 #include "record.h"
 
-#include <errno.h>
-
 static bool is_folder(const cli_batch *batch, const char *destination)
 {
     return batch->args.file_count > 1 || g_str_has_suffix(destination, "/") ||
@@ -111,9 +109,8 @@ static pel_status make_folders(const cli_batch *batch, pel_error *err)
 {
     for (size_t kind = 0; kind < CLI_SAMPLE; kind++) {
         const char *folder = batch->destinations[kind];
-        if (folder && is_folder(batch, folder) && g_mkdir_with_parents(folder, 0777) != 0)
-            return cli_blame(
-                err, pel_fail(err, PEL_ERR_FILE, "cannot make this folder: %s", g_strerror(errno)), folder);
+        if (folder && is_folder(batch, folder) && cli_make_folder(folder, err))
+            return err->status;
     }
     return PEL_OK;
 }

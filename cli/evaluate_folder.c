@@ -7,14 +7,6 @@
 
 static const char manifest[] = "experiment.json";
 
-char *cli_evaluation_place(const char *folder, const char *relative)
-{
-    char *path = g_build_filename(folder, relative, NULL);
-    g_autofree char *parent = g_path_get_dirname(path);
-    g_mkdir_with_parents(parent, 0777); /* A failure shows when the file is written. */
-    return path;
-}
-
 static bool exists(const char *folder, const char *relative)
 {
     g_autofree char *path = g_build_filename(folder, relative, NULL);
@@ -29,8 +21,9 @@ static json_t *load(const char *folder, const char *relative)
 
 static pel_status store(const char *folder, const char *relative, json_t *value, pel_error *err)
 {
-    g_autofree char *path = cli_evaluation_place(folder, relative), *text = json_dumps(value, JSON_INDENT(1));
-    return cli_write_file(path, text, strlen(text), err);
+    g_autofree char *path = g_build_filename(folder, relative, NULL),
+                    *text = json_dumps(value, JSON_INDENT(1));
+    return cli_make_folder_for(path, err) ? err->status : cli_write_file(path, text, strlen(text), err);
 }
 
 static pel_status refuse_difference(const char *folder, const char *key, json_t *stored, json_t *wanted,

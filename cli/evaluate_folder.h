@@ -28,7 +28,4 @@ pel_status cli_evaluation_add_row(const char *folder, const cli_case *c, const c
 /* An array of all rows, in no order. */
 json_t *cli_evaluation_rows(const char *folder);
 
-/* The full path of a file in the folder, with the folders above it made. */
-char *cli_evaluation_place(const char *folder, const char *relative);
-
 #endif

@@ -100,11 +100,11 @@ static pel_status keep(const keeper *k, const char *key, const char *part, const
     pel_image saved = *image;
     saved.depth = image->channels == 1 || image->channels == 3 ? depth : PEL_DEPTH_FLOAT;
     g_autofree char *file = file_for(k, part, saved.depth == PEL_DEPTH_FLOAT ? ".npy" : ".png");
-    g_autofree char *path = cli_evaluation_place(k->folder, file);
+    g_autofree char *path = g_build_filename(k->folder, file, NULL);
     json_object_set_new(k->row, key, cli_json_text(file));
     if (!g_str_equal(key, "file") && g_file_test(path, G_FILE_TEST_EXISTS))
         return PEL_OK;
-    if (pel_image_allocate(&saved, k->err) != PEL_OK)
+    if (cli_make_folder_for(path, k->err) || pel_image_allocate(&saved, k->err))
         return k->err->status;
     const double black = range ? range->black : 0;
     const double gain = range ? cli_full_scale(saved.depth) / (range->white - black) : 1;

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib/gstdio.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -101,15 +101,9 @@ static pel_status cannot_write(const char *path, pel_error *err)
     return pel_fail(err, PEL_ERR_FILE, "cannot write %s: %s", path, g_strerror(errno));
 }
 
-static bool make_parent(const char *path)
-{
-    g_autofree char *parent = g_path_get_dirname(path);
-    return g_mkdir_with_parents(parent, 0777) == 0;
-}
-
 static pel_status write_whole(const char *path, const char *text, pel_error *err)
 {
-    return make_parent(path) ? cli_write_file(path, text, strlen(text), err) : cannot_write(path, err);
+    return cli_make_folder_for(path, err) ? err->status : cli_write_file(path, text, strlen(text), err);
 }
 
 static bool has_checksum(int file, const listing *wanted)
@@ -146,7 +140,9 @@ static pel_status download(const char *blob, const cli_repository *r, const list
 {
     g_autofree char *partial = g_strconcat(blob, ".incomplete", NULL),
                     *size = g_format_size((guint64)wanted->size);
-    const int file = make_parent(partial) ? open(partial, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;
+    if (cli_make_folder_for(partial, err))
+        return err->status;
+    const int file = open(partial, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (file < 0)
         return cannot_write(partial, err);
     cli_say("%s %s of %s (%s)", lseek(file, 0, SEEK_END) ? "resuming" : "downloading", wanted->name, r->id,
@@ -167,14 +163,18 @@ static pel_status link_to_blob(const char *link, const listing *wanted, pel_erro
     if (g_file_test(link, G_FILE_TEST_EXISTS))
         return PEL_OK;
     unlink(link); /* It may dangle. */
-    return make_parent(link) && symlink(target->str, link) == 0 ? PEL_OK : cannot_write(link, err);
+    if (cli_make_folder_for(link, err))
+        return err->status;
+    return symlink(target->str, link) == 0 ? PEL_OK : cannot_write(link, err);
 }
 
 /* The lock makes programs that want the same blob take turns, and the later ones find it there. */
 static pel_status store(const char *link, const cli_repository *r, const listing *wanted, pel_error *err)
 {
     g_autofree char *lock_path = g_strdup_printf("%s/%s.lock", r->locks, wanted->etag);
-    const int lock = make_parent(lock_path) ? open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0664) : -1;
+    if (cli_make_folder_for(lock_path, err))
+        return err->status;
+    const int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0664);
     if (lock < 0)
         return cannot_write(lock_path, err);
     if (flock(lock, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {

@@ -1,7 +1,7 @@
 #include "job.h"
 
-#include "common/page.h"
 #include "budget.h"
+#include "common/page.h"
 #include "formats/fits.h"
 #include "progress.h"
 #include "record.h"
@@ -98,6 +98,15 @@ static pel_options options_for(const job *j)
     return options;
 }
 
+/* A report needs bounds and the residual. */
+static pel_options options_to_count(const job *j)
+{
+    pel_options options = options_for(j);
+    if (path_of(j, CLI_REPORT))
+        options.extras.bounds = options.extras.residual = true;
+    return options;
+}
+
 /* Saving holds the results, which are fewer than the job's own planes, and one encoder at a time. */
 static double bytes_to_work(const job *j, const pel_image *input, const pel_options *options)
 {
@@ -116,14 +125,14 @@ static double bytes_to_work(const job *j, const pel_image *input, const pel_opti
 
 static double bytes_for_image(const void *context, const pel_image *input)
 {
-    const pel_options options = options_for(context);
+    const pel_options options = options_to_count(context);
     return bytes_to_work(context, input, &options);
 }
 
 static double bytes_for_crop(const void *context, size_t height, size_t width)
 {
     const job *j = context;
-    pel_options options = options_for(j);
+    pel_options options = options_to_count(j);
     options.problem.crop = (pel_rect){.width = width, .height = height};
     return cli_bytes_for(&j->picture, bytes_to_work(j, &j->picture.image, &options));
 }

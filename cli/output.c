@@ -107,6 +107,20 @@ pel_status cli_write_file(const char *path, const void *bytes, size_t size, pel_
     return failed ? cli_blame(err, err->status, path) : PEL_OK;
 }
 
+pel_status cli_make_folder(const char *folder, pel_error *err)
+{
+    if (g_mkdir_with_parents(folder, 0777) == 0)
+        return PEL_OK;
+    return cli_blame(err, pel_fail(err, PEL_ERR_FILE, "cannot make this folder: %s", g_strerror(errno)),
+                     folder);
+}
+
+pel_status cli_make_folder_for(const char *file, pel_error *err)
+{
+    g_autofree char *folder = g_path_get_dirname(file);
+    return cli_make_folder(folder, err);
+}
+
 struct cli_guard {
     GHashTable *inputs, *outputs; /* Sets of identities. */
 };

@@ -22,6 +22,10 @@ void cli_output_close(cli_output *output);
 /* All four at once. */
 pel_status cli_write_file(const char *path, const void *bytes, size_t size, pel_error *err);
 
+/* With the folders above it. The message names it. */
+pel_status cli_make_folder(const char *folder, pel_error *err);
+pel_status cli_make_folder_for(const char *file, pel_error *err);
+
 /* Keeps a command from writing over its own inputs, or twice to one file, under whatever names. Tell it all
  * the inputs, then claim each output. */
 typedef struct cli_guard cli_guard;

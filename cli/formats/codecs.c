@@ -278,7 +278,11 @@ pel_status cli_codec_encode(GBytes **file, const cli_raster *raster, const char 
     void *bytes;
     size_t size;
     if (vips_image_write_to_buffer(image, format, &bytes, &size, NULL))
-        return fail(err, PEL_ERR_FILE, "cannot be encoded");
+        return fail(
+            err, PEL_ERR_FILE,
+            strstr(vips_error_buffer(), "Unsupported compression")
+                ? "cannot be encoded without libheif's plug-in for it (libheif-plugin-x265 or -aomenc)"
+                : "cannot be encoded");
     *file = g_bytes_new_take(bytes, size);
     return PEL_OK;
 }

@@ -38,7 +38,7 @@ struct pel_weights {
     pel_error error;
     const uint8_t *bytes; /* The whole file. */
     size_t size;
-    bool borrowed;    /* Some tensors point into `bytes`. */
+    bool borrowed;        /* Some tensors point into `bytes`. */
     pel_mapped_file file; /* To be unmapped at the end. */
 
     pel_stored_tensor *tensors; /* Sorted by name once the file has been parsed. */

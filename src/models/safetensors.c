@@ -48,8 +48,8 @@ static void read_entry(pel_weights *w, const char *name, json_t *entry, size_t d
         return;
     }
     pel_stored_tensor t = {.dtype = dtype_named(dtype),
-                    .data = w->bytes + data_start + begin,
-                    .available = (size_t)(end - begin)};
+                           .data = w->bytes + data_start + begin,
+                           .available = (size_t)(end - begin)};
     size_t bytes;
     if (!read_shape(&t, &bytes, shape) || (t.dtype != PEL_NOT_FLOAT && bytes != t.available))
         pel_weights_fail(w, PEL_ERR_FORMAT, "the shape of tensor \"%s\" does not match its %zu bytes", name,

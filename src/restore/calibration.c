@@ -150,7 +150,9 @@ pel_status pel_calibration_load(pel_calibration **out, const char *path, pel_err
 {
     *out = NULL;
     char *text = pel_alloc(LARGEST_FILE + 1, 1);
-    FILE *file = text ? fopen(path, "rbe") : NULL;
+    if (!text)
+        return pel_fail(err, PEL_ERR_MEMORY, "out of memory for the calibration");
+    FILE *file = fopen(path, "rbe");
     const size_t size = file ? fread(text, 1, LARGEST_FILE + 1, file) : 0;
     pel_error cause;
     const pel_status status = !file || ferror(file) ? pel_fail(&cause, PEL_ERR_FILE, "%s", strerror(errno))

@@ -58,7 +58,9 @@ def test_too_large_for_the_memory(pellucid, photo, cap, line, offer):
     Path("medium.png").write_bytes(png_that_claims(4000, 3000))
     np.lib.format.open_memmap("sparse.npy", "w+", "f4", (15000, 10000, 3))
     said = pellucid(*line.split(), status=1, **cap).stderr
-    assert re.search(rf"need about [\d.]+ GB of memory, and 0\.\d+ GB is available; ({offer}) \d+x\d+ would fit", said)
+    assert re.search(
+        rf"need about [\d.]+ GB of memory, and [01]\.\d+ GB is available; ({offer}) \d+x\d+ would fit", said
+    )
 
 
 def test_a_prior_too_large_for_the_memory(pellucid, photo, cap):

@@ -90,7 +90,10 @@ static char *safetensors_file(size_t *size, json_t *tensors)
 /* Gives the weights their own copy of the file that they point into. */
 static void adopt(pel_weights *w, const char *file, size_t size)
 {
-    uint8_t *copy = memcpy(pel_weights_alloc(w, size, 1), file, size);
+    uint8_t *copy = pel_weights_alloc(w, size, 1);
+    if (!copy) /* Building the model will say so. */
+        return;
+    memcpy(copy, file, size);
     for (size_t i = 0; i < w->count; i++)
         w->tensors[i].data = copy + (w->tensors[i].data - w->bytes);
 }

@@ -1,10 +1,15 @@
 /* Whichever allocation fails, a job ends with a clear error, holds nothing, and leaves the prior usable. The
  * linker sends the library's allocations through the function below. */
+#include "models/cases.h"
 #include "restore/scenes.h"
 #include "support/check.h"
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define FILES TESTS_FOLDER "/models/files/"
 
 static atomic_long until_failure = -1;
 
@@ -17,31 +22,45 @@ int __wrap_posix_memalign(void **memory, size_t alignment, size_t size)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* Returns whether the job was long enough to meet the failure. Leaks are for the sanitizers to find. */
-static bool fails_cleanly(long allocation, pel_image y, const pel_prior *prior, const pel_options *options)
+/* Does a job and frees what it gives. On failure it checks that it was given nothing. */
+typedef pel_status job_fn(const void *context, pel_error *err);
+
+/* Leaks are for the sanitizers to find. */
+static void fail_each_allocation_of(job_fn *job, const void *context)
 {
-    pel_result result;
-    pel_error error;
-    until_failure = allocation;
-    const pel_status status =
-        prior ? pel_restore(&result, &y, prior, options, &error) : pel_degrade(&result, &y, options, &error);
-    const bool met = atomic_exchange(&until_failure, -1) < 0;
-    assert_int_equal(status, met ? PEL_ERR_MEMORY : PEL_OK);
-    if (met) {
-        assert_null(result.image.data);
-        assert_non_null(strstr(error.message, "memory"));
+    long allocation = 0;
+    for (bool met = true; met; allocation++) {
+        pel_error error;
+        until_failure = allocation;
+        const pel_status status = job(context, &error);
+        met = atomic_exchange(&until_failure, -1) < 0;
+        if (status != (met ? PEL_ERR_MEMORY : PEL_OK) || (met && !strstr(error.message, "memory")))
+            fail_msg("allocation %ld: status %d, %s", allocation, status, status ? error.message : "");
     }
+    assert_true(allocation > 1);
+}
+
+typedef struct problem {
+    pel_image y;
+    const pel_prior *prior; /* NULL for a simulation. */
+    pel_options options;
+} problem;
+
+static pel_status solve(const void *context, pel_error *err)
+{
+    const problem *p = context;
+    pel_result result;
+    const pel_status status = p->prior ? pel_restore(&result, &p->y, p->prior, &p->options, err)
+                                       : pel_degrade(&result, &p->y, &p->options, err);
+    assert_true(status == PEL_OK || !result.image.data);
     pel_result_free(&result);
-    return met;
+    return status;
 }
 
 static void fail_each_allocation(pel_image y, const pel_prior *prior, pel_options options)
 {
     options.threads = 1;
-    long allocation = 0;
-    while (fails_cleanly(allocation, y, prior, &options))
-        allocation++;
-    assert_true(allocation > 10);
+    fail_each_allocation_of(solve, &(problem){y, prior, options});
 }
 
 TEST(of_a_simulation)
@@ -72,13 +91,24 @@ TEST(of_the_assessment_and_the_solves)
 
 TEST(of_every_method)
 {
+    pel_prior *small;
+    pel_result result;
+    const pel_image y = leaves(8, 8, 1);
+    const pel_options warm_up = options_of("blur disk:1 boundary periodic noise 0.02 method dps calls 2");
+    assert_int_equal(pel_prior_load(&small, FILES "drunet.safetensors",
+                                    &(pel_prior_options){PEL_PRECISION_EXACT, PEL_DEVICE_CPU, .threads = 1},
+                                    NULL),
+                     PEL_OK);
+    assert_int_equal(pel_restore(&result, &y, small, &warm_up, NULL), PEL_OK); /* Packs the weights. */
+    pel_result_free(&result);
     for (pel_method method = PEL_METHOD_IMEX; method <= PEL_METHOD_PC; method++) {
         pel_options options = options_of("blur disk:1 boundary periodic noise 0.02 preset paper calls 10");
         options.sampling.method = method;
         const bool needs_gradient = method == PEL_METHOD_DPS || method == PEL_METHOD_MGPS;
-        if (!needs_gradient)
-            fail_each_allocation(leaves(8, 8, 1), idle_prior(), options);
+        options.sampling.calls = method == PEL_METHOD_DPS ? 2 : 10;
+        fail_each_allocation(leaves(8, 8, 1), needs_gradient ? small : idle_prior(), options);
     }
+    pel_prior_free(small);
 }
 
 TEST(of_the_built_in_prior)
@@ -90,13 +120,133 @@ TEST(of_the_built_in_prior)
     fail_each_allocation(leaves(8, 8, 1), builtin_prior(), options);
 }
 
+TEST(of_samples)
+{
+    fail_each_allocation(leaves(6, 6, 1), idle_prior(),
+                         options_of("blur disk:1 boundary periodic noise 0.05 samples 2"));
+}
+
+/* With the first call, which packs the weights. */
+static pel_status call_once(pel_prior *prior, pel_error *err)
+{
+    pel_run run = pel_run_begin(1);
+    const pel_vec z = pel_vec_new(&run, (pel_shape){1, 3, 2, 2}), x = pel_vec_like(z);
+    pel_vec_noise(z, 1);
+    prior->ops->denoise(prior, x, z, 0.5, PEL_KEEP_VARIANCE);
+    const pel_status status = pel_run_end(&run, err);
+    pel_prior_free(prior);
+    return status;
+}
+
+static pel_status load_prior(const void *path, pel_error *err)
+{
+    pel_prior *prior;
+    const pel_status status =
+        pel_prior_load(&prior, path, &(pel_prior_options){.device = PEL_DEVICE_CPU, .threads = 1}, err);
+    assert_true((status == PEL_OK) == (prior != NULL));
+    return prior ? call_once(prior, err) : status;
+}
+
+static pel_status parse_weights(const void *path, pel_error *err)
+{
+    pel_weights *weights;
+    const pel_status status = pel_weights_open(&weights, path, err);
+    assert_true((status == PEL_OK) == (weights != NULL));
+    pel_weights_close(weights);
+    return status;
+}
+
+static pel_status build_case(const void *description, pel_error *err)
+{
+    pel_prior *prior;
+    return case_prior(&prior, description, NULL, err) ? err->status : call_once(prior, err);
+}
+
+TEST(of_loading_a_prior)
+{
+    fail_each_allocation_of(load_prior, NULL);
+    fail_each_allocation_of(load_prior, FILES "drunet.safetensors");
+    fail_each_allocation_of(load_prior, FILES "drunet.pt");
+    const char *const files[] = {FILES "legacy2.pt", FILES "legacy4.pt", FILES "zip2.pt", FILES "zip4.pt"};
+    for (size_t i = 0; i < PEL_COUNT(files); i++)
+        fail_each_allocation_of(parse_weights, files[i]);
+    for (const char *const *name = (const char *const[]){"adm_small", "diffusers_grey", NULL}; *name;
+         name++) {
+        json_t *description = case_load(*name);
+        fail_each_allocation_of(build_case, description);
+        json_decref(description);
+    }
+}
+
+static pel_status calibrate(const void *context, pel_error *err)
+{
+    const problem *p = context;
+    pel_calibrator *calibrator;
+    pel_calibration *fitted = NULL;
+    pel_status status = pel_calibrator_create(&calibrator, p->prior, &p->options, 4, 4, err);
+    for (int i = 0; i < 4 && status == PEL_OK; i++)
+        status = pel_calibrator_add(calibrator, &p->y, err);
+    if (status == PEL_OK)
+        status = pel_calibrator_fit(&fitted, calibrator, err);
+    assert_true((status == PEL_OK) == (fitted != NULL));
+    pel_calibration_free(fitted);
+    pel_calibrator_free(calibrator);
+    return status;
+}
+
+static pel_status load_calibration(const void *path, pel_error *err)
+{
+    pel_calibration *calibration;
+    const pel_status status = pel_calibration_load(&calibration, path, err);
+    assert_true((status == PEL_OK) == (calibration != NULL));
+    pel_calibration_free(calibration);
+    return status;
+}
+
+TEST(of_a_calibration)
+{
+    fail_each_allocation_of(calibrate,
+                            &(problem){leaves(16, 16, 1), idle_prior(), options_of("noise 0.05 threads 1")});
+
+    char path[] = "/tmp/pellucid-test-XXXXXX";
+    FILE *file = fdopen(mkstemp(path), "w");
+    assert_true(file && fputs(builtin_prior()->calibration, file) >= 0 && fclose(file) == 0);
+    fail_each_allocation_of(load_calibration, path);
+    remove(path);
+}
+
+static pel_status run_trial(const void *task, pel_error *err)
+{
+    float values[16 * 16];
+    for (size_t i = 0; i < PEL_COUNT(values); i++)
+        values[i] = (float)i;
+    const pel_image picture = {values, 16, 16, 1, PEL_DEPTH_8, false};
+    const pel_options options = options_of("calls 2 threads 1");
+    pel_measurement measurement;
+    pel_trial trial = {0};
+    pel_status status =
+        pel_measure(&measurement, &picture, &options, &(pel_protocol){task, "a", .blur_scale = 0.1}, err);
+    if (status == PEL_OK)
+        status = pel_trial_run(&trial, &measurement, idle_prior(), &options, NULL, err);
+    assert_true(status == PEL_OK || !trial.result.image.data);
+    pel_result_free(&trial.result);
+    pel_measurement_free(&measurement);
+    return status;
+}
+
+TEST(of_an_experiment_and_its_scores)
+{
+    fail_each_allocation_of(run_trial, "motion");
+    fail_each_allocation_of(run_trial, "box");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(of_a_simulation),
-        cmocka_unit_test(of_the_assessment_and_the_solves),
-        cmocka_unit_test(of_every_method),
-        cmocka_unit_test(of_the_built_in_prior),
+        cmocka_unit_test(of_a_simulation),  cmocka_unit_test(of_the_assessment_and_the_solves),
+        cmocka_unit_test(of_every_method),  cmocka_unit_test(of_the_built_in_prior),
+        cmocka_unit_test(of_samples),       cmocka_unit_test(of_loading_a_prior),
+        cmocka_unit_test(of_a_calibration), cmocka_unit_test(of_an_experiment_and_its_scores),
     };
     return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
 }
