@@ -61,9 +61,12 @@ static int run(int argc, char **argv)
 }
 
 /* No file has a name until it is whole, so ending here leaves none behind. */
-static void end_on_fatal_error(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level,
-                               const char *message, G_GNUC_UNUSED void *context)
+static void end_on_fatal_error(const char *domain, GLogLevelFlags level, const char *message, void *context)
 {
+    if (!(level & G_LOG_LEVEL_ERROR)) {
+        g_log_default_handler(domain, level, message, context);
+        return;
+    }
     fprintf(stderr, "pellucid: %s\n", strstr(message, "failed to allocate") ? "out of memory" : message);
     _exit(CLI_FAILED);
 }
@@ -72,7 +75,7 @@ static void end_on_fatal_error(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED G
  */
 static void prepare_for_scarce_memory(void)
 {
-    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, end_on_fatal_error, NULL);
+    g_log_set_default_handler(end_on_fatal_error, NULL);
     json_set_alloc_funcs(g_malloc, g_free);
 #ifdef M_ARENA_MAX
     struct rlimit addresses; /* Each thread's own arena would take 64 MB of them. */

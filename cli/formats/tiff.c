@@ -4,6 +4,7 @@
 #include "formats/tiff_common.h"
 #include "messages.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 /* Where a page lies in the file, and which of its images it is. */
@@ -28,8 +29,12 @@ bool cli_tiff_recognise(const void *bytes, size_t size)
     return false;
 }
 
+/* libtiff fails in the same way whatever the cause, which only errno can tell. */
 static pel_status damaged(pel_error *err)
 {
+    if (errno == ENOMEM || errno == EIO)
+        return pel_fail(err, errno == ENOMEM ? PEL_ERR_MEMORY : PEL_ERR_FILE, "cannot be read: %s",
+                        g_strerror(errno));
     return pel_fail(err, PEL_ERR_FORMAT, "is damaged or cut short");
 }
 
@@ -93,6 +98,7 @@ static pel_status list_pages(GArray *places, TIFF *tiff, pel_error *err)
 pel_status cli_tiff_open(cli_tiff_pages **pages, const char *path, pel_error *err)
 {
     silence();
+    errno = 0;
     TIFF *tiff = TIFFOpen(path, "rm"); /* Unmapped: a stack may be larger than the memory. */
     if (!tiff)
         return damaged(err);
@@ -111,6 +117,7 @@ pel_status cli_tiff_turn_to(cli_tiff_pages *pages, size_t page, pel_error *err)
 {
     const place p = g_array_index(pages->places, place, page);
     pages->index = p.index;
+    errno = 0;
     silence(); /* libvips installs its own handlers. */
     return TIFFSetSubDirectory(pages->tiff, p.offset) ? PEL_OK : damaged(err);
 }
