@@ -7,6 +7,8 @@ CMAKE_FLAGS ?=
 
 PYTHON := $(VENV)/bin/python
 GENERATOR = $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja)
+# Under sudo the user still does the building, or $(BUILD) would be left with files that only root can change.
+AS_OWNER = $(if $(filter $(shell stat -c %U .),$(SUDO_USER)),sudo -H -u $(SUDO_USER))
 
 .PHONY: all cuda demo test test-python test-install wheel deb lint format installable install clean configure
 .NOTPARALLEL:
@@ -63,7 +65,8 @@ installable: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target installable
 
 # Without ldconfig, programs would not find the new library in /usr/local/lib.
-install: installable
+install:
+	@$(AS_OWNER) $(MAKE) --no-print-directory installable $(MAKEOVERRIDES)
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
 	@if [ "$$(id -u)" = 0 ] && [ -z "$(DESTDIR)" ] && [ -w /etc ]; then PATH=$$PATH:/sbin ldconfig; fi
 
