@@ -28,6 +28,7 @@ PEL_INLINE float pel_daps_series(float u)
     X(SUM3, p * a + q * b + r * c) \
     X(SUM4, p * a + q * b + r * c + s * d) \
     X(PRODUCT, a * b) \
+    X(ADD_PRODUCT, a + b * c) \
     X(QUOTIENT, a / (p * b + q)) \
     X(ROOT, sqrtf(a)) \
     X(CLAMP, pel_clampf(a, p, q)) \
@@ -53,6 +54,7 @@ PEL_INLINE float pel_daps_series(float u)
     X(DECODE, pel_srgb_decode(0.5F * a + 0.5F)) \
     X(DECODE_SLOPE, 25 * (pel_srgb_decode(0.5F * a + 0.51F) - pel_srgb_decode(0.5F * a + 0.49F))) \
     X(ENCODE, 2 * pel_srgb_encode(a) - 1) \
+    X(LIGHT_DIFFERENCE, pel_srgb_decode(0.5F * a + 0.5F) - pel_srgb_decode(0.5F * (a - b) + 0.5F)) \
     /* For the baselines (samplers/baseline.h). */ \
     X(TIMES_EXP, a * pel_expf(p * b + q)) \
     X(CLAMP_GRADIENT, fabsf(b) <= p ? a : 0.F) \

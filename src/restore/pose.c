@@ -2,6 +2,7 @@
 #include "base/filter.h"
 #include "operators/operators.h"
 #include "restore/contrast.h"
+#include "restore/linear_light.h"
 #include "restore/mask.h"
 #include "restore/mirror.h"
 #include "restore/restoration.h"
@@ -65,42 +66,19 @@ void pel_restoration_residual(const pel_restoration *r, pel_vec residual, pel_ve
 {
     if (r->counts.span) {
         pel_counts_residual(residual, r->optics, r->y, x, &r->counts);
-        return;
-    }
-    if (r->job.problem->light == PEL_LIGHT_LINEAR) {
-        const pel_mark mark = pel_run_mark(x.run);
-        const pel_vec light = pel_vec_like(x);
-        PEL_MAP(light, DECODE, .a = x);
-        pel_linop_forward(r->optics, residual, light);
-        PEL_MAP(residual, ENCODE, .a = residual);
-        pel_run_release(x.run, mark);
+    } else if (r->damping.data) {
+        pel_light_residual(residual, r->optics, r->y, x);
     } else {
         pel_linop_forward(r->optics, residual, x);
+        pel_vec_combine(residual, 1, r->y, -1, residual);
     }
-    pel_vec_combine(residual, 1, r->y, -1, residual);
-}
-
-/* The solve is linear, so it gets the measurement that a blur of the stored values would have made, were x
- * right: y' = A x + (y - encode(A decode(x))) */
-static void linearise(pel_restoration *r, pel_vec x)
-{
-    pel_solver *solver = &r->posterior.solver;
-    const pel_mark mark = pel_run_mark(x.run);
-    const pel_vec residual = pel_vec_like(solver->y);
-    pel_restoration_residual(r, residual, x);
-    pel_linop_forward(r->optics, solver->y, x);
-    pel_vec_combine(solver->y, 1, solver->y, 1, residual);
-    if (r->weights.data)
-        pel_vec_multiply(solver->y, solver->y, r->weights);
-    pel_run_release(x.run, mark);
-    pel_solver_reload(solver);
 }
 
 static void observe(pel_posterior *p, pel_vec x)
 {
     pel_restoration *r = p->context;
-    if (r->job.problem->light == PEL_LIGHT_LINEAR && p->calls < p->planned_calls)
-        linearise(r, x);
+    if (r->damping.data && p->calls < p->planned_calls)
+        pel_light_linearise(&p->solver, r->optics, r->y, x, r->damping, r->weights);
     if (r->counts.span && p->calls < p->planned_calls)
         pel_counts_linearise(&p->solver, r->y, x, &r->counts);
     if (pel_restoration_report(r, &x))
@@ -125,6 +103,9 @@ static void pose_imaging(pel_restoration *r)
         r->left = pel_blur_margin(job->kernel.shape.w);
     }
     r->y = pel_vec_on_device(job->image);
+    if (p->light == PEL_LIGHT_LINEAR)
+        r->damping =
+            pel_light_damping(r->y, (job->kernel.shape.h + job->kernel.shape.w) / (4 * p->scale) + 1);
     r->unit = (p->white - p->black) / 2;
     r->a = r->optics = pel_imaging(&job->run, measured, job->kernel, boundary, p->scale, (pel_vec){0});
     const pel_vec weights = job->known.data ? job->known : r->highlights.weights;
@@ -167,7 +148,7 @@ void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
     if (!pel_run_ok(&job->run))
         return;
 
-    const bool changing = job->problem->light == PEL_LIGHT_LINEAR || r->counts.span;
+    const bool changing = r->damping.data || r->counts.span;
     const pel_vec y = changing || r->highlights.weights.data ? pel_vec_clone(r->y) : r->y;
     if (r->highlights.weights.data)
         pel_vec_multiply(y, y, r->weights);

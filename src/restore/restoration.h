@@ -12,12 +12,14 @@ typedef struct pel_restoration {
     double unit;  /* What 1 in `y` or `sigma` is in the input's own units. */
     bool inexact; /* It was raised to cover correlated noise or an error in the kernel, */
     bool misfit;  /* and here only the kernel can be to blame. */
+    bool no_blur; /* A blur was to be fitted, and none of its shape was found. */
     pel_highlights highlights;
     pel_counts counts;
 
     /* On the prior's back end. */
     pel_vec y;
     pel_vec weights;         /* Of each measured value. No data: all are 1. */
+    pel_vec damping;         /* Only for a blur in linear light. */
     const pel_linop *optics; /* Blur and scale, or the caller's operator. */
     const pel_linop *a;      /* The optics, then the weights. */
 

@@ -58,19 +58,46 @@ typedef struct leftover {
     double excess; /* Its strongest part, over what chance and an honest restoration could leave there. */
 } leftover;
 
+/* The strongest part of a spectrum that the kernel does not pass, over what chance could put there for noise
+ * of variance 1. */
+static double strongest_part(const pel_restoration *r, pel_periodogram p)
+{
+    if (r->job.kernel.data)
+        forget_passed(p.power, r->job.kernel, r->job.problem->scale);
+    const double broad = local_power(p.power, 5, 1) / fmax(1.05 * chance_limit(5, p.count), 1.55);
+    const double narrow = local_power(p.power, 2, 1) / fmax(1.05 * chance_limit(2, p.count), 2.3);
+    return fmax(broad, narrow);
+}
+
+static pel_periodogram spectrum_of(pel_vec residual)
+{
+    return pel_periodogram_of(residual, 256, 4, 0.1);
+}
+
+/* decode(y) - decode(y - residual). In stored values, the curve would spread an error of the restoration over
+ * the frequencies that the blur erased. In light, only a wrong kernel reaches them. */
+static pel_vec in_light(const pel_restoration *r, pel_vec residual)
+{
+    const pel_vec light = pel_vec_like(residual);
+    PEL_MAP(light, LIGHT_DIFFERENCE, .a = r->y, .b = residual);
+    return light;
+}
+
 static leftover measure(const pel_restoration *r, pel_vec residual)
 {
     const pel_mark mark = pel_run_mark(residual.run);
     const double measured =
         r->weights.data ? pel_vec_dot(r->weights, r->weights) / (double)pel_vec_size(r->weights) : 1;
-    const double variance = r->sigma * r->sigma * measured;
-    const pel_periodogram p = pel_periodogram_of(residual, 256, 4, 0.1);
-    const double typical = local_power(p.power, 5, 0.5);
-    if (r->job.kernel.data)
-        forget_passed(p.power, r->job.kernel, r->job.problem->scale);
-    const double broad = local_power(p.power, 5, 1) / fmax(1.05 * chance_limit(5, p.count), 1.55);
-    const double narrow = local_power(p.power, 2, 1) / fmax(1.05 * chance_limit(2, p.count), 2.3);
-    const leftover left = {typical / variance, fmax(broad, narrow) / variance};
+    pel_periodogram p = spectrum_of(residual);
+    double median = local_power(p.power, 5, 0.5);
+    const double typical = median / (r->sigma * r->sigma * measured);
+    if (r->damping.data) {
+        p = spectrum_of(in_light(r, residual));
+        median = local_power(p.power, 5, 0.5);
+    }
+    /* The prior's last call leaves a residual of its own, however little noise there is. */
+    const double allowed = 1 + pow(0.002 / r->sigma, 2);
+    const leftover left = {typical, median > 0 ? typical * strongest_part(r, p) / (median * allowed) : 0};
     pel_run_release(residual.run, mark);
     return left;
 }
@@ -103,12 +130,17 @@ void pel_restoration_judge(pel_restoration *r, pel_vec residual)
     const bool blurred = r->job.kernel.data != NULL,
                stated = !isnan(given->noise) || !isnan(given->photons.gain);
     const leftover left = measure(r, residual);
-    /* Correlated noise, rounding alone, and what highlights leave
-                                               behind, have spectra of their own. */
+    /* Correlated noise, rounding alone, and what linear light and highlights leave behind, have spectra of
+     * their own. */
     const bool rounded = r->sigma < 1.5 * pel_job_rounding(&r->job);
-    const double tolerated = r->inexact || rounded || r->highlights.lights.data ? 2.5 : 1;
+    const double tolerated = r->inexact || rounded || r->damping.data || r->highlights.lights.data ? 2.5 : 1;
 
-    if (stated && understated(r, left))
+    if (r->no_blur)
+        conclude(result, PEL_VERDICT_KERNEL,
+                 "No blur of this shape was found, so little was sharpened. Try disk:auto for bad focus, "
+                 "line:auto "
+                 "for a straight smear, or the kernel itself for a shake.");
+    else if (stated && understated(r, left))
         conclude(result, PEL_VERDICT_NOISIER,
                  "The picture is noisier than stated, so noise may have been sharpened. State more noise, or "
                  "leave it to be estimated.");
@@ -119,12 +151,13 @@ void pel_restoration_judge(pel_restoration *r, pel_vec residual)
                        "turned, or there is more noise than stated. Try a smaller or rotated kernel, or "
                        "leave the noise to be estimated."
                      : "The picture has detail that this blur would have erased, so the kernel is too wide, "
-                       "turned or inexact. Try a smaller or rotated one, or have its size fitted with auto.");
+                       "turned or inexact, or a strong tone curve was applied after the blur. Try a smaller "
+                       "or rotated kernel, or have its size fitted with auto.");
     else if (stated && blurred && left.typical < 0.25)
         conclude(result, PEL_VERDICT_CLEANER,
                  "The picture is cleaner than stated, so the result may be softer than it need be. Leave the "
                  "noise to be estimated.");
     else
         conclude(result, PEL_VERDICT_OK,
-                 "What the result leaves unexplained looks like noise of the assumed level.");
+                 "The settings fit the picture: what the result leaves unexplained looks like noise.");
 }
