@@ -1,4 +1,6 @@
 /* Settles what the caller left open. Noise is on [-1, 1] here, which is twice a fraction of full scale. */
+#include "base/memory.h"
+#include "operators/margin.h"
 #include "restore/blur_fit.h"
 #include "restore/kernel.h"
 #include "restore/light.h"
@@ -26,7 +28,8 @@ static void merge_equal_channels(pel_job *job)
 /* What the picture shows of how it was taken. */
 typedef struct evidence {
     pel_noise noise;
-    bool camera; /* Its noise was demosaiced or compressed. */
+    bool camera;  /* Its noise was demosaiced or compressed. */
+    bool no_blur; /* The best fit is too small to be one. */
 
     /* For a blur whose spectrum can be seen. Otherwise the side of the band is 0. */
     pel_vec picture; /* Without holes or clipped patches, */
@@ -147,6 +150,7 @@ static void fit_blur(pel_job *job, evidence *e)
     take_kernel(job, e);
     settle_light(job, e);
     p->blur = pel_refine_blur(in_light(e->picture, p->light == PEL_LIGHT_LINEAR), p->blur);
+    e->no_blur = p->blur.size < pel_least_blur(p->blur.kind);
     pel_note(job, "blur: fitted as %s", pel_blur_format(&p->blur).text);
 }
 
@@ -186,7 +190,8 @@ static double estimated_sigma(pel_restoration *r, const evidence *e)
         r->misfit = unexplained > fmax(3 * e->noise.coarse, 2 * 0.035);
         return allowance(unexplained);
     }
-    if (e->band.side && unexplained > 4 * fmax(white, pel_job_rounding(job)) + 2 * 0.003) {
+    if (e->band.side && unexplained > 4 * fmax(white, pel_job_rounding(job)) + 2 * 0.003 &&
+        pel_floor_stands_out(&e->band, &e->spectrum, job->kernel)) {
         pel_note(job, "noise: raised, because the picture has detail that this kernel would have erased");
         r->inexact = r->misfit = true;
         return allowance(unexplained);
@@ -200,6 +205,19 @@ static double estimated_sigma(pel_restoration *r, const evidence *e)
     return white;
 }
 
+/* The fast preset's iterative solves, and its correction for linear light, fail below these levels, which are
+ * about an 8-bit file's rounding. */
+static double least_solvable_sigma(const pel_job *job)
+{
+    if (!job->kernel.data || !pel_is_fast(&job->options->sampling))
+        return 0;
+    if (job->problem->scale > 1 || job->problem->light == PEL_LIGHT_LINEAR)
+        return 2 * 0.001;
+    return job->known.data || pel_max(job->kernel.shape.h, job->kernel.shape.w) > PEL_THICKEST_MARGIN * 3 / 4
+               ? 2 * 0.0005
+               : 0;
+}
+
 static void settle_noise(pel_restoration *r, const evidence *e)
 {
     pel_job *job = &r->job;
@@ -211,9 +229,12 @@ static void settle_noise(pel_restoration *r, const evidence *e)
             p->noise = 0; /* Someone who removes a scratch does not want the grain touched. */
         pel_note(job, "noise: estimated at %.2g of full scale", p->noise);
     }
-    r->sigma = inverted ? fmax(2 * p->noise, pel_job_rounding(job)) : 2 * p->noise;
+    const double rounding = inverted ? pel_job_rounding(job) : 0;
+    r->sigma = fmax(2 * p->noise, fmax(rounding, least_solvable_sigma(job)));
     if (r->sigma > 2 * p->noise)
-        pel_note(job, "noise: raised to %.2g, the level of the input's own rounding", r->sigma / 2);
+        pel_note(job, "noise: raised to %.2g, %s", r->sigma / 2,
+                 r->sigma == rounding ? "the level of the input's own rounding"
+                                      : "below which this problem's solve is unstable");
     p->noise = r->sigma / 2;
 }
 
@@ -256,6 +277,8 @@ void pel_restoration_assess(pel_restoration *r)
     if (p->custom.height)
         return;
     merge_equal_channels(job);
+    if (!blurred && p->scale == 1 && !job->known.data && isnan(p->noise))
+        pel_note(job, "no blur, scale or mask was given, so the job is denoising");
 
     evidence e = {0};
     if (isnan(p->noise) || p->light == PEL_LIGHT_AUTO || pel_photons_stated(p))
@@ -269,6 +292,7 @@ void pel_restoration_assess(pel_restoration *r)
         settle_blur(job, &e);
     else
         e.camera = looks_like_camera(job, &e.noise);
+    r->no_blur = e.no_blur;
     if (!photons)
         settle_noise(r, &e);
     keep_only_the_kernel(job, mark);

@@ -28,12 +28,17 @@ static double misfit_of(pel_run *run, const pel_band *band, const pel_blur *blur
     return misfit;
 }
 
+double pel_least_blur(pel_blur_kind kind)
+{
+    return kind == PEL_BLUR_LINE ? 3 : kind == PEL_BLUR_DISK ? 1 : 0.5;
+}
+
 /* Sizes in steps that move a zero by well under the gap to the next, and angles that move a line's ends by a
  * pixel. */
 static size_t lay_grid(candidate *grid, pel_blur_kind kind, size_t side)
 {
     const bool line = kind == PEL_BLUR_LINE;
-    const double least = line ? 3 : kind == PEL_BLUR_DISK ? 1 : 0.5, ratio = line ? 1.12 : 1.04;
+    const double least = pel_least_blur(kind), ratio = line ? 1.12 : 1.04;
     const double most = (double)side / (line ? 2.5 : kind == PEL_BLUR_DISK ? 5 : 12);
     size_t count = 0;
     for (int step = 0; least * pow(ratio, step) <= most; step++) {

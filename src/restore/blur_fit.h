@@ -12,4 +12,7 @@ pel_blur pel_find_blur(pel_vec image, pel_blur_kind kind);
 /* Improves on a blur that is about right. */
 pel_blur pel_refine_blur(pel_vec image, pel_blur blur);
 
+/* The least size that the search can tell from a sharp picture. */
+double pel_least_blur(pel_blur_kind kind);
+
 #endif

@@ -94,7 +94,8 @@ static void normalise(pel_job *job, pel_vec plane)
         pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the kernel is all zero");
     if (fabs(sum) < 0.01 * norm)
         pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the kernel's values add up to zero, so it is not a blur");
-    if (fabs(sum - 1) > 1e-4)
+    if (fabs(sum - 1) > 1e-4 &&
+        job->problem->blur.kernel.depth == PEL_DEPTH_FLOAT) /* Integers never sum to 1. */
         pel_note(job, "kernel: divided by its sum, %.6g", sum);
     pel_vec_scale(plane, 1 / sum, plane);
 }
@@ -215,6 +216,9 @@ pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours)
         pel_run_fail(&job->run, PEL_ERR_SHAPE, "the kernel is empty");
         return (pel_vec){0};
     }
+    if (given->height > job->input->height && given->width > job->input->width &&
+        given->depth != PEL_DEPTH_FLOAT)
+        pel_note(job, "kernel: is a larger picture than the input; are the two swapped?");
     const pel_vec kernel = unwrap(job, read_kernel(job, given, colours));
     for (size_t i = 0; i < kernel.shape.c; i++) {
         remove_background(job, pel_vec_plane(kernel, i));

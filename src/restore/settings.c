@@ -64,8 +64,8 @@ static const entry table[] = {
     {{"blur", "KERNEL", "gaussian:SD, disk:RADIUS, line:LENGTH,DEGREES, or a kernel file; "
       "auto in place of the numbers fits them", PROBLEM},
      IN(problem.blur, BLUR),
-     .expected = "gaussian:SD, disk:RADIUS or line:LENGTH,DEGREES with a size above 0, one of those with "
-                 "auto after the colon, or random-shake"},
+     .expected = "gaussian:SD, disk:RADIUS or line:LENGTH,DEGREES with a size above 0, or one of those as "
+                 "in disk:auto (or random-shake, to simulate)"},
     {{"scale", "N", "the measurement is N times smaller than the scene (bicubic)", PROBLEM},
      IN(problem.scale, SIZE), .least = 1, .most = PEL_MAX_SCALE},
     {{"noise", "SD", "white noise, as a fraction of full scale, such as 0.02 or 5/255", PROBLEM},

@@ -82,6 +82,39 @@ TEST(linear_light_is_recognised_and_pays)
                      PEL_LIGHT_STORED);
 }
 
+TEST(the_right_kernel_passes_in_linear_light)
+{
+    const pel_image x = scaled(leaves(96, 96, 1), 1.3, -0.25, PEL_DEPTH_FLOAT);
+    for (size_t i = 0; i < values_in(x); i++)
+        x.data[i] = pel_clampf(x.data[i], 0.03F, 0.95F);
+    const pel_image y = degraded(x, options_of("blur line:11,30 noise 0.004 light linear"));
+    assert_int_equal(restored(y, options_of("blur line:11,30 light linear"))->verdict, PEL_VERDICT_OK);
+    assert_int_equal(restored(y, options_of("blur line:11,60 light linear"))->verdict, PEL_VERDICT_KERNEL);
+}
+
+TEST(stating_a_mirror_boundary_pays_at_low_noise)
+{
+    const pel_image x = leaves(64, 64, 1), y = degraded(x, options_of("blur line:15,30 noise 0.001"));
+    assert_at_most(psnr(restored(y, options_of("blur line:15,30 noise 0.001"))->image, x) + 0.5,
+                   psnr(restored(y, options_of("blur line:15,30 noise 0.001 boundary mirror"))->image, x));
+}
+
+TEST(no_noise_is_no_worse_than_a_little)
+{
+    static const char *const problems[] = {"blur line:11,30", "blur disk:3", "blur line:11,30 scale 2",
+                                           "blur disk:3 light linear"};
+    const pel_image x = leaves(96, 96, 1);
+    for (size_t i = 0; i < PEL_COUNT(problems); i++) {
+        pel_options options = options_of(problems[i]);
+        const pel_image y = degraded(x, options);
+        assert_int_equal(restored(y, options)->verdict, PEL_VERDICT_OK);
+        options.problem.noise = 0.002;
+        const double cautious = psnr(restored(y, options)->image, x);
+        options.problem.noise = 0;
+        assert_at_most(cautious - 0.5, psnr(restored(y, options)->image, x));
+    }
+}
+
 TEST(a_camera_s_noise_is_allowed_for)
 {
     const pel_image x = leaves(96, 96, 3), y = degraded(x, options_of("blur disk:3 camera true"));
@@ -102,6 +135,14 @@ TEST(blurs_are_fitted)
         assert_near(found.size / truth.problem.blur.size, 1, found.kind == PEL_BLUR_GAUSSIAN ? 0.15 : 0.04);
         assert_near(found.angle, truth.problem.blur.angle, 2);
     }
+}
+
+TEST(a_fit_that_finds_no_blur_says_so)
+{
+    const pel_result *result =
+        restored(degraded(leaves(96, 96, 1), options_of("noise 0.01")), options_of("blur line:auto"));
+    assert_int_equal(result->verdict, PEL_VERDICT_KERNEL);
+    assert_non_null(strstr(result->advice, "No blur of this shape"));
 }
 
 TEST(the_verdict_names_what_is_wrong)
@@ -180,7 +221,11 @@ int main(void)
         cmocka_unit_test(a_jpeg_is_recognised_until_noise_covers_it),
         cmocka_unit_test(linear_light_is_recognised_and_pays),
         cmocka_unit_test(a_camera_s_noise_is_allowed_for),
+        cmocka_unit_test(the_right_kernel_passes_in_linear_light),
+        cmocka_unit_test(stating_a_mirror_boundary_pays_at_low_noise),
+        cmocka_unit_test(no_noise_is_no_worse_than_a_little),
         cmocka_unit_test(blurs_are_fitted),
+        cmocka_unit_test(a_fit_that_finds_no_blur_says_so),
         cmocka_unit_test(the_verdict_names_what_is_wrong),
         cmocka_unit_test(a_lamp_survives_and_does_not_ring),
         cmocka_unit_test(photon_counts_keep_their_flux_and_lose_their_hot_pixels),
