@@ -48,7 +48,7 @@ void pel_restoration_residual(const pel_restoration *r, pel_vec residual, pel_ve
 /* Calls the progress callback, with an estimate or NULL. Returns whether that asked to cancel. */
 bool pel_restoration_report(pel_restoration *r, const pel_vec *estimate);
 
-/* From one image in the operator's domain to an image for the caller. */
+/* From one image in the operator's domain, or cut to the frame already, to an image for the caller. */
 void pel_restoration_export(pel_restoration *r, pel_image *out, pel_vec x);
 
 #endif

@@ -63,10 +63,11 @@ void pel_restoration_export(pel_restoration *r, pel_image *out, pel_vec x)
     pel_job *job = &r->job;
     const size_t scale = job->problem->scale;
     const pel_mark mark = pel_run_mark(&job->run);
-    pel_rect part = {r->left, r->top, r->frame.w, r->frame.h};
+    const bool framed = pel_vec_size(x) == pel_shape_size(r->frame); /* As bounds are. */
+    pel_rect part = {framed ? 0 : r->left, framed ? 0 : r->top, r->frame.w, r->frame.h};
     if (r->highlights.lights.data) { /* x + lights (white - x) */
         const pel_vec lit = pel_vec_host(&job->run, r->frame);
-        pel_vec_window(lit, pel_vec_on_host(x), (ptrdiff_t)r->top, (ptrdiff_t)r->left, PEL_EDGE_ZERO);
+        pel_vec_window(lit, pel_vec_on_host(x), (ptrdiff_t)part.y, (ptrdiff_t)part.x, PEL_EDGE_ZERO);
         PEL_MAP(lit, BLEND, .a = lit, .b = r->highlights.lights, .p = 1);
         x = lit;
         part.x = part.y = 0;

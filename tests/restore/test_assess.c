@@ -115,6 +115,21 @@ TEST(no_noise_is_no_worse_than_a_little)
     }
 }
 
+TEST(bounds_lie_where_the_frame_does)
+{
+    const pel_image x = leaves(96, 96, 1), y = degraded(x, options_of("blur disk:4 noise 0.01"));
+    pel_options options = options_of("blur disk:4");
+    options.extras.bounds = true;
+    const pel_result *result = restored(y, options);
+    double covered = 0;
+    for (size_t i = 0; i < values_in(x); i++) {
+        assert_true(result->lower.data[i] <= result->image.data[i] &&
+                    result->image.data[i] <= result->upper.data[i]);
+        covered += result->lower.data[i] <= x.data[i] && x.data[i] <= result->upper.data[i];
+    }
+    assert_at_most(0.8, covered / (double)values_in(x));
+}
+
 TEST(a_camera_s_noise_is_allowed_for)
 {
     const pel_image x = leaves(96, 96, 3), y = degraded(x, options_of("blur disk:3 camera true"));
@@ -224,6 +239,7 @@ int main(void)
         cmocka_unit_test(the_right_kernel_passes_in_linear_light),
         cmocka_unit_test(stating_a_mirror_boundary_pays_at_low_noise),
         cmocka_unit_test(no_noise_is_no_worse_than_a_little),
+        cmocka_unit_test(bounds_lie_where_the_frame_does),
         cmocka_unit_test(blurs_are_fitted),
         cmocka_unit_test(a_fit_that_finds_no_blur_says_so),
         cmocka_unit_test(the_verdict_names_what_is_wrong),
