@@ -13,6 +13,9 @@
 #include "base/toeplitz.h"
 #include "operators/operators.h"
 
+/* A band's solve takes the square of its thickness for each pixel of its length. */
+enum { THICKEST = 400 };
+
 typedef enum band { ROWS, COLUMNS, BANDS } band;
 
 /* A plane of margin holds one band after the other, the columns turned into rows. Where they cross, their
@@ -33,7 +36,7 @@ static pel_vec band_of(const pel_linop *a, pel_vec margin, band b)
 bool pel_margin_suits(const pel_linop *a, double sigma)
 {
     return a->cut.transfer.data && sigma > 0 &&
-           pel_max(band_shape(a, ROWS).h, band_shape(a, COLUMNS).h) <= PEL_THICKEST_MARGIN;
+           pel_max(band_shape(a, ROWS).h, band_shape(a, COLUMNS).h) <= THICKEST;
 }
 
 pel_vec pel_margin_new(const pel_solver *solver)

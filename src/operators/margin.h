@@ -4,9 +4,6 @@
 
 #include "operators/solver.h"
 
-/* A band's solve takes the square of its thickness for each pixel of its length. */
-enum { PEL_THICKEST_MARGIN = 400 };
-
 /* Whether this solve is the faster one for the operator and the noise. */
 bool pel_margin_suits(const pel_linop *a, double sigma);
 

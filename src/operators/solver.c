@@ -160,7 +160,7 @@ void pel_solve(pel_solver *solver, pel_vec z, pel_vec r, double c)
     else if (solver->by_margin)
         pel_margin_solve(solver, z, r, lambda);
     else
-        solve_iteratively(solver, z, r, lambda);
+        solve_iteratively(solver, z, r, preconditioned(solver) ? fmax(lambda, solver->least_lambda) : lambda);
     solver->warm = true;
     pel_run_release(z.run, mark);
 }

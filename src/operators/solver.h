@@ -14,6 +14,9 @@ typedef struct pel_solver {
      * `tolerance`, or after `max_iterations`. */
     double tolerance;
     size_t max_iterations;
+    /* Preconditioned iterations on the scene take sigma^2 / c to be at least this. Stopped early on a stiffer
+     * system, they would leave errors far larger than the image where A is nearly blind. */
+    double least_lambda;
     size_t iterations; /* Taken so far, over all solves and planes. */
 
     pel_vec data;  /* Where A is diagonal, room for pel_solver_data. */

@@ -1,6 +1,5 @@
 /* Settles what the caller left open. Noise is on [-1, 1] here, which is twice a fraction of full scale. */
-#include "base/memory.h"
-#include "operators/margin.h"
+
 #include "restore/blur_fit.h"
 #include "restore/kernel.h"
 #include "restore/light.h"
@@ -205,18 +204,8 @@ static double estimated_sigma(pel_restoration *r, const evidence *e)
     return white;
 }
 
-/* The fast preset's iterative solves, and its correction for linear light, fail below these levels, which are
- * about an 8-bit file's rounding. */
-static double least_solvable_sigma(const pel_job *job)
-{
-    if (!job->kernel.data || !pel_is_fast(&job->options->sampling))
-        return 0;
-    if (job->problem->scale > 1 || job->problem->light == PEL_LIGHT_LINEAR)
-        return 2 * 0.001;
-    return job->known.data || pel_max(job->kernel.shape.h, job->kernel.shape.w) > PEL_THICKEST_MARGIN * 3 / 4
-               ? 2 * 0.0005
-               : 0;
-}
+/* The correction for linear light fails with less noise than an 8-bit file's rounding. */
+static const double LEAST_IN_LIGHT = 2 * 0.001;
 
 static void settle_noise(pel_restoration *r, const evidence *e)
 {
@@ -230,11 +219,11 @@ static void settle_noise(pel_restoration *r, const evidence *e)
         pel_note(job, "noise: estimated at %.2g of full scale", p->noise);
     }
     const double rounding = inverted ? pel_job_rounding(job) : 0;
-    r->sigma = fmax(2 * p->noise, fmax(rounding, least_solvable_sigma(job)));
+    r->sigma = fmax(2 * p->noise, fmax(rounding, p->light == PEL_LIGHT_LINEAR ? LEAST_IN_LIGHT : 0));
     if (r->sigma > 2 * p->noise)
         pel_note(job, "noise: raised to %.2g, %s", r->sigma / 2,
                  r->sigma == rounding ? "the level of the input's own rounding"
-                                      : "below which this problem's solve is unstable");
+                                      : "the least for a blur in linear light");
     p->noise = r->sigma / 2;
 }
 

@@ -148,7 +148,7 @@ void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
     if (!pel_run_ok(&job->run))
         return;
 
-    const bool changing = r->damping.data || r->counts.span;
+    const bool fast = pel_is_fast(&job->options->sampling), changing = r->damping.data || r->counts.span;
     const pel_vec y = changing || r->highlights.weights.data ? pel_vec_clone(r->y) : r->y;
     if (r->highlights.weights.data)
         pel_vec_multiply(y, y, r->weights);
@@ -156,8 +156,9 @@ void pel_restoration_pose(pel_restoration *r, const pel_prior *prior)
                                    task_of(job), .guess = guess, .observe = observe,
                                    .context = r};
     /* Only a network is known to expect photographs. The caller's own denoiser is taken at its word. */
-    if (pel_is_fast(&job->options->sampling) && !job->problem->custom.height && prior->fingerprint)
+    if (fast && !job->problem->custom.height && prior->fingerprint)
         pel_adapt_to_contrast(&r->posterior, r->y, job->known.data ? r->weights : job->known);
     r->posterior.solver.tolerance = 1e-3;
-    r->posterior.solver.max_iterations = pel_is_fast(&job->options->sampling) ? iterations_for(r) : 100;
+    r->posterior.solver.least_lambda = fast ? 1e-4 : 1e-3;
+    r->posterior.solver.max_iterations = fast ? iterations_for(r) : 100;
 }

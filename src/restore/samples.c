@@ -56,6 +56,7 @@ static void draw_batch(pel_restoration *r, pel_vec x, size_t count)
     /* The fast preset's few iterations would leave out part of each step's noise. */
     p->solver = pel_solver_begin(single.a, y, single.sigma);
     p->solver.tolerance = 1e-2;
+    p->solver.least_lambda = single.least_lambda;
     p->solver.max_iterations = pel_max(single.max_iterations, 30);
     p->planned_calls -= CALLS; /* The sampler adds them again. */
     pel_draw_samples(batch, p, x);

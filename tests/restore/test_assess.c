@@ -130,6 +130,16 @@ TEST(bounds_lie_where_the_frame_does)
     assert_at_most(0.8, covered / (double)values_in(x));
 }
 
+TEST(the_paper_s_sampler_survives_an_iterative_solve)
+{
+    const pel_image x = leaves(32, 32, 1);
+    const pel_options exact = options_of("blur disk:2 noise 0.01 boundary periodic preset paper calls 40");
+    pel_options iterative = exact;
+    iterative.problem.boundary = PEL_BOUNDARY_MIRROR;
+    assert_near(psnr(restored(degraded(x, iterative), iterative)->image, x),
+                psnr(restored(degraded(x, exact), exact)->image, x), 2);
+}
+
 TEST(a_camera_s_noise_is_allowed_for)
 {
     const pel_image x = leaves(96, 96, 3), y = degraded(x, options_of("blur disk:3 camera true"));
@@ -240,6 +250,7 @@ int main(void)
         cmocka_unit_test(stating_a_mirror_boundary_pays_at_low_noise),
         cmocka_unit_test(no_noise_is_no_worse_than_a_little),
         cmocka_unit_test(bounds_lie_where_the_frame_does),
+        cmocka_unit_test(the_paper_s_sampler_survives_an_iterative_solve),
         cmocka_unit_test(blurs_are_fitted),
         cmocka_unit_test(a_fit_that_finds_no_blur_says_so),
         cmocka_unit_test(the_verdict_names_what_is_wrong),
