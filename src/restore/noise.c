@@ -219,18 +219,18 @@ static void measure_growth(pel_noise *noise, block *blocks, size_t count, size_t
         const double weight = sqrt((double)size) / pow(y + 0.01 * noise->white * noise->white + 1e-9, 2);
         w += weight, wx += weight * x, wy += weight * y, wxx += weight * x * x, wxy += weight * x * y;
     }
-    noise->dark_value = groups ? value[0] : 0;
-    noise->dark_variance = groups ? variance[0] : 0;
+    if (groups > 0) {
+        noise->dark_value = value[0];
+        noise->dark_variance = variance[0];
+    }
     if (groups < 5)
         return;
     const double slope = (w * wxy - wx * wy) / (w * wxx - wx * wx), floor = (wy - slope * wx) / w;
     size_t on_the_line = 0;
     for (size_t i = 0; i < groups; i++)
         on_the_line += white[i] && fabs(floor + slope * value[i] - variance[i]) <= 0.25 * variance[i];
-    if (5 * on_the_line >= 4 * groups && floor + slope * value[groups - 1] > 2 * (floor + slope * value[0])) {
-
+    if (5 * on_the_line >= 4 * groups && floor + slope * value[groups - 1] > 2 * (floor + slope * value[0]))
         noise->slope = slope;
-    }
 }
 
 /* The share of pixels that equal their neighbour. */
@@ -256,7 +256,7 @@ pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
     const size_t colours = colours_of(image);
     block *blocks = pel_run_alloc(image.run, MAX_BLOCKS, sizeof *blocks);
     float *scratch = pel_run_alloc(image.run, MAX_BLOCKS, sizeof *scratch);
-    pel_noise noise = {0};
+    pel_noise noise = {.dark_value = NAN};
     const size_t count =
         scratch ? drop_flawed(blocks, measure_blocks(blocks, image, known), AT_WHITE_OR_FLAT) : 0;
     if (count >= FEW_BLOCKS) {

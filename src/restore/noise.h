@@ -12,7 +12,7 @@ typedef struct pel_noise {
     double tint;   /* What colour has at middle frequencies beyond the white part: the mark of demosaicing. */
     bool blocky;   /* The picture shows a JPEG's grid. */
 
-    double dark_value, dark_variance; /* In the darkest parts. */
+    double dark_value, dark_variance; /* In the darkest parts. The value is NaN if none was seen. */
     double slope; /* Of the variance against the value, if it clearly rises along a line. Otherwise 0. */
 } pel_noise;
 

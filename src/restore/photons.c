@@ -31,8 +31,13 @@ static void complete_settings(pel_job *job, const pel_noise *noise)
                      "the picture's noise does not show its gain; please state that too");
     p->gain = isnan(p->gain) ? noise->slope * half : p->gain;
 
-    /* The line of that slope through the darkest parts. */
-    const double silent = middle + half * noise->dark_value - half * half * noise->dark_variance / p->gain;
+    /* The line of that slope through the darkest parts. A picture too small or too riddled to show them is
+     * taken to have no offset. */
+    double silent = middle + half * noise->dark_value - half * half * noise->dark_variance / p->gain;
+    if (isnan(silent))
+        silent = !isnan(p->offset)      ? p->offset
+                 : isnan(p->read_noise) ? 0
+                                        : -p->read_noise * p->read_noise / p->gain;
     if (isnan(p->offset))
         p->offset = isnan(p->read_noise) ? fmax(silent, 0) : silent + p->read_noise * p->read_noise / p->gain;
     if (isnan(p->read_noise))

@@ -238,6 +238,18 @@ TEST(photon_counts_keep_their_flux_and_lose_their_hot_pixels)
     assert_at_most(psnr(degraded(x, options_of("blur gaussian:1.5")), x) + 2, psnr(result->image, x));
 }
 
+TEST(photons_need_no_offset_where_none_can_be_seen)
+{
+    const pel_image x = scaled(leaves(48, 48, 1), 1000, 0, PEL_DEPTH_FLOAT);
+    pel_options options = options_of("gain 1 range 0,1000");
+    options.problem.mask = flat_image(48, 48, 1, 0);
+    for (size_t i = 0; i < values_in(x); i += 5)
+        options.problem.mask.data[i] = 1;
+    const pel_result *result = restored(degraded(x, options), options);
+    assert_near(result->problem.photons.offset, 0, 0);
+    assert_near(total(result->image, 0) / total(x, 0), 1, 0.01);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,6 +263,7 @@ int main(void)
         cmocka_unit_test(no_noise_is_no_worse_than_a_little),
         cmocka_unit_test(bounds_lie_where_the_frame_does),
         cmocka_unit_test(the_paper_s_sampler_survives_an_iterative_solve),
+        cmocka_unit_test(photons_need_no_offset_where_none_can_be_seen),
         cmocka_unit_test(blurs_are_fitted),
         cmocka_unit_test(a_fit_that_finds_no_blur_says_so),
         cmocka_unit_test(the_verdict_names_what_is_wrong),
