@@ -94,8 +94,8 @@ void pel_judge_own_operator(pel_restoration *r, pel_vec residual)
 {
     pel_result *result = r->job.result;
     const double count = (double)pel_vec_size(residual), seen = pel_vec_norm(residual) / sqrt(count);
-    const double smoothing = 0.005; /* What the last call of the prior takes away, even without noise. */
-    const bool too_large = seen > hypot(r->sigma * (1.15 + 3 / sqrt(count)), smoothing);
+
+    const bool too_large = seen > hypot(r->sigma * (1.15 + 3 / sqrt(count)), PEL_PRIOR_SMOOTHING);
     result->verdict = too_large ? PEL_VERDICT_NOISIER : PEL_VERDICT_OK;
     snprintf(result->advice, sizeof result->advice,
              "The result leaves %.2g unexplained, for a noise of %.2g.%s", seen * r->unit, r->sigma * r->unit,

@@ -6,6 +6,9 @@
 #include "restore/photons.h"
 #include "samplers/posterior.h"
 
+/* On [-1, 1]: what the prior's last call takes away, and so leaves in the residual, even without noise. */
+#define PEL_PRIOR_SMOOTHING 0.005
+
 typedef struct pel_restoration {
     pel_job job;
     double sigma; /* The noise that the solve assumes, on [-1, 1]. */

@@ -55,7 +55,8 @@ static void forget_passed(pel_vec power, pel_vec kernel, size_t scale)
 /* The residual's power, in units of the assumed noise's. */
 typedef struct leftover {
     double typical;
-    double excess; /* Its strongest part, over what chance and an honest restoration could leave there. */
+    double surplus; /* The same, over what an honest restoration leaves. */
+    double excess;  /* Its strongest part, over what chance and an honest restoration could leave there. */
 } leftover;
 
 /* The strongest part of a spectrum that the kernel does not pass, over what chance could put there for noise
@@ -95,21 +96,23 @@ static leftover measure(const pel_restoration *r, pel_vec residual)
         p = spectrum_of(in_light(r, residual));
         median = local_power(p.power, 5, 0.5);
     }
-    /* The prior's last call leaves a residual of its own, however little noise there is. */
-    const double allowed = 1 + pow(0.002 / r->sigma, 2);
-    const leftover left = {typical, median > 0 ? typical * strongest_part(r, p) / (median * allowed) : 0};
+    const double allowed = 1 + pow(PEL_PRIOR_SMOOTHING / r->sigma, 2);
+    const leftover left = {typical, typical / allowed,
+                           median > 0 ? typical * strongest_part(r, p) / (median * allowed) : 0};
     pel_run_release(residual.run, mark);
     return left;
 }
 
 /* Under a blur, too low a stated noise leaves a raised floor with a mild excess, where a wrong kernel leaves
  * a floor as stated and a few strong peaks. Without one, noise passes for detail and hardly shows in the
- * residual, so the input itself is asked. Fine detail adds a little to its answer. */
+ * residual, so the input itself is asked. Fine detail adds to its answer, most of all in a reduced picture.
+ */
 static bool understated(const pel_restoration *r, leftover left)
 {
     if (r->job.kernel.data)
-        return left.typical > 1.1 && left.excess > 1 && left.excess < 4 * left.typical;
-    return pel_estimate_noise(r->job.image, r->job.known).white > 1.3 * r->sigma + 2 * 0.003;
+        return left.surplus > 1.1 && left.excess > 1 && left.excess < 4 * left.surplus;
+    const double detail = 2 * (r->job.problem->scale > 1 ? 0.02 : 0.003);
+    return pel_estimate_noise(r->job.image, r->job.known).white > 1.3 * r->sigma + detail;
 }
 
 static void conclude(pel_result *result, pel_verdict verdict, const char *advice)
@@ -129,6 +132,7 @@ void pel_restoration_judge(pel_restoration *r, pel_vec residual)
     const pel_problem *given = &r->job.options->problem;
     const bool blurred = r->job.kernel.data != NULL,
                stated = !isnan(given->noise) || !isnan(given->photons.gain);
+    const bool raised = !r->counts.span && r->sigma > 2 * given->noise;
     const leftover left = measure(r, residual);
     /* Correlated noise, rounding alone, and what linear light and highlights leave behind, have spectra of
      * their own. */
@@ -153,7 +157,7 @@ void pel_restoration_judge(pel_restoration *r, pel_vec residual)
                      : "The picture has detail that this blur would have erased, so the kernel is too wide, "
                        "turned or inexact, or a strong tone curve was applied after the blur. Try a smaller "
                        "or rotated kernel, or have its size fitted with auto.");
-    else if (stated && blurred && left.typical < 0.25)
+    else if (stated && blurred && given->scale == 1 && !raised && left.typical < 0.25)
         conclude(result, PEL_VERDICT_CLEANER,
                  "The picture is cleaner than stated, so the result may be softer than it need be. Leave the "
                  "noise to be estimated.");
