@@ -24,7 +24,7 @@ static double bytes_at(const void *context, size_t height, size_t width)
     cli_picture smaller = *r->header;
     smaller.image.height = height;
     smaller.image.width = width;
-    return cli_bytes_for(&smaller, r->work ? r->work(r->context, &smaller.image) : 0);
+    return cli_bytes_for(&smaller, r->work ? r->work(r->context, &smaller) : 0);
 }
 
 pel_status cli_check_memory(const cli_picture *header, cli_work_fn *work, const void *context, pel_error *err)

@@ -5,8 +5,8 @@
 #include "pellucid/memory.h"
 #include "picture.h"
 
-/* The bytes that the work takes beside the image, which has sizes but no data. */
-typedef double cli_work_fn(const void *context, const pel_image *image);
+/* The bytes that the work takes beside the image. */
+typedef double cli_work_fn(const void *context, const cli_picture *header);
 
 /* The most bytes that reading the picture and then doing `work` bytes of work hold at once. */
 double cli_bytes_for(const cli_picture *header, double work);

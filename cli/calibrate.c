@@ -22,12 +22,14 @@ static pel_status check_output(const char *out, const cli_arguments *args, const
     return status;
 }
 
-static double bytes_for(const void *calibrator, const pel_image *picture)
+/* What the calibrator holds stays while the next picture is decoded. */
+static double bytes_for(const void *calibrator, const cli_picture *header)
 {
-    return pel_calibrator_memory(calibrator, picture);
+    return pel_calibrator_memory(calibrator, &header->image) + cli_bytes_for(header, 0) -
+           cli_image_bytes(&header->image);
 }
 
-/* Likewise whatever the pictures' headers can tell. */
+/* So that the last picture's header is not found wanting after minutes of work. */
 static pel_status check_pictures(const pel_calibrator *calibrator, const GPtrArray *paths, pel_error *err)
 {
     for (size_t i = 0; i < paths->len; i++) {

@@ -36,16 +36,10 @@ static void print_scores(const pel_comparison *c, bool json)
         cli_json_print(line);
 }
 
-typedef struct pair {
-    const cli_picture *header;
-    const pel_compare_options *options;
-} pair;
-
 /* One image is held while the other, which must be of its size, is read and scored. */
-static double bytes_for(const void *context, const pel_image *size)
+static double bytes_for(const void *options, const cli_picture *header)
 {
-    const pair *p = context;
-    return cli_bytes_for(&(cli_picture){*size, p->header->metadata}, pel_compare_memory(size, p->options));
+    return cli_bytes_for(header, pel_compare_memory(&header->image, options));
 }
 
 static pel_status check_sizes(char **files, const pel_compare_options *options, pel_error *err)
@@ -53,7 +47,7 @@ static pel_status check_sizes(char **files, const pel_compare_options *options, 
     for (size_t i = 0; i < 2; i++) {
         cli_picture header;
         if (cli_header_read(&header, files[i], err) ||
-            cli_blame(err, cli_check_memory(&header, bytes_for, &(pair){&header, options}, err), files[i]))
+            cli_blame(err, cli_check_memory(&header, bytes_for, options, err), files[i]))
             return err->status;
     }
     return PEL_OK;

@@ -143,11 +143,11 @@ typedef struct planned_trial {
     const cli_picture *header;
 } planned_trial;
 
-static double bytes_for(const void *context, const pel_image *source)
+static double bytes_for(const void *context, const cli_picture *source)
 {
     const planned_trial *t = context;
     const cli_evaluation *e = t->e;
-    pel_image picture = *source;
+    pel_image picture = source->image;
     if (e->size)
         picture.height = picture.width = e->size;
     return pel_trial_memory(&picture, e->args.prior, &t->c->options,
@@ -161,8 +161,7 @@ static double bytes_for_square(const void *context, size_t side, G_GNUC_UNUSED s
     const planned_trial *t = context;
     cli_evaluation smaller = *t->e;
     smaller.size = side;
-    return cli_bytes_for(t->header,
-                         bytes_for(&(planned_trial){&smaller, t->c, t->header}, &t->header->image));
+    return cli_bytes_for(t->header, bytes_for(&(planned_trial){&smaller, t->c, t->header}, t->header));
 }
 
 static pel_status check_memory(const planned_trial *t, pel_error *err)

@@ -123,10 +123,10 @@ static double bytes_to_work(const job *j, const pel_image *input, const pel_opti
                 (double)results * cli_image_bytes(&result) + encoder);
 }
 
-static double bytes_for_image(const void *context, const pel_image *input)
+static double bytes_for_image(const void *context, const cli_picture *input)
 {
     const pel_options options = options_to_count(context);
-    return bytes_to_work(context, input, &options);
+    return bytes_to_work(context, &input->image, &options);
 }
 
 static double bytes_for_crop(const void *context, size_t height, size_t width)

@@ -5,11 +5,13 @@
 #include "pellucid/memory.h"
 
 #include <limits.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A size that is offered must still fit when the process holds a little more, or the limit is met in another
@@ -92,6 +94,14 @@ double pel_resident_room(void)
     return resident_limit() - current_usage().resident;
 }
 
+static size_t threads_to_start(void)
+{
+    struct stat tasks; /* The folder has a link for each thread, and two of its own. */
+    const size_t running =
+        stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 2 ? tasks.st_nlink - 2 : 1;
+    return pel_default_threads() > running ? pel_default_threads() - running : 0;
+}
+
 /* These limits count all of a thread's stack, though it uses little. A job goes on without the threads that
  * it cannot start. */
 static double room_under(int resource, double used)
@@ -106,7 +116,7 @@ static double room_under(int resource, double used)
         pthread_attr_destroy(&defaults);
     }
     const double room = (double)limit.rlim_cur - used;
-    return room - fmin((double)(stack * pel_default_threads()), room / 2);
+    return room - fmin((double)(stack * threads_to_start()), room / 2);
 }
 
 double pel_memory_available(void)
@@ -132,7 +142,13 @@ static double bytes_at(const pel_demand *d, size_t side)
 
 pel_status pel_memory_check(const pel_demand *d, pel_error *err)
 {
-    const double need = d->bytes(d->context, d->height, d->width), available = pel_memory_available();
+    const double need = d->bytes(d->context, d->height, d->width);
+    if (need <= pel_memory_available())
+        return PEL_OK;
+#ifdef __GLIBC__
+    malloc_trim(0); /* What an earlier job freed may still be counted. */
+#endif
+    const double available = pel_memory_available();
     if (need <= available)
         return PEL_OK;
     size_t fits = 0, fails = d->height > d->width ? d->height : d->width;
@@ -146,7 +162,7 @@ pel_status pel_memory_check(const pel_demand *d, pel_error *err)
         snprintf(advice, sizeof advice, "%s of %zux%zu would fit", d->smaller, offer.width, offer.height);
     else
         snprintf(advice, sizeof advice,
-                 "any size needs %.2f GB, so only a smaller network or kernel could fit",
+                 "any size needs %.2f GB; a smaller kernel or network, such as the built-in prior, would fit",
                  1e-9 * bytes_at(d, 1));
     return pel_fail(err, PEL_ERR_MEMORY,
                     "%zux%zu pixels need about %.2f GB of memory, and %.2f GB is available; %s", d->width,
