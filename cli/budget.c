@@ -1,7 +1,6 @@
 #include "budget.h"
 
-/* libvips, its codecs and its threads take this much once they are at work. */
-static const double CODEC_BYTES = 30e6;
+#include "formats/codecs.h"
 
 double cli_bytes_for(const cli_picture *header, double work)
 {
@@ -9,7 +8,7 @@ double cli_bytes_for(const cli_picture *header, double work)
     const double floats = cli_image_bytes(&header->image);
     const double decoder =
         (double)(MAX(cli_types[header->metadata.type].size, sizeof(float)) + 1) / sizeof(float);
-    return CODEC_BYTES + floats + fmax(decoder * floats, work);
+    return cli_codec_start_up_bytes() + floats + fmax(decoder * floats, work);
 }
 
 typedef struct request {

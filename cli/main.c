@@ -71,6 +71,12 @@ static void end_on_fatal_error(const char *domain, GLogLevelFlags level, const c
     _exit(CLI_FAILED);
 }
 
+static G_GNUC_UNUSED bool is_limited(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
 /* GLib cannot go on after a failed allocation. Jansson can, but would drop a character or a field unnoticed.
  */
 static void prepare_for_scarce_memory(void)
@@ -78,9 +84,12 @@ static void prepare_for_scarce_memory(void)
     g_log_set_default_handler(end_on_fatal_error, NULL);
     json_set_alloc_funcs(g_malloc, g_free);
 #ifdef M_ARENA_MAX
-    struct rlimit addresses; /* Each thread's own arena would take 64 MB of them. */
-    if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY)
+    /* These limits would count 64 MB for each thread's own arena, and the holes that images leave in the
+     * heap. */
+    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) {
         mallopt(M_ARENA_MAX, 1);
+        mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    }
 #endif
 }
 

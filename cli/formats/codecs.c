@@ -14,6 +14,13 @@ static const char *const loaders[] = {
 
 static const char bmp_loader[] = "magickload_buffer";
 
+static bool has_worked; /* On the values of some image. */
+
+double cli_codec_start_up_bytes(void)
+{
+    return has_worked ? 0 : 30e6;
+}
+
 static void release(void *pointer_to_object)
 {
     g_clear_object((GObject **)pointer_to_object);
@@ -225,6 +232,7 @@ pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *fi
     if (pel_image_allocate(image, err))
         return err->status;
 
+    has_worked = true;
     t[4] = vips_image_new_from_memory(image->data, image->height * width * bands * sizeof(float), width,
                                       height, bands, VIPS_FORMAT_FLOAT);
     if (!t[4] || vips_autorot(t[1], &t[2], NULL) || vips_cast_float(t[2], &t[3], NULL) ||
@@ -275,6 +283,7 @@ pel_status cli_codec_encode(GBytes **file, const cli_raster *raster, const char 
     if (record)
         set_record(image, format, record);
 
+    has_worked = true;
     void *bytes;
     size_t size;
     if (vips_image_write_to_buffer(image, format, &bytes, &size, NULL))

@@ -7,6 +7,9 @@
 /* Starts libvips, once. It takes 10 ms, so the functions below put it off until a file needs it. */
 void cli_codec_start(void);
 
+/* The memory that libvips has yet to take for its threads and buffers, and will then keep. */
+double cli_codec_start_up_bytes(void);
+
 bool cli_codec_recognise(GBytes *file);
 
 /* One page, turned as a viewer would show it. */

@@ -77,7 +77,8 @@ def test_the_size_that_is_offered_fits(pellucid, photo, without_sanitizer, line)
     width, height = map(int, re.search(r"image of (\d+)x(\d+)", pellucid(*arguments, status=1, **cap).stderr).groups())
     assert width > 200
     Image.fromarray(photo).resize((width, height)).save("in.png", compress_level=1)
-    pellucid(*arguments, **cap)
+    Path("twin.png").hardlink_to("in.png")  # What the first job leaves behind must not crowd out the second.
+    pellucid(*arguments[:-2], "twin.png", "-o", "out", **cap)
 
 
 def test_past_the_stated_limits(pellucid, photo):

@@ -66,3 +66,14 @@ def test_weights_of_the_wrong_network_are_refused(pellucid, photo):
     pellucid.refuses(*command, "heads.safetensors", says="neither")
     save_file({f"lin{k}.model.1.weight": np.ones((1, 64, 1, 1), np.float32) for k in range(5)}, "heads.safetensors")
     pellucid.refuses(*command, "backbone.safetensors", says=["alex", "lin1"])
+
+
+def test_a_failed_allocation_never_changes_a_score(pellucid, each_fault):
+    random_weights("alex")
+    for seed in range(2):
+        np.save(f"{seed}.npy", np.random.default_rng(seed).random((31, 31), np.float32))
+    line = "compare 0.npy 1.npy --threads 1 --lpips heads.safetensors --lpips-backbone backbone.safetensors".split()
+    scores = pellucid(*line).stdout
+    for done in each_fault("memory", line, lambda: None, most=15):
+        assert done.stdout == (scores if done.returncode == 0 else "")
+        assert done.returncode == 0 or "memory" in done.stderr.lower()
