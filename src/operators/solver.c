@@ -46,10 +46,13 @@ static void solve_in_range(const pel_solver *solver, pel_vec z, pel_vec r, doubl
 static void solve_diagonal(pel_solver *solver, pel_vec z, pel_vec r, double c)
 {
     const pel_linop *a = solver->a;
-    const pel_vec m = pel_linop_vec(a, a->modes, z), step = pel_vec_like(z);
-    pel_linop_analyse(a, m, r);
-    PEL_MAP(m, MODE_STEP, .a = pel_solver_data(solver), .b = m, .c = a->gain, .p = c,
+    const pel_vec m = pel_linop_vec(a, a->modes, z);
+    const bool in_pixels = !a->ops->analyse; /* Then there is no need to copy. */
+    if (!in_pixels)
+        pel_linop_analyse(a, m, r);
+    PEL_MAP(m, MODE_STEP, .a = pel_solver_data(solver), .b = in_pixels ? r : m, .c = a->gain, .p = c,
             .q = solver->sigma * solver->sigma, .r = solver->sigma > 0 ? 0 : UNSEEN_GAIN);
+    const pel_vec step = in_pixels ? m : pel_vec_like(z);
     pel_linop_synthesise(a, step, m);
     pel_vec_combine(z, 1, r, 1, step);
 }

@@ -39,6 +39,7 @@ static void guess_one(const pel_restoration *r, pel_vec x)
     if (job->known.data) {
         rough = pel_vec_clone(r->y);
         pel_fill_holes(rough, pel_vec_on_device(job->known));
+        pel_run_trim(x.run); /* Nothing later has the sizes of its pyramid. */
     }
     if (job->problem->scale > 1) {
         const pel_vec small = rough;
