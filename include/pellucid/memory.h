@@ -13,7 +13,8 @@
  */
 PEL_API double pel_memory_available(void);
 
-/* About the most that a job takes beyond its inputs. Only the sizes of the image are read. */
+/* About the most that a job takes beyond its inputs. Only the sizes of the image are read, so a blurred
+ * picture in which pel_restore finds clipped lamps or photon noise can take more; it checks again then. */
 PEL_API double pel_restore_memory(const pel_image *y, const pel_prior *prior, const pel_options *options);
 PEL_API double pel_degrade_memory(const pel_image *x, const pel_options *options);
 PEL_API double pel_compare_memory(const pel_image *truth, const pel_compare_options *options);

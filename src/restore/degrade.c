@@ -94,7 +94,7 @@ pel_status pel_degrade(pel_result *result, const pel_image *x, const pel_options
     pel_job_begin(&job, result, x, options);
     job.run.draws = FIRST_DRAW;
     check_problem(&job);
-    pel_job_reserve(&job, NULL);
+    pel_job_reserve(&job, NULL, false);
     pel_job_import(&job);
     if (pel_run_ok(&job.run))
         degrade(&job);

@@ -11,6 +11,9 @@
 /* For the analysis of the noise and the kernel, and for what the allocator wastes. */
 static const double FIXED_BYTES = 40e6;
 
+/* For each channel of a blurred picture with clipped lamps or photon noise, whose solve is weighted. */
+enum { WEIGHTED_PLANES = 7 };
+
 /* The measured image's size, within the crop. */
 static pel_rect frame_of(const pel_image *image, const pel_problem *p)
 {
@@ -56,9 +59,9 @@ static double restoring_planes(const pel_options *options, double channels)
     if (!blurred && p->scale == 1 && !p->mask.data && !p->custom.height && fast && !counted && !extras)
         return 4.5 + 5 * channels; /* One call of the prior. */
 
-    double planes = 9 + 9.5 * channels;
-    if (blurred && (counted || (fast && p->scale == 1 && !p->mask.data))) /* It may find clipped lamps. */
-        planes += 7 * channels;
+    double planes = 9 + (blurred ? 10.5 : 9.5) * channels;
+    if (blurred && counted)
+        planes += WEIGHTED_PLANES * channels;
     if (p->mask.data)
         planes += 8;
     if (needs_gradient(&options->sampling))
@@ -85,6 +88,14 @@ double pel_restore_memory(const pel_image *y, const pel_prior *prior, const pel_
     return fixed_bytes(&p->blur) + bytes;
 }
 
+double pel_weighted_memory(const pel_image *y, const pel_options *options)
+{
+    const pel_problem *p = &options->problem;
+    const pel_rect frame = frame_of(y, p);
+    return bytes_of(WEIGHTED_PLANES * (double)y->channels,
+                    scene_of(1, frame.height * p->scale, frame.width * p->scale, &p->blur));
+}
+
 double pel_degrade_memory(const pel_image *x, const pel_options *options)
 {
     const pel_problem *p = &options->problem;
@@ -99,6 +110,7 @@ double pel_degrade_memory(const pel_image *x, const pel_options *options)
 typedef struct trial {
     const pel_job *job;
     const pel_prior *prior;
+    bool weighted;
 } trial;
 
 static double bytes_for_part(const void *context, size_t height, size_t width)
@@ -112,11 +124,13 @@ static double bytes_for_part(const void *context, size_t height, size_t width)
     } else {
         options.problem.crop = (pel_rect){.width = width, .height = height};
     }
-    return t->prior ? pel_restore_memory(t->job->input, t->prior, &options)
-                    : pel_degrade_memory(t->job->input, &options);
+    if (!t->prior)
+        return pel_degrade_memory(t->job->input, &options);
+    return pel_restore_memory(t->job->input, t->prior, &options) +
+           (t->weighted ? pel_weighted_memory(t->job->input, &options) : 0);
 }
 
-void pel_job_reserve(pel_job *job, const pel_prior *prior)
+void pel_job_reserve(pel_job *job, const pel_prior *prior, bool weighted)
 {
     const pel_operator *own = &job->problem->custom;
     const pel_rect part = own->height ? (pel_rect){0, 0, own->width, own->height} : pel_job_frame(job);
@@ -125,7 +139,7 @@ void pel_job_reserve(pel_job *job, const pel_prior *prior)
     if (pixels > PEL_MAX_PIXELS)
         pel_run_fail(&job->run, PEL_ERR_LIMIT, "%.0f megapixels are past the limit of %d; try a crop",
                      pixels / 1e6, PEL_MAX_PIXELS / 1000000);
-    const pel_demand demand = {part.height, part.width, bytes_for_part, &(trial){job, prior},
+    const pel_demand demand = {part.height, part.width, bytes_for_part, &(trial){job, prior, weighted},
                                own->height ? "a scene" : "a crop"};
     if (pel_run_ok(&job->run))
         pel_memory_check(&demand, &job->run.error);

@@ -157,10 +157,15 @@ static pel_status attempt(pel_result *result, const pel_image *y, const pel_prio
     pel_job_begin(job, result, y, options);
     job->run.cancelled = heartbeat;
     job->run.cancelled_context = &r;
-    pel_job_reserve(job, prior);
+    pel_job_reserve(job, prior, false);
     pel_job_take_mask(job, y->width, y->height, pel_job_frame(job));
     pel_job_import(job);
     pel_restoration_assess(&r);
+    if (r.highlights.lights.data ||
+        (r.counts.span && job->kernel.data && !pel_photons_stated(&options->problem))) {
+        pel_run_trim(&job->run);
+        pel_job_reserve(job, prior, true);
+    }
     pel_restoration_pose(&r, prior);
     solve(&r);
     return pel_job_end(job, err);

@@ -1,6 +1,7 @@
 /* The memory that a job is said to need covers its real peak, and is not far above it. The linker sends the
  * library's allocations through the functions below. */
 #include "base/room.h"
+#include "restore/footprint.h"
 #include "restore/scenes.h"
 #include "support/check.h"
 
@@ -55,7 +56,8 @@ static void check_estimate(pel_image y, const pel_prior *prior, pel_options opti
     options.threads = 1;
     const pel_options nothing = pel_default_options();
     const double fixed = estimate((pel_image){.height = 1, .width = 1, .channels = 1}, NULL, &nothing);
-    const double said = estimate(y, prior, &options) - fixed;
+    const double said = estimate(y, prior, &options) - fixed +
+                        (strcmp(what, "lamps") ? 0 : pel_weighted_memory(&y, &options));
 
     pel_result result;
     pel_error error;
@@ -90,6 +92,8 @@ TEST(of_a_restoration)
 {
     check_settings(3, idle_prior(), "noise 0.1");
     check_settings(1, idle_prior(), "blur disk:9 boundary mirror calls 2");
+    check_settings(3, idle_prior(), "blur disk:3 light linear calls 2");
+    check_settings(3, idle_prior(), "blur disk:3 scale 2 light linear calls 2");
     check_settings(3, idle_prior(), "scale 2 calls 2");
     check_settings(3, idle_prior(), "blur disk:2 gain 0.01 calls 2");
     check_settings(3, idle_prior(), "blur disk:2 boundary periodic noise 0.02 method red-diff calls 2");
