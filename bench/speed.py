@@ -68,6 +68,13 @@ def scratches(height: int, width: int) -> np.ndarray:
     return np.asarray(mask) > 0
 
 
+def dust(height: int, width: int) -> np.ndarray:
+    mask = np.zeros((height, width), bool)
+    for row, column in np.random.default_rng(0).integers((height, width), size=(height * width // 50000, 2)):
+        mask[row : row + 8, column : column + 8] = True
+    return mask
+
+
 def with_lamps(photo: np.ndarray) -> np.ndarray:
     """Stored values on 0..1, but for ten lamps a megapixel that are 25 times as bright as white."""
     scene, random = photo / np.float32(255), np.random.default_rng(0)
@@ -118,6 +125,7 @@ class Trial:
             "x": lambda: self.x,
             "levin4": lambda: np.load(self.arguments.data / "kernels/levin4.npy").astype(np.float32),
             "scratches": lambda: scratches(*self.size),
+            "dust": lambda: dust(*self.size),
             "half": lambda: random.random(self.size) < 0.5,
             "matrix": lambda: random.standard_normal((pixels // 4, pixels), np.float32) / np.float32(pixels**0.5),
         }

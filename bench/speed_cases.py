@@ -78,6 +78,7 @@ GROUPS = {
         Case("enlarging by 4, prime", "scale=4 noise=0.01", sizes=((4 * 211, 4 * 293),), peers=("bicubic",)),
         Case("blur and enlarging", "blur=disk:3 scale=2 noise=0.025"),
         Case("scratches", "mask=scratches", peers=("biharmonic",)),
+        Case("specks of dust", "mask=dust", sizes=(ONE, TWELVE), peers=("biharmonic",)),
         Case("half the pixels lost", "mask=half", sizes=SMALL, peers=("biharmonic",)),
         Case("blur and scratches", f"{DISK} mask=scratches", sizes=SMALL),
         Case(

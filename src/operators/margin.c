@@ -130,12 +130,13 @@ static void find_toeplitz(plane_system *s)
     pel_run *run = s->plane.run;
     const pel_mark mark = pel_run_mark(run);
     /* The spectrum of an impulse is the same in every row. */
-    const pel_vec one = pel_vec_resized(s->plane, 1, 1), impulse = pel_vec_resized(one, 1, s->plane.shape.w);
+    const pel_vec one = pel_vec_host(run, (pel_shape){1, 1, 1, 1}),
+                  impulse = pel_vec_resized(one, 1, s->plane.shape.w);
     const pel_vec row = pel_vec_resized(one, 1, s->e.shape.w);
     pel_vec_fill(one, 1 / sqrt((double)s->plane.shape.h));
     pel_vec_window(impulse, one, 0, 0, PEL_EDGE_ZERO);
     pel_vec_fft(row, impulse);
-    pel_vec_window(s->e, row, 0, 0, PEL_EDGE_PERIODIC);
+    pel_vec_window(s->e, pel_vec_on_device(row), 0, 0, PEL_EDGE_PERIODIC);
     apply_g(s, s->e, s->e);
     pel_vec_ifft(s->plane, s->e);
     s->ridge =

@@ -5,6 +5,7 @@
 #include "restore/bounds.h"
 #include "restore/footprint.h"
 #include "restore/mask.h"
+#include "restore/patches.h"
 #include "restore/restoration.h"
 #include "restore/samples.h"
 #include "restore/verdict.h"
@@ -108,6 +109,19 @@ static pel_sampler *sampler_for(const pel_restoration *r)
     return pel_is_fast(s) ? pel_fitted_sample : pel_method_sampler(s->method);
 }
 
+/* Further passes, which more calls would buy, see the picture shifted, and other networks need all of it. */
+static void sample(pel_vec x, pel_restoration *r, pel_sampler *sampler)
+{
+    pel_posterior *p = &r->posterior;
+    const pel_sampling *settings = &r->job.options->sampling;
+    const pel_prior *prior = p->prior;
+    if (p->task == PEL_TASK_INPAINT && r->sigma == 0 && pel_is_fast(settings) && !settings->calls &&
+        prior->schedule)
+        p->prior = pel_patched_prior(prior, r->job.known);
+    sampler(x, p, settings);
+    p->prior = prior;
+}
+
 static void judge(pel_restoration *r, pel_vec x)
 {
     pel_job *job = &r->job;
@@ -138,7 +152,7 @@ static void solve(pel_restoration *r)
     if (!sampler || !pel_run_ok(&job->run))
         return;
     const pel_vec x = pel_vec_new(&job->run, r->a->domain);
-    sampler(x, &r->posterior, &job->options->sampling);
+    sample(x, r, sampler);
     if (r->counts.span)
         pel_counts_balance(&r->counts, r->optics, r->y, x, r->weights);
     judge(r, x);

@@ -70,7 +70,8 @@ void pel_simulate_sensor(pel_vec light)
 }
 
 /* The Poisson quantile that matches a standard Gaussian w. From a mean of 10 up, the asymptotic series of
- * Giles (2016) is within a few thousandths of a count. Below that, the probabilities are summed. */
+ * Giles (2016) misses it, by one count, in at most 1 draw of 2,000. Below that, the probabilities are summed.
+ */
 static double poisson(double mean, double w)
 {
     if (mean > 10) {

@@ -140,6 +140,22 @@ TEST(the_paper_s_sampler_survives_an_iterative_solve)
                 psnr(restored(degraded(x, exact), exact)->image, x), 2);
 }
 
+TEST(specks_are_filled_as_well_from_patches)
+{
+    enum { SIDE = 250 };
+    const pel_image x = leaves(SIDE, SIDE, 3);
+    pel_options options = options_of("noise 0");
+    options.problem.mask = flat_image(SIDE, SIDE, 1, 0);
+    static const size_t corners[] = {0, 92 * SIDE + 60, (SIDE - 7) * SIDE + SIDE - 7};
+    for (size_t i = 0; i < PEL_COUNT(corners) * 49; i++)
+        options.problem.mask.data[corners[i / 49] + i % 49 / 7 * SIDE + i % 7] = 1;
+    const pel_image y = degraded(x, options), patched = restored(y, options)->image;
+    options.sampling.calls = 6; /* The usual number. Stating it has the whole picture denoised. */
+    const pel_image whole = restored(y, options)->image;
+    assert_at_most(psnr(whole, x) + 10, psnr(patched, whole));
+    assert_at_most(psnr(patched, whole), 200);
+}
+
 TEST(a_camera_s_noise_is_allowed_for)
 {
     const pel_image x = leaves(96, 96, 3), y = degraded(x, options_of("blur disk:3 camera true"));
@@ -264,6 +280,7 @@ int main(void)
         cmocka_unit_test(bounds_lie_where_the_frame_does),
         cmocka_unit_test(the_paper_s_sampler_survives_an_iterative_solve),
         cmocka_unit_test(photons_need_no_offset_where_none_can_be_seen),
+        cmocka_unit_test(specks_are_filled_as_well_from_patches),
         cmocka_unit_test(blurs_are_fitted),
         cmocka_unit_test(a_fit_that_finds_no_blur_says_so),
         cmocka_unit_test(the_verdict_names_what_is_wrong),
