@@ -76,6 +76,25 @@ def verdicts(data: Data) -> None:
         show(case, str(sum(seen)), str(len(seen)))
 
 
+def quiet(data: Data) -> None:
+    show("dB, with the noise left to be estimated", "floats", "8 bits", "noise 0.005")
+    problems: dict[str, dict[str, Any]] = {
+        "disk:4": {"blur": "disk:4"},
+        "shake": {"blur": data.shakes[3]},
+        "shake, mirror boundary": {"blur": data.shakes[3], "boundary": "mirror"},
+        "shake and x2": {"blur": data.shakes[0], "scale": 2},
+    }
+    for name, problem in problems.items():
+        scores = np.zeros(3)
+        for x in data.crops:
+            inputs = (
+                pellucid.degrade(s, noise=n, **problem).image for s, n in ((x / np.float32(255), 0), (x, 0), (x, 0.005))
+            )
+            results = (pellucid.restore(y, **problem).image for y in inputs)
+            scores += [score(image if image.dtype == np.uint8 else 255 * image, x) for image in results]
+        show(name, *scores / len(data.crops))
+
+
 def camera(data: Data) -> None:
     show("Simulated camera, periodic blur", "input", "restored")
     for name, blur in (("levin4", data.shakes[3]), ("disk:5", "disk:5")):
@@ -107,10 +126,35 @@ def encoded(light: np.ndarray) -> np.ndarray:
     return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
+def decoded(stored: np.ndarray) -> np.ndarray:
+    return np.where(stored <= 0.04045, stored / 12.92, ((stored + 0.055) / 1.055) ** 2.4)
+
+
+def curves(data: Data) -> None:
+    ramp = np.linspace(0, 1, 4096)
+    tones = {
+        "sRGB": ramp,
+        "gamma 2.2": decoded(ramp) ** (1 / 2.2),
+        "sRGB, then an S": ramp - np.sin(2 * np.pi * ramp) / 15,
+    }
+    random = np.random.default_rng(4)
+    show("A blur in linear light, noise 0.006", "dB", "flagged", "of")
+    for name, tone in tones.items():
+        scores, flagged = [], 0
+        for i, photo in enumerate(data.photos):
+            kernel = data.shakes[i % 4]
+            light = decoded(np.interp(photo / 255, tone, ramp))
+            blurred = centre(fftconvolve(light, kernel[..., None], "same", axes=(0, 1)), 256)
+            y = np.interp(encoded(blurred), ramp, tone) + 0.006 * random.standard_normal(blurred.shape)
+            result = pellucid.restore(np.rint(255 * y.clip(0, 1)).astype(np.uint8), blur=kernel)
+            scores.append(score(result.image, data.crops[i]))
+            flagged += result.verdict != "ok"
+        show(name, float(np.mean(scores)), str(flagged), str(len(scores)))
+
+
 def with_lamps(photo: np.ndarray, kernel: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The scene and its blur, with lamps of 10 to 40 times white until they clip 2% of the central values."""
-    stored = photo / 255
-    light = np.where(stored <= 0.04045, stored / 12.92, ((stored + 0.055) / 1.055) ** 2.4)
+    light = decoded(photo / 255)
     rows, columns = np.indices(photo.shape[:2]) - np.reshape(photo.shape[:2], (2, 1, 1)) // 2
     while True:
         blurred = centre(fftconvolve(light, kernel, "same", axes=(0, 1)), 256)
@@ -178,7 +222,9 @@ def photons(_: Data) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (textbook, verdicts, camera, fitting, highlights, photons)}
+    tables = {
+        table.__name__: table for table in (textbook, verdicts, quiet, camera, fitting, curves, highlights, photons)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", help=", ".join(tables))
