@@ -135,7 +135,9 @@ pel_status cli_fits_encode(GBytes **file, const cli_raster *raster, const cli_me
     void *bytes = NULL;
     size_t capacity = 0;
     int status = 0;
-    if (fits_create_memfile(&fits, &bytes, &capacity, raster->size, realloc, &status))
+    /* g_realloc does not return if it fails. CFITSIO would miss a failure as it closes, and give a short
+     * file. */
+    if (fits_create_memfile(&fits, &bytes, &capacity, raster->size, g_realloc, &status))
         return fail(err, PEL_ERR_FILE, "cannot be encoded", status);
 
     long sides[] = {(long)raster->width, (long)raster->height, (long)raster->channels};
@@ -150,10 +152,10 @@ pel_status cli_fits_encode(GBytes **file, const cli_raster *raster, const cli_me
     LONGLONG end = 0;
     fits_get_hduaddrll(fits, NULL, NULL, &end, &status);
     if (fits_close_file(fits, &status)) {
-        free(bytes);
+        g_free(bytes);
         return fail(err, PEL_ERR_FILE, "cannot be encoded", status);
     }
-    *file = g_bytes_new_with_free_func(bytes, end, free, bytes);
+    *file = g_bytes_new_take(bytes, end);
     return PEL_OK;
 }
 

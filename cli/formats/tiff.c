@@ -200,6 +200,8 @@ static void read_metadata(cli_metadata *metadata, TIFF *tiff)
     }
 }
 
+enum { LARGEST_TILE_BYTES = 256 << 20 };
+
 /* A page is stored in blocks, which are tiles or strips of rows, with all its channels or one. */
 typedef struct blocks {
     uint32_t width, height;
@@ -243,7 +245,10 @@ static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, cli_ex
                 .height = MIN(height, wide_field(tiff, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP)),
                 .channels = planar ? 1 : channels};
     b.row_size = b.width * b.channels * cli_types[type].size;
-    if (!width || !channels || !b.width || !b.height)
+    /* A tile may reach past the page, but not by more than any writer's tile is large. */
+    const double overhang =
+        ((double)b.width - width) * b.height * (double)(b.channels * cli_types[type].size);
+    if (!width || !channels || !b.width || !b.height || overhang > LARGEST_TILE_BYTES)
         return damaged(err);
     *image = (pel_image){NULL, height, width, channels, cli_types[type].depth, false};
     if (extent == CLI_HEADER)

@@ -1,6 +1,7 @@
 """The tests here drive the real program, on files that they make and read back with other libraries."""
 
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -39,6 +40,11 @@ class Program:
             assert words in done.stderr
         assert done.stdout == ""
         assert snapshot() == before
+
+    @staticmethod
+    def limited(kind, most):
+        """Options for a run under a limit."""
+        return {"preexec_fn": lambda: resource.setrlimit(kind, (most, most))}
 
     def copy(self, source, target):
         """With no problem stated, degrade is the identity: all that it does is read and write."""

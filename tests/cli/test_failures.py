@@ -12,10 +12,6 @@ import tifffile
 from PIL import Image
 
 
-def limited(kind, most):
-    return {"preexec_fn": lambda: resource.setrlimit(kind, (most, most))}
-
-
 @pytest.mark.parametrize(
     "line, says",
     [
@@ -123,6 +119,13 @@ def test_a_stack_that_has_lost_its_last_pages(pellucid):
     pellucid.refuses("degrade", "in.tif", "-o", "out.tif", says=["in.tif", "cut short"])
 
 
+def test_a_tile_far_wider_than_its_page(pellucid):
+    tifffile.imwrite("in.tif", np.zeros((16, 16), "u2"), tile=(16, 16))
+    with tifffile.TiffFile("in.tif", mode="r+") as file:
+        file.pages[0].tags["TileWidth"].overwrite(2**30, dtype="I")
+    pellucid.refuses("degrade", "in.tif", "-o", "out.tif", says=["in.tif", "damaged"])
+
+
 def test_inputs_are_never_replaced(pellucid, photo):
     Image.fromarray(photo).save("mask.png")
     Image.fromarray(photo).save("out-1.png")
@@ -149,13 +152,13 @@ def test_a_replaced_file_stays_private_and_a_link_stays_a_link(pellucid, photo):
 @pytest.mark.parametrize("suffix", ["png", "tif", "fits", "npy"])
 def test_a_failed_write_leaves_the_old_file(pellucid, photo, suffix):
     Path(f"out.{suffix}").write_text("precious")
-    no_room = limited(resource.RLIMIT_FSIZE, 1000)
+    no_room = pellucid.limited(resource.RLIMIT_FSIZE, 1000)
     pellucid.refuses("degrade", "photo.png", "-o", f"out.{suffix}", says=[f"out.{suffix}", "too large"], **no_room)
     pellucid.copy("photo.png", f"out.{suffix}")
 
 
 def test_no_file_appears_unless_all_do(pellucid, photo):
-    room_for_the_image_alone = limited(resource.RLIMIT_FSIZE, 20000)
+    room_for_the_image_alone = pellucid.limited(resource.RLIMIT_FSIZE, 20000)
     line = "restore photo.png --noise 0.02 -q -o out.png --residual residual.tif"
     pellucid.refuses(*line.split(), says="residual.tif", **room_for_the_image_alone)
 

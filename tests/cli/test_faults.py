@@ -71,6 +71,15 @@ def test_each_file_is_the_old_one_or_the_new_one(pellucid, inputs, each_fault, j
     assert new.items() <= contents().items()
 
 
+def test_a_fits_file_is_whole_whichever_allocation_fails(pellucid, inputs, each_fault):
+    """CFITSIO loses the failure of its last one."""
+    arguments = "degrade in.npy --threads 1 -o out/a.fits".split()
+    pellucid(*arguments)
+    whole = contents()
+    for done in each_fault("memory", arguments, start_over, most=200):
+        assert contents() == (whole if done.returncode == 0 else {})
+
+
 def results():
     """All that an evaluation leaves, but for its times."""
     with open("out/results.csv") as file:

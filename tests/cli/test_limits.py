@@ -24,16 +24,12 @@ def png_that_claims(width, height):
     return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(99))) + chunk(b"IEND", b"")
 
 
-def limited(kind, most):
-    return {"preexec_fn": lambda: resource.setrlimit(kind, (most, most))}
-
-
 @pytest.fixture(params=["addresses", "data", "container"])
-def cap(request, preload):
+def cap(request, pellucid, preload):
     """1 GB. The container's is only stated, and not enforced."""
     if request.param == "container":
         return {"env": preload | {"FAULT_ROOT": str(GROUPS / "docker")}}
-    return limited(resource.RLIMIT_AS if request.param == "addresses" else resource.RLIMIT_DATA, 10**9)
+    return pellucid.limited(resource.RLIMIT_AS if request.param == "addresses" else resource.RLIMIT_DATA, 10**9)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +67,7 @@ def test_a_prior_too_large_for_the_memory(pellucid, photo, cap):
 
 @pytest.mark.parametrize("line", ["restore --blur disk:2 --calls 2", "degrade --blur disk:20"])
 def test_the_size_that_is_offered_fits(pellucid, photo, without_sanitizer, line):
-    cap = limited(resource.RLIMIT_DATA, 200 * 10**6)
+    cap = pellucid.limited(resource.RLIMIT_DATA, 200 * 10**6)
     arguments = *line.split(), "--noise", "0.02", "in.png", "-o", "out.png"
     Path("in.png").write_bytes(png_that_claims(12000, 9000))
     width, height = map(int, re.search(r"image of (\d+)x(\d+)", pellucid(*arguments, status=1, **cap).stderr).groups())
