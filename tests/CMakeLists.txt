@@ -16,7 +16,7 @@ foreach(source ${programs})
     target_link_libraries(test_${name} test_support)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
-target_link_options(test_restore.faults PRIVATE -Wl,--wrap=posix_memalign)
+target_link_options(test_restore.faults PRIVATE -Wl,--wrap=posix_memalign,--wrap=calloc,--wrap=realloc)
 target_link_options(test_restore.memory PRIVATE -Wl,--wrap=posix_memalign,--wrap=free)
 
 # Each fuzz/fuzz_NAME.c is a libFuzzer program, in the build that fuzz/run makes.

@@ -24,9 +24,9 @@ static pel_status load_backbone(pel_lpips *lpips, const char *path, pel_error *e
 {
     if (pel_weights_open(&lpips->backbone_file, path, err) != PEL_OK)
         return err->status;
-    lpips->graph = pel_graph_create(3);
+    lpips->graph = pel_weights_graph(lpips->backbone_file, 3);
     lpips->backbone = pel_build_backbone(lpips->graph, lpips->backbone_file);
-    return pel_weights_check(lpips->backbone_file, err) ? err->status : pel_graph_check(lpips->graph, err);
+    return pel_weights_check_graph(lpips->backbone_file, lpips->graph, err);
 }
 
 static pel_status load_heads(pel_lpips *lpips, const char *path, pel_error *err)

@@ -110,7 +110,7 @@ void pel_build_compact(pel_model *model, pel_weights *w)
     model->knows_grey = true;
     model->tau_min = pel_config_number(w, "tau_min", 0.002, 1e-6, 0.1);
     model->tau_max = pel_config_number(w, "tau_max", 160, 1, 1e4);
-    model->graph = pel_graph_create(3);
+    model->graph = pel_weights_graph(w, 3);
     if (!pel_model_state(model, sizeof(compact)))
         return;
 

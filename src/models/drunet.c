@@ -56,7 +56,7 @@ void pel_build_drunet(pel_model *model, pel_weights *w)
     model->prepare = prepare;
     model->tau_min = TAU_MIN;
     model->tau_max = TAU_MAX;
-    pel_graph *g = model->graph = pel_graph_create(model->channels + 1);
+    pel_graph *g = model->graph = pel_weights_graph(w, model->channels + 1);
 
     int count = 1;
     while (count < MAX_BLOCKS && pel_weights_has(w, "m_body.%d.res.0.weight", count))

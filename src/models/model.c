@@ -68,8 +68,8 @@ pel_status pel_model_build(pel_model *model, pel_weights *weights, const char *o
     model->schedule = pel_config_text(weights, "schedule", NULL);
     model->calibration = pel_config_text(weights, "calibration", NULL);
 
-    pel_status status = pel_weights_check(weights, err);
-    if (status != PEL_OK || (status = pel_graph_check(model->graph, err)) != PEL_OK)
+    const pel_status status = pel_weights_check_graph(weights, model->graph, err);
+    if (status != PEL_OK)
         return status;
     if (model->channels != 1 && model->channels != 3)
         pel_weights_fail(weights, PEL_ERR_UNSUPPORTED,

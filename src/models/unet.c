@@ -153,7 +153,7 @@ bool pel_unet_begin(pel_unet *u, pel_model *model, const pel_unet_names *names)
     }
     model->prepare = prepare;
     model->channels = pel_weights_dim(u->w, 1, "%s.weight", names->stem);
-    model->graph = pel_graph_create(model->channels);
+    model->graph = pel_weights_graph(u->w, model->channels);
     u->x = convolve(u, (pel_feed){.x = PEL_INPUT}, (pel_conv){.size = 3}, (pel_tail){0},
                     pel_name_of("%s", names->stem));
     pel_unet_push(u);

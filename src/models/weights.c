@@ -46,6 +46,12 @@ pel_status pel_weights_check(const pel_weights *w, pel_error *err)
     return w->error.status;
 }
 
+pel_status pel_weights_check_graph(const pel_weights *w, const pel_graph *g, pel_error *err)
+{
+    const bool starved = g && pel_graph_check(g, NULL) == PEL_ERR_MEMORY;
+    return pel_weights_ok(w) || starved ? pel_graph_check(g, err) : pel_weights_check(w, err);
+}
+
 static void out_of_memory(pel_weights *w)
 {
     pel_weights_fail(w, PEL_ERR_MEMORY, "out of memory for the weights");
@@ -64,6 +70,14 @@ void *pel_weights_alloc(pel_weights *w, size_t count, size_t size)
     block->next = w->blocks;
     w->blocks = block;
     return block->memory;
+}
+
+pel_graph *pel_weights_graph(pel_weights *w, int channels)
+{
+    pel_graph *g = pel_graph_create(channels);
+    if (!g)
+        out_of_memory(w);
+    return g;
 }
 
 size_t pel_dtype_size(pel_dtype dtype)

@@ -52,6 +52,9 @@ int pel_weights_dim(pel_weights *w, int axis, const char *name, ...) PEL_PRINTF(
  * the weights are closed. NULL on failure. */
 const float *pel_weights_floats(pel_weights *w, pel_dims dims, const char *name, ...) PEL_PRINTF(3);
 
+/* pel_graph_create, whose failure is recorded. */
+pel_graph *pel_weights_graph(pel_weights *w, int channels);
+
 /* pel_graph_conv with the tensors NAME.weight and, unless the file has none, NAME.bias. */
 pel_value pel_weights_conv(pel_weights *w, pel_graph *g, pel_feed feed, pel_conv conv, pel_tail tail,
                            const char *name, ...) PEL_PRINTF(6);
@@ -67,6 +70,10 @@ pel_value pel_weights_double(pel_weights *w, pel_graph *g, pel_value x, pel_valu
 pel_status pel_weights_fail(pel_weights *w, pel_status status, const char *format, ...) PEL_PRINTF(3);
 bool pel_weights_ok(const pel_weights *w);
 pel_status pel_weights_check(const pel_weights *w, pel_error *err);
+
+/* The first cause among the weights' and the graph's. A graph without memory has no channels, which makes
+ * later tensors seem to be of the wrong shape. */
+pel_status pel_weights_check_graph(const pel_weights *w, const pel_graph *g, pel_error *err);
 
 /* Fails if a selected tensor was never read: the file then holds a layer that the network lacks. Names
  * without a dot belong to no layer, and pass (deepinv saves its noise table so). */

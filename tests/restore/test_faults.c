@@ -1,5 +1,5 @@
 /* Whichever allocation fails, a job ends with a clear error, holds nothing, and leaves the prior usable. The
- * linker sends the library's allocations through the function below. */
+ * linker sends the library's allocations through the functions below. */
 #include "models/cases.h"
 #include "restore/scenes.h"
 #include "support/check.h"
@@ -12,6 +12,7 @@
 #define FILES TESTS_FOLDER "/models/files/"
 
 static atomic_long until_failure = -1;
+static bool may_go_on;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 int __real_posix_memalign(void **memory, size_t alignment, size_t size);
@@ -19,6 +20,23 @@ int __real_posix_memalign(void **memory, size_t alignment, size_t size);
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size)
 {
     return atomic_fetch_sub(&until_failure, 1) == 0 ? ENOMEM : __real_posix_memalign(memory, alignment, size);
+}
+
+/* Graphs and their programs use these two. An estimate of memory goes on without the program that it could
+ * not make. */
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *memory, size_t size);
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    const bool fails = atomic_fetch_sub(&until_failure, 1) == 0;
+    may_go_on |= fails;
+    return fails ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *memory, size_t size)
+{
+    return atomic_fetch_sub(&until_failure, 1) == 0 ? NULL : __real_realloc(memory, size);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -31,9 +49,12 @@ static void fail_each_allocation_of(job_fn *job, const void *context)
     long allocation = 0;
     for (bool met = true; met; allocation++) {
         pel_error error;
+        may_go_on = false;
         until_failure = allocation;
         const pel_status status = job(context, &error);
         met = atomic_exchange(&until_failure, -1) < 0;
+        if (status == PEL_OK && may_go_on)
+            continue;
         if (status != (met ? PEL_ERR_MEMORY : PEL_OK) || (met && !strstr(error.message, "memory")))
             fail_msg("allocation %ld: status %d, %s", allocation, status, status ? error.message : "");
     }
