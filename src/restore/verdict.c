@@ -96,7 +96,8 @@ static leftover measure(const pel_restoration *r, pel_vec residual)
         p = spectrum_of(in_light(r, residual));
         median = local_power(p.power, 5, 0.5);
     }
-    const double allowed = 1 + pow(PEL_PRIOR_SMOOTHING / r->sigma, 2);
+    const double allowed =
+        hypot(1, pow(PEL_PRIOR_SMOOTHING / r->sigma, 2)); /* About the larger of the two. */
     const leftover left = {typical, typical / allowed,
                            median > 0 ? typical * strongest_part(r, p) / (median * allowed) : 0};
     pel_run_release(residual.run, mark);
