@@ -17,22 +17,24 @@ struct resample_job {
     pel_edge edge;
     float *lines; /* One of `line_length` for each worker. */
     size_t line_length;
+    size_t rows; /* In a band, if more than BAND. */
 };
 
 static void run_band(void *context, size_t index, size_t worker)
 {
     const resample_job *job = context;
-    const size_t h = job->out.shape.h, bands = pel_ceil_div(h, BAND), first = index % bands * BAND;
+    const size_t h = job->out.shape.h, bands = pel_ceil_div(h, job->rows), first = index % bands * job->rows;
     job->band(job, pel_vec_plane(job->out, index / bands).data, pel_vec_plane(job->in, index / bands).data,
-              first, pel_min(first + BAND, h), job->lines + worker * job->line_length);
+              first, pel_min(first + job->rows, h), job->lines + worker * job->line_length);
 }
 
 static void for_bands(resample_job job)
 {
     pel_run *run = job.out.run;
+    job.rows = pel_max(job.rows, BAND);
     const pel_mark mark = pel_run_mark(run);
     if ((job.lines = pel_run_alloc(run, run->threads * job.line_length, sizeof(float))))
-        pel_run_parallel(run, pel_vec_planes(job.out) * pel_ceil_div(job.out.shape.h, BAND), 16, run_band,
+        pel_run_parallel(run, pel_vec_planes(job.out) * pel_ceil_div(job.out.shape.h, job.rows), 16, run_band,
                          &job);
     pel_run_release(run, mark);
 }
@@ -147,7 +149,9 @@ void pel_cpu_window(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_
 
 void pel_cpu_fold(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
 {
-    for_bands((resample_job){fold_band, out, in, .top = top, .left = left, .edge = edge});
+    /* Each band looks through all the rows of `in`, so their number must not grow with the height. */
+    for_bands(
+        (resample_job){fold_band, out, in, .top = top, .left = left, .edge = edge, .rows = out.shape.h / 64});
 }
 
 void pel_cpu_decimate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
