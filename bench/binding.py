@@ -37,7 +37,7 @@ def overhead(rounds: int) -> None:
     prior = pellucid.Prior()
     in_c, in_python, outside = [], [], []
     for _ in range(rounds):
-        in_c.append(_core.restore(job, None, prior._network, None, False, False)["seconds"])
+        in_c.append(_core.restore(job, None, prior._network, None, False, False, None)[0]["seconds"])
         started = time.perf_counter()
         result = pellucid.restore(y, blur=psf, prior=prior)
         in_python.append(time.perf_counter() - started)
