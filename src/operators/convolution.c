@@ -120,7 +120,7 @@ size_t pel_blur_margin(size_t kernel_side)
 }
 
 /* Nothing wraps around into the frame, and something is left outside it. */
-static size_t scene_side(size_t frame_side, size_t kernel_side)
+size_t pel_blur_scene_side(size_t frame_side, size_t kernel_side)
 {
     return pel_fft_good_size(frame_side + (kernel_side > 1 ? kernel_side - 1 : 1));
 }
@@ -128,8 +128,8 @@ static size_t scene_side(size_t frame_side, size_t kernel_side)
 /* The frame, cut from the periodic blur of a larger scene. */
 static const pel_linop *framed_blur(pel_run *run, pel_shape frame, pel_vec kernel)
 {
-    const pel_shape scene = {1, frame.c, scene_side(frame.h, kernel.shape.h),
-                             scene_side(frame.w, kernel.shape.w)};
+    const pel_shape scene = {1, frame.c, pel_blur_scene_side(frame.h, kernel.shape.h),
+                             pel_blur_scene_side(frame.w, kernel.shape.w)};
     const size_t top = pel_blur_margin(kernel.shape.h), left = pel_blur_margin(kernel.shape.w);
     const pel_linop *blur = periodic_blur(run, scene, kernel);
     const pel_linop *crop = pel_framing(run, scene, frame, (ptrdiff_t)top, (ptrdiff_t)left, PEL_EDGE_ZERO);
@@ -194,7 +194,8 @@ const pel_linop *pel_convolution(pel_run *run, pel_shape frame, pel_vec kernel, 
 void pel_convolve(pel_vec out, pel_vec in, pel_vec kernel, pel_boundary boundary)
 {
     const pel_mark mark = pel_run_mark(out.run);
-    const size_t h = scene_side(in.shape.h, kernel.shape.h), w = scene_side(in.shape.w, kernel.shape.w);
+    const size_t h = pel_blur_scene_side(in.shape.h, kernel.shape.h),
+                 w = pel_blur_scene_side(in.shape.w, kernel.shape.w);
     const ptrdiff_t top = (ptrdiff_t)pel_blur_margin(kernel.shape.h),
                     left = (ptrdiff_t)pel_blur_margin(kernel.shape.w);
     const pel_vec transfer = pel_transfer_function(kernel, h, w),

@@ -12,9 +12,10 @@ const pel_linop *pel_weighting(pel_run *run, pel_shape image, pel_vec weights);
 
 /* Convolution with one plane of `kernel` or one for each channel, centred on index side / 2. The range is
  * `frame`. So is the domain, unless the boundary is unknown: then it is a larger scene, in which the frame
- * starts at pel_blur_margin(side of the kernel). */
+ * starts at pel_blur_margin(side of the kernel), and whose sides pel_blur_scene_side gives. */
 const pel_linop *pel_convolution(pel_run *run, pel_shape frame, pel_vec kernel, pel_boundary boundary);
 size_t pel_blur_margin(size_t kernel_side);
+size_t pel_blur_scene_side(size_t frame_side, size_t kernel_side);
 
 /* The same blur applied once, on the host, without what a solve would need. `out` may be `in`. */
 void pel_convolve(pel_vec out, pel_vec in, pel_vec kernel, pel_boundary boundary);

@@ -2,6 +2,7 @@
 #include "restore/footprint.h"
 
 #include "base/memory.h"
+#include "operators/operators.h"
 #include "pellucid/memory.h"
 #include "priors/prior.h"
 #include "restore/kernel.h"
@@ -29,8 +30,8 @@ static pel_shape scene_of(size_t channels, size_t height, size_t width, const pe
     if (blur->kind == PEL_BLUR_NONE)
         return (pel_shape){1, channels, height, width};
     const pel_rect kernel = pel_kernel_extent(blur);
-    return (pel_shape){1, channels, pel_fft_good_size(height + kernel.height - 1),
-                       pel_fft_good_size(width + kernel.width - 1)};
+    return (pel_shape){1, channels, pel_blur_scene_side(height, kernel.height),
+                       pel_blur_scene_side(width, kernel.width)};
 }
 
 static double bytes_of(double planes, pel_shape scene)
