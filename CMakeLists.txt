@@ -61,7 +61,7 @@ foreach(layer base kernels net models operators priors metrics samplers restore 
 endforeach()
 
 if(PELLUCID_CLI OR PELLUCID_PYTHON)
-    add_subdirectory(common)
+    add_subdirectory(frontend)
 endif()
 
 if(PELLUCID_CLI)

@@ -2,11 +2,10 @@ pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
 pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET vips>=8.12 libtiff-4 cfitsio libcurl)
 
 # Everything but main(), so that fuzzers can link to the parsers.
-file(GLOB sources CONFIGURE_DEPENDS *.c formats/*.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
 add_library(pellucid_cli STATIC ${sources})
 target_include_directories(pellucid_cli PUBLIC .)
-target_link_libraries(pellucid_cli PUBLIC pellucid_common PkgConfig::GLIB PkgConfig::CLI_LIBRARIES)
+target_link_libraries(pellucid_cli PUBLIC pellucid_frontend PkgConfig::GLIB PkgConfig::CLI_LIBRARIES)
 
 add_executable(pellucid_program main.c)
 target_link_libraries(pellucid_program PRIVATE pellucid_cli)

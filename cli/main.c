@@ -1,5 +1,5 @@
-#include "commands.h"
-#include "messages.h"
+#include "commands/commands.h"
+#include "terminal/messages.h"
 
 #include <malloc.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "formats/codecs.h"
 
-#include "messages.h"
+#include "terminal/messages.h"
 
 #include <math.h>
 #include <vips/vips.h>

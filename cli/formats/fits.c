@@ -1,6 +1,6 @@
 #include "formats/fits.h"
 
-#include "messages.h"
+#include "terminal/messages.h"
 
 #include <fitsio.h>
 #include <math.h>

@@ -2,7 +2,7 @@
  * such as {'descr': '<f4', 'fortran_order': False, 'shape': (480, 640, 3), }, and the values. */
 #include "formats/npy.h"
 
-#include "messages.h"
+#include "terminal/messages.h"
 
 static const char magic[] = "\x93NUMPY";
 enum { MAGIC_SIZE = sizeof magic - 1, HEADER_ALIGNMENT = 64, MAX_DIMENSIONS = 3, LEAST_PLANAR_SIDE = 16 };

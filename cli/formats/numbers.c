@@ -1,6 +1,6 @@
 #include "formats/numbers.h"
 
-#include "messages.h"
+#include "terminal/messages.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 
 #include "formats/codecs.h"
 #include "formats/tiff_common.h"
-#include "messages.h"
+#include "terminal/messages.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -7,7 +7,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "common/page.h"
+#include "frontend/page.h"
 #include "pellucid/pellucid.h"
 
 #include <string.h>

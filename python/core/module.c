@@ -1,7 +1,7 @@
 /* The module, its errors and settings, and what it loads. _core.pyi gives the functions' signatures. */
 #include "core.h"
 
-#include "common/table.h"
+#include "frontend/table.h"
 
 PyObject *core_decode(const char *text)
 {

@@ -1,4 +1,4 @@
-"""Python's side of the command line's report, whose text is made in common/page.c."""
+"""Python's side of the command line's report, whose text is made in frontend/page.c."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 /* An input is a TIFF or FITS file. libtiff and CFITSIO parse it, but the walk over its pages, blocks and
  * cards is ours. What only libvips decodes is left out. */
+#include "files/reader.h"
 #include "formats/fits.h"
 #include "formats/tiff.h"
-#include "picture.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

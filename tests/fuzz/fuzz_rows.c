@@ -1,7 +1,7 @@
 /* An input is a row of an evaluation folder, as another release or an editor may have left it. Tables must
  * come of it, or of the rest if it is damaged. */
-#include "evaluate_tables.h"
-#include "output.h"
+#include "evaluate/tables.h"
+#include "files/output.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

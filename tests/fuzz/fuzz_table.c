@@ -1,4 +1,4 @@
-#include "common/table.h"
+#include "frontend/table.h"
 
 #include <glib.h>
 

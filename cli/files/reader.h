@@ -1,0 +1,46 @@
+/* Reading images. A file is known by its content, never by its name, and every message names the file. */
+#ifndef CLI_FILES_READER_H
+#define CLI_FILES_READER_H
+
+#include "formats/metadata.h"
+
+typedef struct cli_picture {
+    pel_image image; /* One page, as a viewer would show it. */
+    cli_metadata metadata;
+} cli_picture;
+
+void cli_picture_free(cli_picture *picture);
+
+/* A file whose pages are being read. */
+typedef struct cli_reader {
+    const char *path;
+    GBytes *head;                /* Its first bytes. */
+    struct cli_tiff_pages *tiff; /* NULL for other formats. */
+    bool tables;                 /* Set it to accept a table of numbers. */
+} cli_reader;
+
+/* `path` is borrowed. cli_reader_close is needed even after a failure. */
+pel_status cli_reader_open(cli_reader *reader, const char *path, pel_error *err);
+void cli_reader_close(cli_reader *reader);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cli_reader, cli_reader_close)
+
+/* Pages count from 0, up to metadata.pages. On failure there is nothing to free. */
+pel_status cli_reader_get(cli_picture *picture, const cli_reader *reader, size_t page, cli_extent extent,
+                          pel_error *err);
+
+/* The sizes and the type of a file of one page. There is nothing to free. */
+pel_status cli_header_read(cli_picture *header, const char *path, pel_error *err);
+
+/* Its values alone. Release them with pel_image_free. */
+pel_status cli_image_read(pel_image *image, const char *path, pel_error *err);
+
+/* The same, but a text table is accepted too. */
+pel_status cli_mask_read(pel_image *image, const char *path, pel_error *err);
+
+/* Likewise, and the grey pages of a TIFF file become channels. */
+pel_status cli_kernel_read(pel_image *image, const char *path, pel_error *err);
+
+/* A regular file's bytes, mapped rather than copied. The message does not name the file. */
+pel_status cli_map_file(GBytes **bytes, const char *path, pel_error *err);
+
+#endif
