@@ -27,6 +27,17 @@ typedef struct pel_hub_file {
 /* The priors that have a short name, such as "ffhq". NULL past the last. */
 PEL_API const pel_hub_file *pel_hub_file_at(size_t index);
 
+/* Where the weights of a prior are. All three are empty for the built-in one. */
+typedef struct pel_prior_source {
+    const char *path;     /* A file or folder on this machine, for pel_prior_load. Or else */
+    char repository[200]; /* OWNER/NAME on the hub, */
+    const char *file;     /* and the file in it. NULL: it is a diffusers model. */
+} pel_prior_source;
+
+/* Reads a prior's name: NULL or "builtin", a short name, a path that exists, OWNER/NAME or OWNER/NAME/FILE.
+ * Anything else is PEL_ERR_FILE. *out may point into `name`. */
+PEL_API pel_status pel_prior_locate(pel_prior_source *out, const char *name, pel_error *err);
+
 /* A denoiser of the caller's. Both images are on [-1, 1] and planar, channels x height x width:
  * z = x + tau * (standard Gaussian noise), and `denoise` writes its estimate of x. It returns 0
  * on success. */

@@ -31,11 +31,20 @@ typedef enum pel_status {
 typedef struct pel_error {
     pel_status status;
     char message[512];
+
+    /* What is at fault, or NULL if nothing in particular is: a setting's name, such as "blur" (also for its
+     * kernel), "crop" or "read-noise", or an input's: "image", "mask", "operator", "prior", "calibration",
+     * "pictures", "truth", "hole", "lpips" or "lpips-backbone". The string is static. */
+    const char *subject;
 } pel_error;
 
 /* Records a failure in `err`, with a message as printf would write it, and returns `status`. */
 PEL_API pel_status pel_fail(pel_error *err, pel_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* The same with a subject. */
+PEL_API pel_status pel_blame(pel_error *err, const char *subject, pel_status status, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
 
 enum {
     PEL_MAX_PIXELS = 250 * 1000 * 1000, /* Of an input and of a result. */

@@ -4,11 +4,11 @@
 pel_status pel_image_check(const pel_image *image, pel_error *err)
 {
     if ((double)image->height * (double)image->width > PEL_MAX_PIXELS)
-        return pel_fail(err, PEL_ERR_LIMIT, "a %zux%zu image is past the limit of %d megapixels",
-                        image->width, image->height, PEL_MAX_PIXELS / 1000000);
+        return pel_blame(err, "image", PEL_ERR_LIMIT, "a %zux%zu image is past the limit of %d megapixels",
+                         image->width, image->height, PEL_MAX_PIXELS / 1000000);
     if (image->channels > PEL_MAX_CHANNELS)
-        return pel_fail(err, PEL_ERR_LIMIT, "%zu channels are past the limit of %d", image->channels,
-                        PEL_MAX_CHANNELS);
+        return pel_blame(err, "image", PEL_ERR_LIMIT, "%zu channels are past the limit of %d",
+                         image->channels, PEL_MAX_CHANNELS);
     return PEL_OK;
 }
 

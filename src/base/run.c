@@ -46,15 +46,13 @@ pel_status pel_run_end(pel_run *run, pel_error *err)
     return run->error.status;
 }
 
-pel_status pel_run_fail(pel_run *run, pel_status status, const char *format, ...)
+pel_status pel_run_blame(pel_run *run, const char *subject, pel_status status, const char *format, ...)
 {
-    if (!pel_run_ok(run))
-        return run->error.status;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(run->error.message, sizeof run->error.message, format, arguments);
+    pel_record_error(pel_run_ok(run) ? &run->error : NULL, subject, status, format, arguments);
     va_end(arguments);
-    return run->error.status = status;
+    return run->error.status;
 }
 
 bool pel_run_poll(pel_run *run)

@@ -44,7 +44,9 @@ static inline bool pel_run_ok(const pel_run *run)
 }
 
 /* Fails the run, unless it has failed already, and returns its status. */
-pel_status pel_run_fail(pel_run *run, pel_status status, const char *format, ...) PEL_PRINTF(3);
+pel_status pel_run_blame(pel_run *run, const char *subject, pel_status status, const char *format, ...)
+    PEL_PRINTF(4);
+#define pel_run_fail(run, ...) pel_run_blame(run, NULL, __VA_ARGS__)
 
 /* pel_run_ok, after a chance to cancel. Cheap; call it on the run's own thread between pieces of work. */
 bool pel_run_poll(pel_run *run);

@@ -19,10 +19,10 @@ static task task_named(const char *name)
 pel_status pel_protocol_check(const pel_protocol *protocol, pel_error *err)
 {
     if (task_named(protocol->task) == TASK_COUNT)
-        return pel_fail(err, PEL_ERR_ARGUMENT,
-                        "task must be gaussian, motion, sr4, box or custom, not '%.100s'", protocol->task);
+        return pel_blame(err, "task", PEL_ERR_ARGUMENT,
+                         "task must be gaussian, motion, sr4, box or custom, not '%.100s'", protocol->task);
     if (!(protocol->blur_scale == 0 || (protocol->blur_scale >= 0.05 && protocol->blur_scale <= 16)))
-        return pel_fail(err, PEL_ERR_ARGUMENT, "blur-scale must be a number from 0.05 to 16");
+        return pel_blame(err, "blur-scale", PEL_ERR_ARGUMENT, "blur-scale must be a number from 0.05 to 16");
     return PEL_OK;
 }
 
@@ -53,11 +53,11 @@ static void take_truth(pel_run *run, pel_measurement *m, const pel_image *pictur
     const pel_rect part = p->crop.width ? p->crop : (pel_rect){0, 0, picture->width, picture->height};
     const size_t height = part.height - part.height % p->scale, width = part.width - part.width % p->scale;
     if (!pel_rect_fits(part, picture))
-        pel_run_fail(run, PEL_ERR_SHAPE, "the crop does not fit a %zux%zu image", picture->width,
-                     picture->height);
+        pel_run_blame(run, "crop", PEL_ERR_SHAPE, "the crop does not fit a %zux%zu image", picture->width,
+                      picture->height);
     if (!height || !width)
-        pel_run_fail(run, PEL_ERR_SHAPE, "a %zux%zu image is too small to reduce %zu times", part.width,
-                     part.height, p->scale);
+        pel_run_blame(run, "image", PEL_ERR_SHAPE, "a %zux%zu image is too small to reduce %zu times",
+                      part.width, part.height, p->scale);
     if (!allocate(run, &m->truth, height, width, picture->channels - picture->alpha))
         return;
     if (!(p->white > p->black))

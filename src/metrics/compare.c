@@ -22,14 +22,14 @@ static void check(pel_run *run, const pel_image *image, const pel_image *truth, 
     if (!image->data || !truth->data || !truth->height || !truth->width || truth->channels <= truth->alpha)
         pel_run_fail(run, PEL_ERR_ARGUMENT, "an image to compare is empty");
     if (image->height != truth->height || image->width != truth->width)
-        pel_run_fail(run, PEL_ERR_SHAPE, "the image is %zux%zu, but the truth is %zux%zu", image->width,
-                     image->height, truth->width, truth->height);
+        pel_run_blame(run, "image", PEL_ERR_SHAPE, "the image is %zux%zu, but the truth is %zux%zu",
+                      image->width, image->height, truth->width, truth->height);
     if (colours != true_colours)
-        pel_run_fail(run, PEL_ERR_SHAPE, "the image has %zu channels, but the truth has %zu", colours,
-                     true_colours);
+        pel_run_blame(run, "image", PEL_ERR_SHAPE, "the image has %zu channels, but the truth has %zu",
+                      colours, true_colours);
     if (hole.width && !pel_rect_fits(hole, truth))
-        pel_run_fail(run, PEL_ERR_SHAPE, "the %zux%zu hole at %zu,%zu does not fit a %zux%zu image",
-                     hole.width, hole.height, hole.x, hole.y, truth->width, truth->height);
+        pel_run_blame(run, "hole", PEL_ERR_SHAPE, "the %zux%zu hole at %zu,%zu does not fit a %zux%zu image",
+                      hole.width, hole.height, hole.x, hole.y, truth->width, truth->height);
 }
 
 /* Over the pairs (x, y), (x + 1, y) if `across`, and (x, y), (x, y + 1) if not, for every pixel

@@ -47,9 +47,10 @@ pel_status pel_lpips_load(pel_lpips **out, const char *backbone, const char *hea
     if (!lpips)
         pel_run_fail(&run, PEL_ERR_MEMORY, "out of memory for LPIPS");
     else if (load_backbone(lpips, backbone, &cause) != PEL_OK)
-        pel_run_fail(&run, cause.status, "the LPIPS backbone: %s", cause.message);
+        pel_run_blame(&run, "lpips-backbone", cause.status, "the LPIPS backbone: %s", cause.message);
     else if (load_heads(lpips, heads, &cause) != PEL_OK)
-        pel_run_fail(&run, cause.status, "the LPIPS weights for %s: %s", lpips->backbone.name, cause.message);
+        pel_run_blame(&run, "lpips", cause.status, "the LPIPS weights for %s: %s", lpips->backbone.name,
+                      cause.message);
     else
         pel_net_create(&lpips->net, lpips->graph, PEL_PRECISION_EXACT, &run);
     *out = pel_run_ok(&run) ? lpips : NULL;
@@ -164,12 +165,12 @@ double pel_lpips_memory(const pel_lpips *lpips, size_t height, size_t width, siz
 double pel_lpips_distance(pel_run *run, const pel_lpips *lpips, pel_view image, pel_view truth)
 {
     if (truth.channels != 1 && truth.channels != 3)
-        pel_run_fail(run, PEL_ERR_UNSUPPORTED, "LPIPS takes grey or RGB images, not %zu channels",
-                     truth.channels);
+        pel_run_blame(run, "image", PEL_ERR_UNSUPPORTED, "LPIPS takes grey or RGB images, not %zu channels",
+                      truth.channels);
     if (truth.height * truth.width > PEL_MAX_LPIPS_PIXELS)
-        pel_run_fail(run, PEL_ERR_LIMIT,
-                     "a %zux%zu image is past the limit for LPIPS, 2048x2048 pixels in all", truth.width,
-                     truth.height);
+        pel_run_blame(run, "image", PEL_ERR_LIMIT,
+                      "a %zux%zu image is past the limit for LPIPS, 2048x2048 pixels in all", truth.width,
+                      truth.height);
     if (!pel_run_ok(run) || pel_min(truth.height, truth.width) < lpips->backbone.smallest_side)
         return NAN;
 
@@ -185,4 +186,10 @@ double pel_lpips_distance(pel_run *run, const pel_lpips *lpips, pel_view image, 
     }
     pel_run_release(run, mark);
     return distance;
+}
+
+const pel_hub_file *pel_lpips_hub_file(void)
+{
+    static const pel_hub_file backbone = {"vgg", "timm/vgg16.tv_in1k", "model.safetensors"};
+    return &backbone;
 }

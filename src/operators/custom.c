@@ -20,7 +20,7 @@ static void call(int (*function)(void *, float *, const float *), void *context,
         pel_vec_copy(from, pel_vec_item(in, i));
         pel_vec_to_pixels(from_pixels.data, from.shape.c, from);
         if (pel_run_ok(run) && function(context, to_pixels.data, from_pixels.data))
-            pel_run_fail(run, PEL_ERR_CALLBACK, "the operator's function failed");
+            pel_run_blame(run, "operator", PEL_ERR_CALLBACK, "the operator's function failed");
         pel_vec_from_pixels(to, to_pixels.data, to.shape.c);
         pel_vec_copy(pel_vec_item(out, i), to);
     }
@@ -112,9 +112,9 @@ static void check_adjoint(const pel_linop *a, pel_run *run)
     pel_linop_adjoint(a, back, y);
     const double left = pel_vec_dot(ax, y), right = pel_vec_dot(x, back);
     if (!(fabs(left - right) < 1e-3 * pel_vec_dot(ax, ax)))
-        pel_run_fail(run, PEL_ERR_ARGUMENT,
-                     "the operator's adjoint does not match it: <A x, y> = %.6g but <x, A^T y> = %.6g", left,
-                     right);
+        pel_run_blame(run, "operator", PEL_ERR_ARGUMENT,
+                      "the operator's adjoint does not match it: <A x, y> = %.6g but <x, A^T y> = %.6g", left,
+                      right);
     run->draws = draws;
     pel_run_release(run, mark);
 }

@@ -92,7 +92,7 @@ pel_status pel_place_model(pel_placement *out, const pel_model *model, const pel
         if (place_on_gpu(out, model, options, &why) == PEL_OK)
             return PEL_OK;
         if (options->device == PEL_DEVICE_CUDA)
-            return pel_run_fail(run, why.status, "cannot use CUDA: %s", why.message);
+            return pel_run_blame(run, "device", why.status, "cannot use CUDA: %s", why.message);
         if (why.status != PEL_ERR_UNSUPPORTED)
             snprintf(out->device, sizeof out->device, "cpu, because %s", why.message);
     }

@@ -30,7 +30,8 @@ pel_status pel_prior_load(pel_prior **out, const char *path, const pel_prior_opt
     if (path ? pel_model_load(&model, path, options->config, &cause)
              : build_builtin(&model, options->config, &cause)) {
         pel_model_free(&model);
-        return pel_fail(err, cause.status, "%.250s: %s", path ? path : "the built-in prior", cause.message);
+        return pel_blame(err, "prior", cause.status, "%.250s: %s", path ? path : "the built-in prior",
+                         cause.message);
     }
     return pel_network_prior_create(out, &model, options, err);
 }

@@ -349,9 +349,9 @@ static pel_status set_up(pel_network_prior *prior, const pel_prior_options *opti
         return status;
     const int multiple = (int)prior->geometry.multiple;
     if (!prior->geometry.local && (model->training_h % multiple || model->training_w % multiple))
-        return pel_fail(err, PEL_ERR_FORMAT,
-                        "the training size is %dx%d, but the network takes multiples of %d",
-                        model->training_w, model->training_h, multiple);
+        return pel_blame(err, "prior", PEL_ERR_FORMAT,
+                         "the training size is %dx%d, but the network takes multiples of %d",
+                         model->training_w, model->training_h, multiple);
 
     pel_run run = pel_run_begin(options->threads);
     pel_place_model(&prior->placement, model, options, &run);

@@ -142,8 +142,8 @@ static void fit_blur(pel_job *job, evidence *e)
 {
     pel_problem *p = job->problem;
     if (p->scale > 1)
-        pel_run_fail(&job->run, PEL_ERR_UNSUPPORTED,
-                     "a blur cannot be fitted together with a scale; give its size");
+        pel_run_blame(&job->run, "blur", PEL_ERR_UNSUPPORTED,
+                      "a blur cannot be fitted together with a scale; give its size");
     const bool likely_linear = p->light == PEL_LIGHT_AUTO ? e->noise.blocky : p->light == PEL_LIGHT_LINEAR;
     p->blur = pel_find_blur(in_light(e->picture, likely_linear), p->blur.kind);
     take_kernel(job, e);
@@ -241,14 +241,15 @@ static void check_problem(pel_job *job)
 {
     const pel_problem *p = job->problem;
     if (p->blur.kind == PEL_BLUR_SHAKE || p->camera)
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "%s is only for simulating a measurement",
-                     p->camera ? "camera" : "random-shake");
+        pel_run_blame(&job->run, p->camera ? "camera" : "blur", PEL_ERR_ARGUMENT,
+                      "%s is only for simulating a measurement", p->camera ? "camera" : "random-shake");
     if (pel_photons_stated(p) && (p->noise > 0 || p->custom.height || p->light == PEL_LIGHT_LINEAR))
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT,
-                     "gain, offset and read noise describe counts of photons, and do not go with a noise "
-                     "level, linear light or an operator of your own");
+        pel_run_blame(&job->run, "gain", PEL_ERR_ARGUMENT,
+                      "gain, offset and read noise describe counts of photons, and do not go with a noise "
+                      "level, linear light or an operator of your own");
     if (p->custom.height && isnan(p->noise))
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the noise must be stated for an operator of your own");
+        pel_run_blame(&job->run, "noise", PEL_ERR_ARGUMENT,
+                      "the noise must be stated for an operator of your own");
 }
 
 void pel_restoration_assess(pel_restoration *r)

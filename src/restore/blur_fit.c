@@ -114,8 +114,8 @@ pel_blur pel_find_blur(pel_vec image, pel_blur_kind kind)
     pel_run *run = image.run;
     const size_t side = coarse_side(image.shape);
     if (!side)
-        pel_run_fail(run, PEL_ERR_SHAPE, "a %zux%zu picture is too small to fit a blur to", image.shape.w,
-                     image.shape.h);
+        pel_run_blame(run, "image", PEL_ERR_SHAPE, "a %zux%zu picture is too small to fit a blur to",
+                      image.shape.w, image.shape.h);
     const pel_mark mark = pel_run_mark(run);
     candidate *grid = pel_run_alloc(run, MAX_CANDIDATES, sizeof *grid),
               best = {{.kind = kind, .size = 1}, INFINITY};

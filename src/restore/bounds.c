@@ -24,9 +24,9 @@ static void free_calibration(void *calibration)
 static const pel_calibration *own_calibration(pel_run *run, const pel_prior *prior)
 {
     if (!prior->calibration) {
-        pel_run_fail(run, PEL_ERR_UNSUPPORTED,
-                     "this prior has no calibration for error bars; fit one on clean images with 'pellucid "
-                     "calibrate', and pass it as --calibration");
+        pel_run_blame(run, "calibration", PEL_ERR_UNSUPPORTED,
+                      "this prior has no calibration for error bars; fit one on clean images with 'pellucid "
+                      "calibrate', and pass it as --calibration");
         return NULL;
     }
     pel_calibration *calibration = NULL;
@@ -43,8 +43,8 @@ static void check_sampling(pel_run *run, const pel_calibration *calibration, con
     const pel_options_text asked = pel_describe_sampling(sampling);
     const bool as_good = !*fitted && pel_is_fast(sampling) && sampling->calls >= ENOUGH_CALLS;
     if (strcmp(asked.text, fitted) != 0 && !as_good)
-        pel_run_fail(
-            run, PEL_ERR_UNSUPPORTED,
+        pel_run_blame(
+            run, "calibration", PEL_ERR_UNSUPPORTED,
             "the error bars were calibrated for %.150s, not for %.150s; run 'pellucid calibrate' with "
             "these settings",
             *fitted ? fitted : "the default sampler", *asked.text ? asked.text : "the default sampler");
@@ -54,8 +54,8 @@ static void check_sight(pel_run *run, const pel_error_model *model, pel_sight si
 {
     for (size_t k = 0; k < PEL_BANDS; k++)
         if (sight.bands[k] < model->least[k] - SIGHT_MARGIN || sight.bands[k] > model->most[k] + SIGHT_MARGIN)
-            pel_run_fail(
-                run, PEL_ERR_UNSUPPORTED,
+            pel_run_blame(
+                run, "calibration", PEL_ERR_UNSUPPORTED,
                 "the error bars were calibrated on measurements with %s noise or loss of detail than "
                 "this one; run 'pellucid calibrate' for this problem",
                 sight.bands[k] < model->least[k] ? "less" : "more");
@@ -68,16 +68,16 @@ pel_bounds pel_bounds_prepare(pel_restoration *r)
     if (!extras->bounds || !pel_run_ok(run))
         return (pel_bounds){0};
     if (!(LEAST_LEVEL <= extras->level && extras->level <= MOST_LEVEL))
-        pel_run_fail(run, PEL_ERR_ARGUMENT, "level must be from %g to %g, not %g", LEAST_LEVEL, MOST_LEVEL,
-                     extras->level);
+        pel_run_blame(run, "level", PEL_ERR_ARGUMENT, "level must be from %g to %g, not %g", LEAST_LEVEL,
+                      MOST_LEVEL, extras->level);
     const pel_prior *prior = r->posterior.prior;
     const pel_bounds bounds = {extras->calibration ? extras->calibration : own_calibration(run, prior),
                                pel_measure_sight(r)};
     if (!bounds.calibration || bounds.calibration->study)
         return bounds;
     if (bounds.calibration->fingerprint != prior->fingerprint)
-        pel_run_fail(run, PEL_ERR_UNSUPPORTED,
-                     "the calibration was fitted for another prior; run 'pellucid calibrate' with this one");
+        pel_run_blame(run, "calibration", PEL_ERR_UNSUPPORTED,
+                      "the calibration was fitted for another prior; run 'pellucid calibrate' with this one");
     check_sampling(run, bounds.calibration, &r->job.options->sampling);
     check_sight(run, &bounds.calibration->model, bounds.sight);
     return bounds;

@@ -104,22 +104,26 @@ static pel_status read_fields(pel_calibration *c, json_t *root, pel_error *err)
     json_int_t version;
     if (json_unpack(root, "{s:s, s:I}", "format", &format, "version", &version) ||
         strcmp(format, FORMAT) != 0)
-        return pel_fail(err, PEL_ERR_FORMAT, "this is not a calibration; 'pellucid calibrate' makes one");
+        return pel_blame(err, "calibration", PEL_ERR_FORMAT,
+                         "this is not a calibration; 'pellucid calibrate' makes one");
     if (version != VERSION)
-        return pel_fail(err, PEL_ERR_FORMAT,
-                        "the calibration has version %lld, and Pellucid %s reads version %d",
-                        (long long)version, pel_version(), VERSION);
+        return pel_blame(err, "calibration", PEL_ERR_FORMAT,
+                         "the calibration has version %lld, and Pellucid %s reads version %d",
+                         (long long)version, pel_version(), VERSION);
     if (json_unpack(root, "{s:s, s:s}", "prior", &prior, "sampling", &sampling) || strlen(prior) != 16 ||
         strspn(prior, "0123456789abcdef") != 16 || strlen(sampling) >= sizeof c->sampling.text)
-        return pel_fail(err, PEL_ERR_FORMAT, "the calibration's \"prior\" or \"sampling\" is damaged");
+        return pel_blame(err, "calibration", PEL_ERR_FORMAT,
+                         "the calibration's \"prior\" or \"sampling\" is damaged");
     c->fingerprint = strtoull(prior, NULL, 16);
     snprintf(c->sampling.text, sizeof c->sampling.text, "%s", sampling);
     for (size_t t = 0; t < PEL_COUNT(TABLES); t++)
         if (!read_table(c, root, TABLES[t]))
-            return pel_fail(err, PEL_ERR_FORMAT, "the calibration's \"%s\" is damaged", TABLES[t].name);
+            return pel_blame(err, "calibration", PEL_ERR_FORMAT, "the calibration's \"%s\" is damaged",
+                             TABLES[t].name);
     for (size_t k = 1; k < PEL_TABLE_SIZE; k++)
         if (c->scores[k] < c->scores[k - 1])
-            return pel_fail(err, PEL_ERR_FORMAT, "the calibration's \"scores\" are out of order");
+            return pel_blame(err, "calibration", PEL_ERR_FORMAT,
+                             "the calibration's \"scores\" are out of order");
     return PEL_OK;
 }
 
@@ -127,7 +131,7 @@ pel_status pel_calibration_parse(pel_calibration **out, const char *text, size_t
 {
     *out = NULL;
     if (size > LARGEST_FILE)
-        return pel_fail(err, PEL_ERR_FORMAT, "this is too large to be a calibration");
+        return pel_blame(err, "calibration", PEL_ERR_FORMAT, "this is too large to be a calibration");
     pel_calibration *c = pel_alloc_zeroed(1, sizeof *c + size + 1);
     if (!c)
         return pel_fail(err, PEL_ERR_MEMORY, "out of memory for the calibration");
@@ -135,9 +139,9 @@ pel_status pel_calibration_parse(pel_calibration **out, const char *text, size_t
 
     json_error_t cause;
     json_t *root = json_loadb(text, size, 0, &cause);
-    const pel_status status =
-        root ? read_fields(c, root, err)
-             : pel_fail(err, PEL_ERR_FORMAT, "this is not a calibration, which is JSON: %s", cause.text);
+    const pel_status status = root ? read_fields(c, root, err)
+                                   : pel_blame(err, "calibration", PEL_ERR_FORMAT,
+                                               "this is not a calibration, which is JSON: %s", cause.text);
     json_decref(root);
     if (status == PEL_OK)
         *out = c;
@@ -160,7 +164,8 @@ pel_status pel_calibration_load(pel_calibration **out, const char *path, pel_err
     if (file)
         fclose(file);
     pel_free(text);
-    return status == PEL_OK ? PEL_OK : pel_fail(err, status, "%.250s: %s", path, cause.message);
+    return status == PEL_OK ? PEL_OK
+                            : pel_blame(err, "calibration", status, "%.250s: %s", path, cause.message);
 }
 
 const char *pel_calibration_text(const pel_calibration *calibration)

@@ -171,8 +171,9 @@ static void check_picture(pel_run *run, const pel_image *picture, const pel_prob
     const pel_rect least = p->mask.data ? stated_crop(p) : (pel_rect){.width = side, .height = side};
     if (!picture->data || picture->channels <= picture->alpha || picture->width < least.width ||
         picture->height < least.height)
-        pel_run_fail(run, PEL_ERR_SHAPE, "a %zux%zu picture is too small to calibrate on: it takes %zux%zu",
-                     picture->width, picture->height, least.width, least.height);
+        pel_run_blame(run, "image", PEL_ERR_SHAPE,
+                      "a %zux%zu picture is too small to calibrate on: it takes %zux%zu", picture->width,
+                      picture->height, least.width, least.height);
 }
 
 /* ---- Whole jobs. ---- */

@@ -39,20 +39,21 @@ pel_status pel_calibrator_create(pel_calibrator **out, const pel_prior *prior, c
 {
     *out = NULL;
     if (pictures < PEL_MIN_CALIBRATION_PICTURES)
-        return pel_fail(
-            err, PEL_ERR_ARGUMENT,
+        return pel_blame(
+            err, "pictures", PEL_ERR_ARGUMENT,
             "a calibration needs at least %d pictures, to test on some what it learns from others; "
             "there are %zu",
             PEL_MIN_CALIBRATION_PICTURES, pictures);
     if (pictures > MOST_TRIALS || trials > MOST_TRIALS)
-        return pel_fail(err, PEL_ERR_LIMIT, "a calibration takes at most %d pictures or trials", MOST_TRIALS);
+        return pel_blame(err, "pictures", PEL_ERR_LIMIT, "a calibration takes at most %d pictures or trials",
+                         MOST_TRIALS);
     if (options->problem.custom.height)
-        return pel_fail(
-            err, PEL_ERR_UNSUPPORTED,
+        return pel_blame(
+            err, "operator", PEL_ERR_UNSUPPORTED,
             "an operator of your own cannot be simulated; a calibration for all problems serves it");
     if (options->problem.crop.width || options->problem.scale < 1 || options->problem.scale > PEL_MAX_SCALE)
-        return pel_fail(err, PEL_ERR_ARGUMENT, "a calibration takes no crop, and a scale from 1 to %d",
-                        PEL_MAX_SCALE);
+        return pel_blame(err, options->problem.crop.width ? "crop" : "scale", PEL_ERR_ARGUMENT,
+                         "a calibration takes no crop, and a scale from 1 to %d", PEL_MAX_SCALE);
 
     const size_t usual = (size_t)fmin(USUAL_PIXELS / pel_mock_pixels(&options->problem), 1000) + 1;
     pel_calibrator plan = {prior, *options, pictures,
@@ -155,7 +156,8 @@ static void run_trial(pel_calibrator *c, pel_run *run, const pel_image *picture,
 pel_status pel_calibrator_add(pel_calibrator *c, const pel_image *picture, pel_error *err)
 {
     if (c->added == c->pictures)
-        return pel_fail(err, PEL_ERR_ARGUMENT, "the calibrator was made for %zu pictures", c->pictures);
+        return pel_blame(err, "pictures", PEL_ERR_ARGUMENT, "the calibrator was made for %zu pictures",
+                         c->pictures);
     pel_options stated = c->options;
     stated.progress = NULL;
     if (isnan(stated.problem.black) && picture->data) /* A crop may not show the whole range. */
@@ -220,8 +222,9 @@ pel_status pel_calibrator_fit(pel_calibration **out, const pel_calibrator *c, pe
 {
     *out = NULL;
     if (c->added < PEL_MIN_CALIBRATION_PICTURES)
-        return pel_fail(err, PEL_ERR_ARGUMENT, "a calibration needs at least %d pictures, and has had %zu",
-                        PEL_MIN_CALIBRATION_PICTURES, c->added);
+        return pel_blame(err, "pictures", PEL_ERR_ARGUMENT,
+                         "a calibration needs at least %d pictures, and has had %zu",
+                         PEL_MIN_CALIBRATION_PICTURES, c->added);
     pel_run run = pel_run_begin(c->options.threads);
     fit_job job = {c, .chosen = pel_run_alloc(&run, (FOLDS + 1) * c->count, sizeof(pel_example *)),
                    .scores = pel_run_alloc(&run, c->count, sizeof(float))};

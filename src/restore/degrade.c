@@ -15,14 +15,15 @@ static void check_problem(pel_job *job)
     pel_problem *p = job->problem;
     pel_run *run = &job->run;
     if (p->boundary == PEL_BOUNDARY_UNKNOWN)
-        pel_run_fail(run, PEL_ERR_ARGUMENT,
-                     "a simulation needs to know what lies outside the frame: periodic or mirror");
+        pel_run_blame(run, "boundary", PEL_ERR_ARGUMENT,
+                      "a simulation needs to know what lies outside the frame: periodic or mirror");
     if (p->blur.kind >= PEL_BLUR_GAUSSIAN && p->blur.kind <= PEL_BLUR_LINE && isnan(p->blur.size))
-        pel_run_fail(run, PEL_ERR_ARGUMENT, "a simulation needs the size of the blur, not auto");
+        pel_run_blame(run, "blur", PEL_ERR_ARGUMENT, "a simulation needs the size of the blur, not auto");
     if (p->custom.height)
-        pel_run_fail(run, PEL_ERR_UNSUPPORTED, "to simulate an operator of your own, call it");
+        pel_run_blame(run, "operator", PEL_ERR_UNSUPPORTED, "to simulate an operator of your own, call it");
     if (p->camera && (p->light == PEL_LIGHT_STORED || !isnan(p->photons.gain)))
-        pel_run_fail(run, PEL_ERR_ARGUMENT, "the simulated camera has its own light and photon noise");
+        pel_run_blame(run, "camera", PEL_ERR_ARGUMENT,
+                      "the simulated camera has its own light and photon noise");
     p->boundary = p->boundary == PEL_BOUNDARY_AUTO ? PEL_BOUNDARY_MIRROR : p->boundary;
     p->light = p->camera || p->light == PEL_LIGHT_LINEAR ? PEL_LIGHT_LINEAR : PEL_LIGHT_STORED;
     p->noise = isnan(p->noise) ? 0 : p->noise;
@@ -73,8 +74,8 @@ static void degrade(pel_job *job)
     const pel_shape measured = {1, job->image.shape.c, job->image.shape.h / scale,
                                 job->image.shape.w / scale};
     if (!measured.h || !measured.w)
-        pel_run_fail(&job->run, PEL_ERR_SHAPE, "a %zux%zu image is too small to reduce %zu times",
-                     job->image.shape.w, job->image.shape.h, scale);
+        pel_run_blame(&job->run, "image", PEL_ERR_SHAPE, "a %zux%zu image is too small to reduce %zu times",
+                      job->image.shape.w, job->image.shape.h, scale);
     pel_job_take_mask(job, measured.w, measured.h, (pel_rect){0, 0, measured.w, measured.h});
     pel_job_take_kernel(job);
     if (!pel_run_ok(&job->run))

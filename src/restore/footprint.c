@@ -138,8 +138,9 @@ void pel_job_reserve(pel_job *job, const pel_prior *prior, bool weighted)
     const double pixels =
         (double)part.width * (double)part.height * (prior ? pow((double)job->problem->scale, 2) : 1);
     if (pixels > PEL_MAX_PIXELS)
-        pel_run_fail(&job->run, PEL_ERR_LIMIT, "%.0f megapixels are past the limit of %d; try a crop",
-                     pixels / 1e6, PEL_MAX_PIXELS / 1000000);
+        pel_run_blame(&job->run, own->height ? "operator" : "image", PEL_ERR_LIMIT,
+                      "%.0f megapixels are past the limit of %d; try a crop", pixels / 1e6,
+                      PEL_MAX_PIXELS / 1000000);
     const pel_demand demand = {part.height, part.width, bytes_for_part, &(trial){job, prior, weighted},
                                own->height ? "a scene" : "a crop"};
     if (pel_run_ok(&job->run))

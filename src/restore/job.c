@@ -25,17 +25,18 @@ void pel_note(pel_job *job, const char *format, ...)
 static void check_input(pel_run *run, const pel_image *input)
 {
     if (!input->data || !input->height || !input->width || input->channels <= input->alpha)
-        pel_run_fail(run, PEL_ERR_SHAPE, "the image is empty");
+        pel_run_blame(run, "image", PEL_ERR_SHAPE, "the image is empty");
     if (input->channels > PEL_MAX_CHANNELS)
-        pel_run_fail(run, PEL_ERR_LIMIT, "%zu channels are past the limit of %d", input->channels,
-                     PEL_MAX_CHANNELS);
+        pel_run_blame(run, "image", PEL_ERR_LIMIT, "%zu channels are past the limit of %d", input->channels,
+                      PEL_MAX_CHANNELS);
 }
 
 /* `value` lies from `least` to `most`, or was left open. */
 static void check_number(pel_run *run, const char *name, double value, double least, double most)
 {
     if (value < least || value > most)
-        pel_run_fail(run, PEL_ERR_ARGUMENT, "%s must be from %g to %g, not %g", name, least, most, value);
+        pel_run_blame(run, name, PEL_ERR_ARGUMENT, "%s must be from %g to %g, not %g", name, least, most,
+                      value);
 }
 
 static void check_options(pel_run *run, const pel_options *options, const pel_image *input)
@@ -47,20 +48,21 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     check_number(run, "noise", p->noise, 0, p->custom.height ? finite : 1);
     check_number(run, "gain", p->photons.gain, 1 / finite, finite);
     check_number(run, "offset", p->photons.offset, -finite, finite);
-    check_number(run, "read noise", p->photons.read_noise, 0, finite);
+    check_number(run, "read-noise", p->photons.read_noise, 0, finite);
     check_number(run, "calls", (double)s->calls, 0, PEL_MAX_CALLS);
     check_number(run, "zeta", s->zeta, 0, finite);
-    check_number(run, "tau_c", s->tau_c, 0, INFINITY);
+    check_number(run, "tau-c", s->tau_c, 0, INFINITY);
     check_number(run, "eta", s->eta, 0, finite);
     check_number(run, "samples", (double)options->extras.samples, 0, PEL_MAX_SAMPLES);
     if (!(isnan(p->black) && isnan(p->white)) && !(p->black < p->white && p->white - p->black < finite))
-        pel_run_fail(run, PEL_ERR_ARGUMENT, "the range needs two finite numbers, the smaller one first");
+        pel_run_blame(run, "range", PEL_ERR_ARGUMENT,
+                      "the range needs two finite numbers, the smaller one first");
     if (p->crop.width && !pel_rect_fits(p->crop, input))
-        pel_run_fail(run, PEL_ERR_SHAPE, "the crop %zu,%zu,%zu,%zu does not fit a %zux%zu image", p->crop.x,
-                     p->crop.y, p->crop.width, p->crop.height, input->width, input->height);
+        pel_run_blame(run, "crop", PEL_ERR_SHAPE, "the crop %zu,%zu,%zu,%zu does not fit a %zux%zu image",
+                      p->crop.x, p->crop.y, p->crop.width, p->crop.height, input->width, input->height);
     if (p->custom.height && (p->blur.kind != PEL_BLUR_NONE || p->scale > 1 || p->mask.data || p->crop.width))
-        pel_run_fail(run, PEL_ERR_ARGUMENT,
-                     "an operator of your own takes the place of blur, scale, mask and crop");
+        pel_run_blame(run, "operator", PEL_ERR_ARGUMENT,
+                      "an operator of your own takes the place of blur, scale, mask and crop");
 }
 
 void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, const pel_options *options)

@@ -71,8 +71,8 @@ void pel_job_import(pel_job *job)
     if (job->known.data)
         PEL_MAP(job->image, SELECT, .a = job->known, .p = 0, .b = job->image, .c = job->known);
     if (!isfinite(pel_vec_norm(job->image)))
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT,
-                     "the image has values that are NaN or infinite; cover them with a mask");
+        pel_run_blame(&job->run, "image", PEL_ERR_ARGUMENT,
+                      "the image has values that are NaN or infinite; cover them with a mask");
 }
 
 static bool allocate(pel_job *job, pel_image *out, pel_image like)

@@ -18,7 +18,7 @@ static pel_vec read_kernel(pel_job *job, const pel_image *given, size_t colours)
     const pel_vec all = pel_vec_host(run, (pel_shape){1, given->channels, given->height, given->width});
     pel_vec_from_pixels(all, given->data, given->channels);
     if (!isfinite(pel_vec_norm(all)))
-        pel_run_fail(run, PEL_ERR_ARGUMENT, "the kernel has values that are NaN or infinite");
+        pel_run_blame(run, "blur", PEL_ERR_ARGUMENT, "the kernel has values that are NaN or infinite");
     pel_vec kernel = all;
     kernel.shape.c = own;
     if (given->alpha && pel_vec_norm(kernel) == 0) /* Black ink on a clear sheet. */
@@ -33,7 +33,8 @@ static pel_vec read_kernel(pel_job *job, const pel_image *given, size_t colours)
     if (own == colours)
         return kernel;
     if (own != 3)
-        pel_run_fail(run, PEL_ERR_SHAPE, "the kernel has %zu channels but the image has %zu", own, colours);
+        pel_run_blame(run, "blur", PEL_ERR_SHAPE, "the kernel has %zu channels but the image has %zu", own,
+                      colours);
     else
         pel_vec_combine3(first, 1, first, 1, pel_vec_plane(kernel, 1), 1, pel_vec_plane(kernel, 2));
     pel_note(job, "kernel: added its three colours together");
@@ -91,9 +92,10 @@ static void normalise(pel_job *job, pel_vec plane)
 {
     const double sum = pel_vec_mean(plane) * (double)pel_vec_size(plane), norm = pel_vec_norm(plane);
     if (norm == 0)
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the kernel is all zero");
+        pel_run_blame(&job->run, "blur", PEL_ERR_ARGUMENT, "the kernel is all zero");
     if (fabs(sum) < 0.01 * norm)
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the kernel's values add up to zero, so it is not a blur");
+        pel_run_blame(&job->run, "blur", PEL_ERR_ARGUMENT,
+                      "the kernel's values add up to zero, so it is not a blur");
     if (fabs(sum - 1) > 1e-4 &&
         job->problem->blur.kernel.depth == PEL_DEPTH_FLOAT) /* Integers never sum to 1. */
         pel_note(job, "kernel: divided by its sum, %.6g", sum);
@@ -205,15 +207,16 @@ static pel_vec trim(pel_job *job, pel_vec kernel)
 {
     const ptrdiff_t rows = profile_of(kernel, true).reach, columns = profile_of(kernel, false).reach;
     if (2 * rows + 1 > PEL_MAX_KERNEL_SIDE || 2 * columns + 1 > PEL_MAX_KERNEL_SIDE)
-        pel_run_fail(&job->run, PEL_ERR_LIMIT, "a %zux%zu kernel is past the limit of %d pixels across",
-                     kernel.shape.w, kernel.shape.h, PEL_MAX_KERNEL_SIDE);
+        pel_run_blame(&job->run, "blur", PEL_ERR_LIMIT,
+                      "a %zux%zu kernel is past the limit of %d pixels across", kernel.shape.w,
+                      kernel.shape.h, PEL_MAX_KERNEL_SIDE);
     return cut_around(kernel, 0, 0, rows, columns);
 }
 
 pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours)
 {
     if (!given->data || !given->height || !given->width || given->channels <= given->alpha) {
-        pel_run_fail(&job->run, PEL_ERR_SHAPE, "the kernel is empty");
+        pel_run_blame(&job->run, "blur", PEL_ERR_SHAPE, "the kernel is empty");
         return (pel_vec){0};
     }
     if (given->height > job->input->height && given->width > job->input->width &&

@@ -59,10 +59,10 @@ pel_vec pel_shaped_kernel(pel_run *run, const pel_blur *blur)
 {
     const double radius = reach(blur);
     if (!(blur->size > 0) || !isfinite(blur->angle))
-        pel_run_fail(run, PEL_ERR_ARGUMENT, "the blur needs a size above 0 and a finite angle");
+        pel_run_blame(run, "blur", PEL_ERR_ARGUMENT, "the blur needs a size above 0 and a finite angle");
     if (2 * radius + 1 > PEL_MAX_KERNEL_SIDE)
-        pel_run_fail(run, PEL_ERR_LIMIT, "a blur of size %g is past the limit of %d pixels across",
-                     blur->size, PEL_MAX_KERNEL_SIDE);
+        pel_run_blame(run, "blur", PEL_ERR_LIMIT, "a blur of size %g is past the limit of %d pixels across",
+                      blur->size, PEL_MAX_KERNEL_SIDE);
     const size_t side = pel_run_ok(run) ? 2 * (size_t)radius + 1 : 1;
     const pel_vec kernel = pel_vec_host(run, (pel_shape){1, 1, side, side});
     double sum = 0;

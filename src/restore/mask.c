@@ -71,11 +71,11 @@ void pel_job_take_mask(pel_job *job, size_t width, size_t height, pel_rect part)
     if (!mask->data)
         return;
     if (mask->width != width || mask->height != height || mask->channels <= mask->alpha)
-        pel_run_fail(&job->run, PEL_ERR_SHAPE, "the mask is %zux%zu but the measurement is %zux%zu",
-                     mask->width, mask->height, width, height);
+        pel_run_blame(&job->run, "mask", PEL_ERR_SHAPE, "the mask is %zux%zu but the measurement is %zux%zu",
+                      mask->width, mask->height, width, height);
     const pel_shape all = {1, mask->channels, height, width};
     if (!isfinite(pel_vec_norm(pel_vec_wrap(&job->run, mask->data, all))))
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "the mask has values that are NaN or infinite");
+        pel_run_blame(&job->run, "mask", PEL_ERR_ARGUMENT, "the mask has values that are NaN or infinite");
     job->known = pel_vec_host(&job->run, (pel_shape){1, 1, part.height, part.width});
     if (!job->known.data)
         return;
@@ -91,6 +91,6 @@ void pel_job_take_mask(pel_job *job, size_t width, size_t height, pel_rect part)
     static const char *const marks[] = {"white", "painted", "transparent"};
     pel_note(job, "mask: %.3g%% of the pixels are missing (the %s ones)", 100 * missing, marks[how]);
     if (missing == 1)
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT,
-                     "the mask hides every pixel; white marks those that are missing");
+        pel_run_blame(&job->run, "mask", PEL_ERR_ARGUMENT,
+                      "the mask hides every pixel; white marks those that are missing");
 }

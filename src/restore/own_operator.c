@@ -25,7 +25,8 @@ static double gain_of(const pel_linop *a, pel_run *run)
     run->draws = draws;
     pel_run_release(run, mark);
     if (!(gain > 0 && isfinite(gain)))
-        pel_run_fail(run, PEL_ERR_ARGUMENT, "the operator gives only zeros, or values that are not finite");
+        pel_run_blame(run, "operator", PEL_ERR_ARGUMENT,
+                      "the operator gives only zeros, or values that are not finite");
     return exp2(round(log2(gain)));
 }
 

@@ -27,8 +27,8 @@ static void complete_settings(pel_job *job, const pel_noise *noise)
     const double half = (job->problem->white - job->problem->black) / 2, middle = job->problem->black + half;
     const bool complete = !isnan(p->gain + p->offset + p->read_noise);
     if (isnan(p->gain) && noise->slope == 0)
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT,
-                     "the picture's noise does not show its gain; please state that too");
+        pel_run_blame(&job->run, "gain", PEL_ERR_ARGUMENT,
+                      "the picture's noise does not show its gain; please state that too");
     p->gain = isnan(p->gain) ? noise->slope * half : p->gain;
 
     /* The line of that slope through the darkest parts. A picture too small or too riddled to show them is

@@ -146,8 +146,8 @@ static void solve(pel_restoration *r)
     pel_job *job = &r->job;
     pel_sampler *sampler = sampler_for(r);
     if (!sampler)
-        pel_run_fail(&job->run, PEL_ERR_ARGUMENT, "there is no method number %d",
-                     (int)job->options->sampling.method);
+        pel_run_blame(&job->run, "method", PEL_ERR_ARGUMENT, "there is no method number %d",
+                      (int)job->options->sampling.method);
     const pel_bounds bounds = pel_bounds_prepare(r);
     if (!sampler || !pel_run_ok(&job->run))
         return;

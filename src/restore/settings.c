@@ -266,7 +266,8 @@ static pel_status refuse(const entry *e, const char *text, pel_error *err)
             append(expected, sizeof expected, choice[1] ? ", " : " or ", *choice);
     else
         snprintf(expected, sizeof expected, "a whole number from %.0f to %.0f", e->least, e->most);
-    return pel_fail(err, PEL_ERR_ARGUMENT, "%s must be %s, not '%.100s'", e->setting.name, expected, text);
+    return pel_blame(err, e->setting.name, PEL_ERR_ARGUMENT, "%s must be %s, not '%.100s'", e->setting.name,
+                     expected, text);
 }
 
 static pel_status set(void *object, bool for_prior, const char *name, const char *text, pel_error *err)
@@ -275,8 +276,8 @@ static pel_status set(void *object, bool for_prior, const char *name, const char
     if (!e)
         return pel_fail(err, PEL_ERR_ARGUMENT, "%.100s is not the name of a setting", name);
     if (is_for_prior(e) != for_prior)
-        return pel_fail(err, PEL_ERR_ARGUMENT, "%s is %sa setting for loading the prior", e->setting.name,
-                        for_prior ? "not " : "");
+        return pel_blame(err, e->setting.name, PEL_ERR_ARGUMENT, "%s is %sa setting for loading the prior",
+                         e->setting.name, for_prior ? "not " : "");
     if (!text)
         text = e->kind == SWITCH ? "true" : "";
     void *field = (char *)object + e->offset;

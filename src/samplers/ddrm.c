@@ -32,12 +32,13 @@ void pel_ddrm(pel_vec x, pel_posterior *p, const pel_sampling *settings)
     const size_t count = (size_t)settings->calls;
     const double eta = pel_or(settings->eta, 0.85);
     if (!p->solver.a->diagonal)
-        pel_run_fail(
-            p->run, PEL_ERR_UNSUPPORTED,
+        pel_run_blame(
+            p->run, "method", PEL_ERR_UNSUPPORTED,
             "ddrm needs the operator's singular vectors, so it takes a blur with a periodic boundary, a "
             "scale or a mask, and only one of them");
     if (eta > 1)
-        pel_run_fail(p->run, PEL_ERR_ARGUMENT, "ddrm's eta is a share, from 0 to 1, and cannot be %g", eta);
+        pel_run_blame(p->run, "eta", PEL_ERR_ARGUMENT, "ddrm's eta is a share, from 0 to 1, and cannot be %g",
+                      eta);
     const pel_times times = pel_ddpm_times(p->prior);
     const pel_vec z = pel_vec_like(x);
     p->planned_calls += count;

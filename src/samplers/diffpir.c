@@ -21,8 +21,8 @@ void pel_diffpir(pel_vec z, pel_posterior *p, const pel_sampling *settings)
     const double lambda = pel_or(settings->eta, published[p->task].lambda);
     const double zeta = pel_or(settings->zeta, published[p->task].zeta), sigma = p->solver.sigma;
     if (zeta > 1)
-        pel_run_fail(p->run, PEL_ERR_ARGUMENT, "diffpir's zeta is a share, from 0 to 1, and cannot be %g",
-                     zeta);
+        pel_run_blame(p->run, "zeta", PEL_ERR_ARGUMENT,
+                      "diffpir's zeta is a share, from 0 to 1, and cannot be %g", zeta);
     const pel_times times = pel_ddpm_times(p->prior);
     const pel_vec x = pel_vec_like(z);
     p->planned_calls += count;

@@ -111,17 +111,17 @@ pel_imex pel_imex_plan(pel_posterior *p, const pel_sampling *settings)
                      .tau_c = pel_or(settings->tau_c, box ? 24 : 6),
                      .direct = settings->direct};
     if (calls - correctors < 2) {
-        pel_run_fail(p->run, PEL_ERR_ARGUMENT,
-                     "the paper's sampler needs at least 2 calls more than correctors, not %ld and %ld",
-                     calls, correctors);
+        pel_run_blame(p->run, "calls", PEL_ERR_ARGUMENT,
+                      "the paper's sampler needs at least 2 calls more than correctors, not %ld and %ld",
+                      calls, correctors);
         return imex;
     }
     imex.count = (size_t)(calls - correctors);
     imex.levels = pel_imex_levels(p->run, imex.count, fmin(TAU_FIRST, p->prior->tau_max),
                                   fmax(TAU_LAST, p->prior->tau_min));
     if (imex.levels && !pel_imex_allocate(&imex, (size_t)correctors, eta, p->solver.sigma))
-        pel_run_fail(p->run, PEL_ERR_ARGUMENT, "eta = %g is too large: no level is stable under such steps",
-                     eta);
+        pel_run_blame(p->run, "eta", PEL_ERR_ARGUMENT,
+                      "eta = %g is too large: no level is stable under such steps", eta);
     return imex;
 }
 

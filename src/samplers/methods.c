@@ -40,8 +40,8 @@ static void refuse_unread_settings(pel_run *run, const pel_sampling *s)
     const bool set[] = {!isnan(s->zeta), !isnan(s->eta), !isnan(s->tau_c), s->correctors >= 0, s->direct};
     for (size_t i = 0; i < PEL_COUNT(set); i++)
         if (set[i] && !(methods[s->method].reads >> i & 1))
-            pel_run_fail(run, PEL_ERR_ARGUMENT, "the method %s has no setting %s",
-                         pel_method_names[s->method], names[i]);
+            pel_run_blame(run, names[i], PEL_ERR_ARGUMENT, "the method %s has no setting %s",
+                          pel_method_names[s->method], names[i]);
 }
 
 static void sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
@@ -50,15 +50,15 @@ static void sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
     s.calls = s.calls > 0 ? s.calls : methods[s.method].calls;
     refuse_unread_settings(p->run, &s);
     if (s.calls < methods[s.method].fewest_calls)
-        pel_run_fail(p->run, PEL_ERR_ARGUMENT, "the method %s needs at least %ld calls",
-                     pel_method_names[s.method], methods[s.method].fewest_calls);
+        pel_run_blame(p->run, "calls", PEL_ERR_ARGUMENT, "the method %s needs at least %ld calls",
+                      pel_method_names[s.method], methods[s.method].fewest_calls);
     if (methods[s.method].needs_gradient && !p->prior->ops->gradient)
-        pel_run_fail(p->run, PEL_ERR_UNSUPPORTED,
-                     "the method %s needs a prior with a gradient, and this has none",
-                     pel_method_names[s.method]);
+        pel_run_blame(p->run, "method", PEL_ERR_UNSUPPORTED,
+                      "the method %s needs a prior with a gradient, and this has none",
+                      pel_method_names[s.method]);
     if (p->prior->tau_max < LEAST_TAU_MAX)
-        pel_run_fail(
-            p->run, PEL_ERR_UNSUPPORTED,
+        pel_run_blame(
+            p->run, "method", PEL_ERR_UNSUPPORTED,
             "the method %s needs a prior that covers noise up to at least %g, and this one ends at %g",
             pel_method_names[s.method], LEAST_TAU_MAX, p->prior->tau_max);
     if (!pel_run_ok(p->run))

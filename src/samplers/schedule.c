@@ -55,8 +55,8 @@ pel_schedule pel_schedule_read(pel_run *run, const char *text, pel_difficulty pr
     json_decref(root);
 
     if (!valid) {
-        pel_run_fail(run, PEL_ERR_FORMAT,
-                     "the prior's %s schedule is damaged: fit it again with train.py --refit", kind);
+        pel_run_blame(run, "prior", PEL_ERR_FORMAT,
+                      "the prior's %s schedule is damaged: fit it again with train.py --refit", kind);
         schedule.count = 0;
     }
     return schedule;
