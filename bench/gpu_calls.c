@@ -3,9 +3,9 @@
  *     gpu_calls PRIOR|builtin fast|exact [BATCH...]
  *
  * Times are medians, in milliseconds, of rounds that end by waiting for the GPU. */
+#include "job/kernel.h"
 #include "operators/operators.h"
 #include "priors/network.h"
-#include "restore/kernel.h"
 #include "samplers/methods.h"
 
 #include <stdio.h>

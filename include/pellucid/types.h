@@ -68,7 +68,8 @@ typedef struct pel_image {
     float *data; /* height x width x channels, without gaps, in the file's own units. */
     size_t height, width, channels;
     pel_depth depth;
-    bool alpha; /* The last of the channels is opacity, and is carried along rather than restored. */
+    bool alpha;    /* The last of the channels is opacity, and is carried along rather than restored. */
+    size_t slices; /* Of a volume, whose data is so many images one after the other. 0 or 1: a flat image. */
 } pel_image;
 
 /* Fails if the image's sizes are past the limits. */

@@ -40,12 +40,12 @@ PEL_INLINE float pel_daps_series(float u)
     X(SELECT, a > p ? b : c) \
     /* The solve in one mode (operators/solver.c). */ \
     X(MODE_STEP, c > r ? p * (a - c * b) / (q + p * c) : 0.F) \
-    /* Richardson-Lucy with clipping, and the weight of a value whose error is p a times the noise (restore/highlights.c). */ \
+    /* Richardson-Lucy with clipping, and the weight of a value whose error is p a times the noise (likelihood/clipped.c). */ \
     X(CLIPPED_MISFIT, c > p && b > a ? 0.F : a / (b > 1e-3F ? b : 1e-3F) - 1) \
     X(GROW, a * (b > -0.9F ? 1 + b : 0.1F)) \
     X(EXTRAPOLATE, a * pel_expf(p * pel_logf((a + 1e-4F) / (b + 1e-4F)))) \
     X(TRUST, 1 / sqrtf(1 + p * a * p * a)) \
-    /* Between a count U and x = 2 sqrt(U) - 1, with the sign kept, and U at least p (restore/photons.c). */ \
+    /* Between a count U and x = 2 sqrt(U) - 1, with the sign kept, and U at least p (likelihood/photon.c). */ \
     X(COUNT_TO_ROOT, 2 * copysignf(sqrtf(fabsf(p * a)), a) - 1) \
     X(ROOT_TO_COUNT, pel_clampf(0.25F * (a + 1) * fabsf(a + 1), p, INFINITY)) \
     X(COUNT_MISFIT, (0.25F * (a + 1) * fabsf(a + 1) - b) / sqrtf(b)) \
@@ -66,7 +66,7 @@ PEL_INLINE float pel_daps_series(float u)
                                    : b + sqrtf(1 - r * r) * p * (a - c * b) / (sqrtf(c) * q) + r * p * d) \
     X(DAPS_MODE, p * pel_daps_series(p * c + q) * (a - c * b) + \
                  (sqrtf(r * pel_daps_series((p * c + q) * (2 - p * c - q))) - s) * d) \
-    /* For error bars (restore/bounds.h). */ \
+    /* For error bars (uncertainty/bounds.h). */ \
     X(SIGN, a < 0 ? -p : p) \
     X(ADD_DISTANCE, a + p * fabsf(b - q * c)) \
     X(LOGARITHM, pel_logf(a + p)) \

@@ -1,6 +1,6 @@
 #include "base/memory.h"
 
-#include "base/room.h"
+#include "base/memory_limit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +14,7 @@ void *pel_alloc(size_t count, size_t size)
     if (__builtin_mul_overflow(count, size, &bytes))
         return NULL;
     /* The kernel would grant it, and then kill the process for using it. */
-    if (bytes >= LARGE_BLOCK && (double)bytes > pel_resident_room() - LARGE_BLOCK)
+    if (bytes >= LARGE_BLOCK && (double)bytes > pel_resident_memory_left() - LARGE_BLOCK)
         return NULL;
     void *memory;
     if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE, pel_max(bytes, 1)))

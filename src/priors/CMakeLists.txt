@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 target_sources(pellucid_core PRIVATE ${sources})
 
 # Neither the build tool nor ccache can see through .incbin, so the file's hash joins the command line.

@@ -1,10 +1,10 @@
 /* pel_degrade: simulate a measurement. */
 #include "base/filter.h"
+#include "job/kernel.h"
+#include "job/mask.h"
+#include "job/memory_need.h"
+#include "likelihood/camera.h"
 #include "operators/operators.h"
-#include "restore/footprint.h"
-#include "restore/kernel.h"
-#include "restore/mask.h"
-#include "restore/sensor.h"
 
 /* Far from any draw of a sampler with the same seed, which would otherwise add the very noise that it is to
  * remove. */

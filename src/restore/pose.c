@@ -1,10 +1,10 @@
 /* From a settled job to the operator, measurement and posterior that a sampler takes. */
 #include "base/filter.h"
+#include "job/mask.h"
+#include "likelihood/srgb.h"
 #include "operators/operators.h"
-#include "restore/contrast.h"
-#include "restore/linear_light.h"
-#include "restore/mask.h"
-#include "restore/mirror.h"
+#include "priors/adapters/contrast.h"
+#include "priors/adapters/mirror.h"
 #include "restore/restoration.h"
 
 /* Whether the kernel is unchanged by a quarter turn. */

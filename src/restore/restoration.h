@@ -2,8 +2,8 @@
 #ifndef PEL_RESTORE_RESTORATION_H
 #define PEL_RESTORE_RESTORATION_H
 
-#include "restore/highlights.h"
-#include "restore/photons.h"
+#include "likelihood/clipped.h"
+#include "likelihood/photon.h"
 #include "samplers/posterior.h"
 
 /* On [-1, 1]: what the prior's last call takes away, and so leaves in the residual, even without noise. */

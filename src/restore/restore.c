@@ -1,16 +1,16 @@
 /* pel_restore: check, assess, pose, sample, judge, hand back. */
 #include "base/backend.h"
 #include "base/filter.h"
+#include "job/mask.h"
+#include "job/memory_need.h"
 #include "operators/operators.h"
-#include "restore/bounds.h"
-#include "restore/footprint.h"
-#include "restore/mask.h"
-#include "restore/patches.h"
+#include "priors/adapters/patches.h"
 #include "restore/restoration.h"
-#include "restore/samples.h"
 #include "restore/verdict.h"
-#include "samplers/fitted.h"
+#include "samplers/fast.h"
 #include "samplers/methods.h"
+#include "uncertainty/bounds.h"
+#include "uncertainty/samples.h"
 
 /* What pel_progress.estimate points to. */
 typedef struct preview {
@@ -106,7 +106,7 @@ static pel_sampler *sampler_for(const pel_restoration *r)
     if (r->posterior.task == PEL_TASK_DENOISE && s->method == PEL_METHOD_IMEX &&
         (pel_is_fast(s) || !s->calls))
         return denoise_once;
-    return pel_is_fast(s) ? pel_fitted_sample : pel_method_sampler(s->method);
+    return pel_is_fast(s) ? pel_fast_sample : pel_method_sampler(s->method);
 }
 
 /* Further passes, which more calls would buy, see the picture shifted, and other networks need all of it. */

@@ -4,8 +4,8 @@
 #include "restore/verdict.h"
 
 #include "base/quantile.h"
+#include "estimate/periodogram.h"
 #include "operators/operators.h"
-#include "restore/periodogram.h"
 
 #include <stdio.h>
 

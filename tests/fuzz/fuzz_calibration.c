@@ -1,5 +1,5 @@
 /* Whatever is accepted as a calibration must give widths that are numbers. */
-#include "restore/calibration.h"
+#include "uncertainty/calibration.h"
 
 #include <assert.h>
 

@@ -1,7 +1,7 @@
 /* The memory that a job is said to need covers its real peak, and is not far above it. The linker sends the
  * library's allocations through the functions below. */
-#include "base/room.h"
-#include "restore/footprint.h"
+#include "base/memory_limit.h"
+#include "job/memory_need.h"
 #include "restore/scenes.h"
 #include "support/check.h"
 

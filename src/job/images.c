@@ -1,0 +1,127 @@
+/* Between the caller's images and a job's vectors. */
+#include "base/memory.h"
+#include "job/job.h"
+
+void pel_job_take_range(pel_job *job, const pel_image *values)
+{
+    pel_problem *p = job->problem;
+    pel_image_range(&p->black, &p->white, values);
+    if (p->black != 0 || p->white != pel_depth_top(job->input->depth))
+        pel_note(job, "took %.6g as black and %.6g as full scale", p->black, p->white);
+}
+
+static void settle_range(pel_job *job, const pel_image *values)
+{
+    pel_problem *p = job->problem;
+    if (!isnan(p->black) || !pel_run_ok(&job->run))
+        return;
+    p->black = 0;
+    p->white = pel_depth_top(job->input->depth);
+    if (!p->custom.height) /* What such an operator measures must be turned into a scene first. */
+        pel_job_take_range(job, values);
+}
+
+/* The part of the input that the job is about, in the input's units. */
+static pel_vec read_planes(pel_job *job, size_t first_channel, size_t count)
+{
+    const pel_image *input = job->input;
+    const pel_rect part = pel_job_frame(job);
+    const pel_vec out = pel_vec_host(&job->run, (pel_shape){1, count, part.height, part.width});
+    const float *rows = input->data + part.y * input->width * input->channels + first_channel;
+    if (part.width == input->width) {
+        pel_vec_from_pixels(out, rows, input->channels);
+        return out;
+    }
+    const pel_mark mark = pel_run_mark(&job->run);
+    const pel_vec band = pel_vec_resized(out, part.height, input->width);
+    pel_vec_from_pixels(band, rows, input->channels);
+    pel_vec_window(out, band, 0, (ptrdiff_t)part.x, PEL_EDGE_ZERO);
+    pel_run_release(&job->run, mark);
+    return out;
+}
+
+/* What a mask hides must not sway the range, so that is found from a copy in which it is NaN. */
+static void settle_range_of_known(pel_job *job)
+{
+    if (!job->known.data || !isnan(job->problem->black)) {
+        settle_range(job, job->input);
+        return;
+    }
+    const pel_mark mark = pel_run_mark(&job->run);
+    const pel_vec copy = pel_vec_like(job->image);
+    pel_vec_fill(copy, NAN);
+    PEL_MAP(copy, SELECT, .a = job->known, .p = 0, .b = job->image, .c = copy);
+    settle_range(job, &(pel_image){copy.data, copy.shape.c * copy.shape.h, copy.shape.w, 1,
+                                   .depth = job->input->depth});
+    pel_run_release(&job->run, mark);
+}
+
+void pel_job_import(pel_job *job)
+{
+    if (!pel_run_ok(&job->run))
+        return;
+    const size_t colours = job->input->channels - job->input->alpha;
+    job->image = read_planes(job, 0, colours);
+    if (job->input->alpha)
+        job->alpha = read_planes(job, colours, 1);
+
+    settle_range_of_known(job);
+    const double black = job->problem->black, span = job->problem->white - black;
+    PEL_MAP(job->image, RESCALE, .a = job->image, .p = black + span / 2, .q = 2 / span);
+    if (job->known.data)
+        PEL_MAP(job->image, SELECT, .a = job->known, .p = 0, .b = job->image, .c = job->known);
+    if (!isfinite(pel_vec_norm(job->image)))
+        pel_run_blame(&job->run, "image", PEL_ERR_ARGUMENT,
+                      "the image has values that are NaN or infinite; cover them with a mask");
+}
+
+static bool allocate(pel_job *job, pel_image *out, pel_image like)
+{
+    *out = like;
+    return pel_run_ok(&job->run) && pel_image_allocate(out, &job->run.error) == PEL_OK;
+}
+
+void pel_job_export_floats(pel_job *job, pel_image *out, pel_vec values)
+{
+    const pel_mark mark = pel_run_mark(&job->run);
+    if (allocate(job, out,
+                 (pel_image){NULL, values.shape.h, values.shape.w, values.shape.c, .depth = PEL_DEPTH_FLOAT}))
+        pel_vec_to_pixels(out->data, out->channels, pel_vec_on_host(values));
+    pel_run_release(&job->run, mark);
+}
+
+/* Writes scale * values + offset, rounded as the image's depth asks, from one of its channels on. It takes
+ * the part of `values` that starts at (top, left), in bands that stay in the cache. */
+static void write_channels(pel_image *out, size_t channel, pel_vec values, size_t top, size_t left,
+                           double scale, double offset)
+{
+    enum { BAND_PIXELS = 1 << 16 };
+    const size_t rows = pel_ceil_div(BAND_PIXELS, out->width);
+    const pel_mark mark = pel_run_mark(values.run);
+    for (size_t y = 0; y < out->height && pel_run_ok(values.run); y += rows) {
+        const pel_vec band = pel_vec_resized(values, pel_min(rows, out->height - y), out->width);
+        pel_vec_window(band, values, (ptrdiff_t)(top + y), (ptrdiff_t)left, PEL_EDGE_ZERO);
+        PEL_MAP(band, AFFINE, .a = band, .p = scale, .q = offset);
+        if (!isfinite(pel_vec_norm(band)))
+            pel_run_fail(values.run, PEL_ERR_NUMERIC, "the result has values that are NaN or infinite");
+        if (out->depth != PEL_DEPTH_FLOAT)
+            PEL_MAP(band, ROUND, .a = band, .p = 0, .q = pel_depth_top(out->depth));
+        pel_vec_to_pixels(out->data + y * out->width * out->channels + channel, out->channels,
+                          pel_vec_on_host(band));
+        pel_run_release(values.run, mark);
+    }
+}
+
+void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_vec alpha)
+{
+    const pel_problem *p = job->problem;
+    const size_t colours = p->custom.height ? x.shape.c : job->input->channels - job->input->alpha;
+    const bool opacity = alpha.data != NULL;
+    const pel_depth depth = job->options->extras.unrounded ? PEL_DEPTH_FLOAT : job->input->depth;
+    if (!allocate(job, out, (pel_image){NULL, part.height, part.width, colours + opacity, depth, opacity}))
+        return;
+    for (size_t c = 0; c < colours; c += x.shape.c)
+        write_channels(out, c, x, part.y, part.x, (p->white - p->black) / 2, (p->white + p->black) / 2);
+    if (opacity)
+        write_channels(out, colours, alpha, 0, 0, 1, 0);
+}

@@ -1,0 +1,110 @@
+#include "job/job.h"
+
+#include "base/memory.h"
+#include "metrics/view.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+double pel_depth_top(pel_depth depth)
+{
+    return depth == PEL_DEPTH_8 ? 255 : depth == PEL_DEPTH_16 ? 65535 : 1;
+}
+
+void pel_note(pel_job *job, const char *format, ...)
+{
+    char line[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    const size_t used = strlen(job->result->notes);
+    snprintf(job->result->notes + used, sizeof job->result->notes - used, "%s\n", line);
+}
+
+static void check_input(pel_run *run, const pel_image *input)
+{
+    if (!input->data || !input->height || !input->width || input->channels <= input->alpha)
+        pel_run_blame(run, "image", PEL_ERR_SHAPE, "the image is empty");
+    if (input->channels > PEL_MAX_CHANNELS)
+        pel_run_blame(run, "image", PEL_ERR_LIMIT, "%zu channels are past the limit of %d", input->channels,
+                      PEL_MAX_CHANNELS);
+}
+
+/* `value` lies from `least` to `most`, or was left open. */
+static void check_number(pel_run *run, const char *name, double value, double least, double most)
+{
+    if (value < least || value > most)
+        pel_run_blame(run, name, PEL_ERR_ARGUMENT, "%s must be from %g to %g, not %g", name, least, most,
+                      value);
+}
+
+static void check_options(pel_run *run, const pel_options *options, const pel_image *input)
+{
+    const pel_problem *p = &options->problem;
+    const pel_sampling *s = &options->sampling;
+    const double finite = 3e38;
+    check_number(run, "scale", (double)p->scale, 1, PEL_MAX_SCALE);
+    check_number(run, "noise", p->noise, 0, p->custom.height ? finite : 1);
+    check_number(run, "gain", p->photons.gain, 1 / finite, finite);
+    check_number(run, "offset", p->photons.offset, -finite, finite);
+    check_number(run, "read-noise", p->photons.read_noise, 0, finite);
+    check_number(run, "calls", (double)s->calls, 0, PEL_MAX_CALLS);
+    check_number(run, "zeta", s->zeta, 0, finite);
+    check_number(run, "tau-c", s->tau_c, 0, INFINITY);
+    check_number(run, "eta", s->eta, 0, finite);
+    check_number(run, "samples", (double)options->extras.samples, 0, PEL_MAX_SAMPLES);
+    if (!(isnan(p->black) && isnan(p->white)) && !(p->black < p->white && p->white - p->black < finite))
+        pel_run_blame(run, "range", PEL_ERR_ARGUMENT,
+                      "the range needs two finite numbers, the smaller one first");
+    if (p->crop.width && !pel_rect_fits(p->crop, input))
+        pel_run_blame(run, "crop", PEL_ERR_SHAPE, "the crop %zu,%zu,%zu,%zu does not fit a %zux%zu image",
+                      p->crop.x, p->crop.y, p->crop.width, p->crop.height, input->width, input->height);
+    if (p->custom.height && (p->blur.kind != PEL_BLUR_NONE || p->scale > 1 || p->mask.data || p->crop.width))
+        pel_run_blame(run, "operator", PEL_ERR_ARGUMENT,
+                      "an operator of your own takes the place of blur, scale, mask and crop");
+}
+
+void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, const pel_options *options)
+{
+    *result = (pel_result){.problem = options->problem};
+    *job = (pel_job){pel_run_begin(options->threads), options, input, result, &result->problem,
+                     .started = pel_seconds()};
+    job->run.seed = options->sampling.seed;
+    check_input(&job->run, input);
+    check_options(&job->run, options, input);
+}
+
+pel_status pel_job_end(pel_job *job, pel_error *err)
+{
+    const pel_status status = pel_run_end(&job->run, err);
+    job->result->seconds = pel_seconds() - job->started;
+    if (status != PEL_OK)
+        pel_result_free(job->result);
+    return status;
+}
+
+void pel_result_free(pel_result *result)
+{
+    pel_image *images[] = {&result->image, &result->lower, &result->upper, &result->residual,
+                           &result->kernel};
+    for (size_t i = 0; i < PEL_COUNT(images); i++)
+        pel_image_free(images[i]);
+    for (size_t i = 0; i < result->sample_count; i++)
+        pel_image_free(&result->samples[i]);
+    pel_free(result->samples);
+    *result = (pel_result){0};
+}
+
+pel_rect pel_job_frame(const pel_job *job)
+{
+    return job->problem->crop.width ? job->problem->crop
+                                    : (pel_rect){0, 0, job->input->width, job->input->height};
+}
+
+double pel_job_rounding(const pel_job *job)
+{
+    const double step =
+        job->input->depth == PEL_DEPTH_FLOAT ? 0 : 1 / (job->problem->white - job->problem->black);
+    return 2 * fmax(step / sqrt(12), PEL_LEAST_NOISE);
+}

@@ -1,0 +1,228 @@
+/* A lamp many times brighter than white is outside both the prior's range and, where its streak is clipped,
+ * the linear model. So the scene is split into a picture up to white and an excess above it. Richardson-Lucy
+ * iteration, in which a clipped value only says "at least white" (Whyte, Sivic and Zisserman 2014), is good
+ * at just such bright points and finds the excess. Its blur is then subtracted, and what lay under it is
+ * trusted less. */
+#include "likelihood/clipped.h"
+
+#include "base/filter.h"
+#include "base/memory.h"
+#include "operators/operators.h"
+
+enum { ITERATIONS = 16 };
+
+static const double CLIPPED_FROM =
+    0.96; /* On [-1, 1]. Noise and JPEG leave a clipped area a little uneven. */
+
+/* From [-1, 1] to the values that the blur acted on, with white at 1, and back. */
+static void to_light(pel_vec out, pel_vec in, pel_light light)
+{
+    if (light == PEL_LIGHT_LINEAR)
+        PEL_MAP(out, DECODE, .a = in);
+    else
+        PEL_MAP(out, AFFINE, .a = in, .p = 0.5, .q = 0.5);
+}
+
+static void from_light(pel_vec out, pel_vec in, pel_light light)
+{
+    if (light == PEL_LIGHT_LINEAR)
+        PEL_MAP(out, ENCODE, .a = in);
+    else
+        PEL_MAP(out, AFFINE, .a = in, .p = 2, .q = -1);
+}
+
+/* 1 within `radius` of where v is above `level`. */
+static void widen(pel_vec out, pel_vec v, double level, size_t radius)
+{
+    PEL_MAP(out, ABOVE, .a = v, .p = level);
+    pel_vec_box_mean(out, out, radius);
+    PEL_MAP(out, ABOVE, .a = out, .p = 1e-7);
+}
+
+/* Noise alone clips single values, and a light clips a patch of them. One plane, for all the image's. */
+static pel_vec clipped_patches(pel_vec image)
+{
+    const pel_vec clipped = pel_vec_clone(pel_vec_plane(image, 0));
+    for (size_t i = 1; i < image.shape.c; i++)
+        PEL_MAP(clipped, MAXIMUM, .a = clipped, .b = pel_vec_plane(image, i));
+    PEL_MAP(clipped, ABOVE, .a = clipped, .p = CLIPPED_FROM);
+    pel_vec_box_mean(clipped, clipped, 1);
+    PEL_MAP(clipped, ABOVE, .a = clipped, .p = 0.6);
+    return clipped;
+}
+
+pel_vec pel_fade_clipped(pel_vec *picture)
+{
+    const pel_vec kept = clipped_patches(*picture);
+    if (pel_vec_norm(kept) == 0)
+        return (pel_vec){0};
+    widen(kept, kept, 0, 9);
+    if (pel_vec_mean(kept) > 0.45) /* A white page, of which nothing would be left. */
+        return (pel_vec){0};
+    PEL_MAP(kept, AFFINE, .a = kept, .p = -1, .q = 1);
+    pel_vec_box_mean(kept, kept, 3);
+    pel_vec_box_mean(kept, kept, 3);
+
+    /* Towards the local mean of what is kept, so that the fading makes no edges of its own. */
+    const pel_vec faded = pel_vec_like(*picture);
+    const pel_mark mark = pel_run_mark(kept.run);
+    const pel_vec weight = pel_vec_like(kept), total = pel_vec_like(kept);
+    PEL_MAP(weight, AFFINE, .a = kept, .p = 1, .q = 1e-3);
+    pel_vec_box_mean(total, weight, 16);
+    for (size_t i = 0; i < faded.shape.c; i++) {
+        const pel_vec mean = pel_vec_plane(faded, i), plane = pel_vec_plane(*picture, i);
+        pel_vec_multiply(mean, plane, weight);
+        pel_vec_box_mean(mean, mean, 16);
+        PEL_MAP(mean, QUOTIENT, .a = mean, .b = total, .p = 1);
+        pel_vec_box_mean(mean, mean, 4);
+        PEL_MAP(mean, MIX, .a = mean, .b = plane, .c = kept);
+    }
+    pel_run_release(kept.run, mark);
+    *picture = faded;
+    return kept;
+}
+
+/* The blur of one plane, and where the frame lies in its scene. */
+typedef struct stage {
+    const pel_linop *blur;
+    ptrdiff_t top, left;
+    pel_light light;
+} stage;
+
+static stage stage_of(pel_job *job, size_t plane)
+{
+    const pel_vec kernel = pel_vec_plane(job->kernel, plane % job->kernel.shape.c);
+    const bool framed = job->problem->boundary == PEL_BOUNDARY_UNKNOWN;
+    return (stage){
+        pel_convolution(&job->run, pel_vec_plane(job->image, 0).shape, kernel, job->problem->boundary),
+        framed ? (ptrdiff_t)pel_blur_margin(kernel.shape.h) : 0,
+        framed ? (ptrdiff_t)pel_blur_margin(kernel.shape.w) : 0, job->problem->light};
+}
+
+/* In a scene that is nowhere above white, a value can only be clipped if all that the kernel gathers there is
+ * white. So much white would spill into the values around it. Returns whether some of those are far too dark
+ * for that. */
+static bool contradicts_white(const stage *s, pel_vec stored, double sigma)
+{
+    const pel_mark mark = pel_run_mark(stored.run);
+    const pel_vec least = pel_vec_like(stored), measured = pel_vec_like(stored),
+                  white = pel_vec_shaped(stored, s->blur->domain);
+    PEL_MAP(least, ABOVE, .a = stored, .p = CLIPPED_FROM);
+    pel_linop_adjoint(s->blur, white, least);
+    PEL_MAP(white, ABOVE, .a = white, .p = 0.2);
+    pel_linop_forward(s->blur, least, white);
+    to_light(measured, stored, s->light);
+    pel_vec_combine(least, 1, least, -1, measured);
+    pel_vec_box_mean(least, least, 1);
+    PEL_MAP(least, ABOVE, .a = least, .p = 0.15 + 2 * sigma);
+    const bool found = pel_vec_dot(least, least) >= 8;
+    pel_run_release(stored.run, mark);
+    return found;
+}
+
+/* Momentum in the logarithm, which keeps the scene positive, saves most of the iterations. */
+static void deconvolve(pel_vec scene, const stage *s, pel_vec stored, pel_vec suspect)
+{
+    const pel_mark mark = pel_run_mark(scene.run);
+    const pel_vec measured = pel_vec_like(stored), ratio = pel_vec_like(stored), update = pel_vec_like(scene);
+    to_light(measured, stored, s->light);
+    PEL_MAP(measured, CLAMP, .a = measured, .p = 1e-3, .q = 1);
+    pel_vec_window(scene, measured, -s->top, -s->left, PEL_EDGE_SYMMETRIC);
+
+    /* Clipped values cannot push a light up, so it starts high: wherever its whole streak would
+     * be clipped. */
+    PEL_MAP(ratio, ABOVE, .a = stored, .p = CLIPPED_FROM);
+    pel_linop_adjoint(s->blur, update, ratio);
+    pel_vec_multiply(update, update, suspect);
+    for (int squarings = 0; squarings < 3; squarings++)
+        pel_vec_multiply(update, update, update);
+    pel_vec_combine(scene, 1, scene, 10, update);
+
+    const pel_vec last = pel_vec_clone(scene);
+    for (int i = 0; i < ITERATIONS; i++) {
+        pel_linop_forward(s->blur, ratio, scene);
+        PEL_MAP(ratio, CLIPPED_MISFIT, .a = measured, .b = ratio, .c = stored, .p = CLIPPED_FROM);
+        pel_linop_adjoint(s->blur, update, ratio);
+        PEL_MAP(update, GROW, .a = scene, .b = update);
+        PEL_MAP(scene, EXTRAPOLATE, .a = update, .b = last, .p = i / (i + 3.0));
+        pel_vec_copy(last, update);
+    }
+    pel_run_release(scene.run, mark);
+}
+
+/* Takes the blur of the excess out of `stored`, raises `spill` to at least that change, and marks
+ * the lights. */
+static void separate(pel_vec lights, pel_vec spill, pel_vec stored, const stage *s, pel_vec suspect)
+{
+    const pel_vec scene = pel_vec_like(suspect), predicted = pel_vec_like(stored), own = pel_vec_like(stored);
+    deconvolve(scene, s, stored, suspect);
+    pel_linop_forward(s->blur, predicted, scene);
+    PEL_MAP(scene, CLAMP, .a = scene, .p = 1, .q = INFINITY);
+    PEL_MAP(scene, RESCALE, .a = scene, .p = 1, .q = 1);
+    pel_vec_multiply(scene, scene, suspect);
+    pel_linop_forward(s->blur, own, scene);
+
+    pel_vec_window(lights, scene, s->top, s->left, PEL_EDGE_ZERO);
+    PEL_MAP(lights, RESCALE, .a = lights, .p = 1.5, .q = 0.2);
+    PEL_MAP(lights, CLAMP, .a = lights, .p = 0, .q = 1);
+
+    /* Under the clipping, the iteration's own prediction stands in for the measurement. */
+    const pel_vec rest = pel_vec_like(stored);
+    to_light(rest, stored, s->light);
+    PEL_MAP(predicted, SELECT, .a = own, .p = 0.02, .b = predicted, .c = rest);
+    PEL_MAP(rest, SELECT, .a = stored, .p = CLIPPED_FROM, .b = predicted, .c = rest);
+    pel_vec_combine(rest, 1, rest, -1, own);
+    PEL_MAP(rest, CLAMP, .a = rest, .p = -0.05, .q = 1.05);
+    from_light(rest, rest, s->light);
+    pel_vec_combine(own, 1, stored, -1, rest);
+    PEL_MAP(spill, MAXIMUM, .a = spill, .b = own);
+    pel_vec_copy(stored, rest);
+}
+
+/* The part of the scene whose blur could have reached a clipped patch, as 0 and 1. */
+static pel_vec find_suspects(const stage *s, pel_vec patches)
+{
+    const pel_vec suspect = pel_vec_shaped(patches, s->blur->domain);
+    pel_linop_adjoint(s->blur, suspect, patches);
+    widen(suspect, suspect, 0.1, 2);
+    return suspect;
+}
+
+bool pel_has_highlights(pel_job *job, pel_light light, double sigma)
+{
+    const pel_mark mark = pel_run_mark(&job->run);
+    bool found = false;
+    if (pel_vec_norm(clipped_patches(job->image)) > 0) {
+        stage s = stage_of(job, job->image.shape.c / 2);
+        s.light = light;
+        for (size_t i = 0; i < job->image.shape.c && s.blur && !found; i++)
+            found = contradicts_white(&s, pel_vec_plane(job->image, i), sigma);
+    }
+    pel_run_release(&job->run, mark);
+    return found;
+}
+
+pel_highlights pel_remove_highlights(pel_job *job, double sigma)
+{
+    const pel_highlights out = {pel_vec_like(job->image), pel_vec_like(pel_vec_plane(job->image, 0))};
+    const pel_mark start = pel_run_mark(&job->run);
+    stage s = stage_of(job, job->image.shape.c / 2);
+    if (!s.blur)
+        return out;
+    const pel_vec spill = clipped_patches(job->image), suspect = find_suspects(&s, spill);
+    const pel_mark mark = pel_run_mark(&job->run);
+    for (size_t i = 0; i < job->image.shape.c && pel_run_ok(&job->run); i++) {
+        if (job->kernel.shape.c > 1)
+            s = stage_of(job, i);
+        if (s.blur)
+            separate(pel_vec_plane(out.lights, i), spill, pel_vec_plane(job->image, i), &s, suspect);
+        pel_run_release(&job->run, mark);
+    }
+    /* What was taken out may be wrong by as much as itself, and its edges by a pixel. */
+    pel_vec_box_mean(spill, spill, 1);
+    PEL_MAP(out.weights, TRUST, .a = spill, .p = 1 / sigma);
+    pel_run_release(&job->run, start);
+    pel_note(job,
+             "highlights: some lights are far brighter than white; they were restored apart from the rest");
+    return out;
+}

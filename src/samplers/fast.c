@@ -1,0 +1,173 @@
+#include "samplers/fast.h"
+
+#include "samplers/imex.h"
+#include "samplers/schedule.h"
+
+enum { GENERAL_CALLS = 20 };
+
+/* ---- A prior that sees the image mirrored and shifted, so that it makes other errors. ---- */
+
+typedef struct turned_prior {
+    pel_prior base;
+    const pel_prior *inner;
+    size_t pass;
+} turned_prior;
+
+static void turned_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, unsigned keep)
+{
+    const turned_prior *t = (const turned_prior *)prior;
+    const pel_mark mark = pel_run_mark(x.run);
+
+    /* The four mirror images first, then the same at each phase of a network's 8-pixel grid. */
+    const size_t down = t->pass / 4 % 8, right = 3 * down % 8;
+    const pel_vec seen = pel_vec_resized(z, z.shape.h + down, z.shape.w + right), clean = pel_vec_like(seen);
+
+    /* One whole side past its edge, a symmetric extension is the mirror image. */
+    const size_t rows = t->pass & 1, columns = t->pass >> 1 & 1;
+    pel_vec_window(seen, z, (ptrdiff_t)(rows * z.shape.h) - (ptrdiff_t)down,
+                   (ptrdiff_t)(columns * z.shape.w) - (ptrdiff_t)right, PEL_EDGE_SYMMETRIC);
+    t->inner->ops->denoise(t->inner, clean, seen, tau, keep);
+    pel_vec_window(x, clean, (ptrdiff_t)(rows ? seen.shape.h : down),
+                   (ptrdiff_t)(columns ? seen.shape.w : right), PEL_EDGE_SYMMETRIC);
+    pel_run_release(x.run, mark);
+}
+
+static turned_prior turn(const pel_prior *inner, size_t pass)
+{
+    static const pel_prior_ops ops = {.denoise = turned_denoise};
+    turned_prior t = {*inner, inner, pass};
+    t.base.ops = &ops;
+    return t;
+}
+
+/* ---- One pass. ---- */
+
+static double within_range(double tau, const pel_prior *prior)
+{
+    return fmin(fmax(tau, prior->tau_min), prior->tau_max);
+}
+
+/* E |A xi|^2 / |xi|^2, from one draw: an image has enough pixels. */
+static double strength_of(const pel_linop *a, pel_vec x)
+{
+    const pel_mark mark = pel_run_mark(x.run);
+    const pel_vec probe = pel_vec_like(a->planewise ? pel_vec_plane(x, 0) : pel_vec_item(x, 0));
+    const pel_vec seen = pel_linop_vec(a, a->range, probe);
+    pel_vec_noise(probe, 1);
+    pel_linop_forward(a, seen, probe);
+    const double strength = pel_vec_dot(seen, seen) / (double)pel_vec_size(probe);
+    pel_run_release(x.run, mark);
+    return strength;
+}
+
+/* The rough guess, sharpened by one solve as far as a prior variance of 0.3 allows. */
+static void start(pel_vec x, pel_posterior *p)
+{
+    p->guess(p, x);
+    pel_solver_suggest(&p->solver, x);
+    const size_t usual = p->solver.max_iterations;
+    if (p->solver.by_margin) /* This is its stiffest solve, and a reflection is a poor start for it. */
+        p->solver.max_iterations *= 2;
+    pel_solve(&p->solver, x, x, 0.3 * exp(2 * p->log_contrast));
+    p->solver.max_iterations = usual;
+}
+
+static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedule)
+{
+    /* The two estimates trade places at each step, and the last one is to land in `result`. */
+    const pel_vec other = pel_vec_like(result);
+    pel_vec x = schedule->count % 2 ? other : result, previous = schedule->count % 2 ? result : other;
+    start(x, p);
+    pel_vec_copy(previous, x);
+    const pel_vec z = pel_vec_clone(x);
+    const double contrast = exp(p->log_contrast);
+
+    for (size_t k = 0; k < schedule->count && pel_run_ok(p->run); k++) {
+        const pel_schedule_step s = schedule->steps[k];
+        const double tau = within_range(contrast * s.tau, p->prior);
+        /* r = x + keep (z - x) + momentum (x - previous) + noise tau xi */
+        pel_vec_combine3(z, 1 - s.keep + s.momentum, x, s.keep, z, -s.momentum, previous);
+        if (s.noise != 0) /* The solve leaves it only where A is blind, which shows the network the holes. */
+            pel_vec_add_noise(z, s.noise * tau);
+        pel_solve(&p->solver, z, z, contrast * contrast * s.omega);
+
+        const pel_vec next = previous;
+        pel_denoise(p, next, z, tau);
+        previous = x;
+        x = next;
+    }
+}
+
+/* For any prior: the paper's predictor, from the measurement at a moderate level instead of from
+ * pure noise. */
+static void descend(pel_vec x, pel_posterior *p, size_t calls)
+{
+    /* With the paper's 0.1, what A does not see would never leave the guess. But a shake leaves few modes
+     * unseen, and there fresh noise only does harm. */
+    const double zeta = p->task == PEL_TASK_SHAKE ? 0.1 : p->task == PEL_TASK_BLUR ? 2 : 16;
+    pel_imex imex = pel_imex_plan(p, &(pel_sampling){.zeta = zeta, .tau_c = PEL_AUTO, .eta = PEL_AUTO});
+    const double contrast = exp(p->log_contrast);
+    /* Few steps cannot afford a long way down, and a smooth fill of holes is too good a start to drown. */
+    const double per_call = p->task == PEL_TASK_INPAINT ? 0.02 : 0.1;
+    const double first = within_range(contrast * fmin(1, per_call * (double)calls), p->prior);
+    /* The last step's fresh noise is not to drown a measurement that has less. */
+    const double last = within_range(contrast * fmin(fmax(p->solver.sigma / contrast, 0.01), 0.02), p->prior);
+    imex.levels = pel_imex_levels(p->run, calls, first, last);
+    imex.count = calls;
+
+    const pel_vec z = pel_vec_like(x);
+    start(z, p);
+    pel_vec_add_noise(z, first);
+    p->planned_calls -= calls; /* They were announced with the other passes', and it announces them again. */
+    pel_imex_descend(x, z, p, &imex);
+}
+
+/* The longest pass that `calls` pay for, or the usual one if that is 0. Only its count, for a
+ * general prior. */
+static pel_schedule plan_pass(pel_posterior *p, pel_difficulty problem, size_t calls)
+{
+    if (p->prior->schedule)
+        return pel_schedule_read(p->run, p->prior->schedule, problem, calls);
+    return (pel_schedule){.count = calls && calls < GENERAL_CALLS ? calls : GENERAL_CALLS};
+}
+
+static void run_pass(pel_vec x, pel_posterior *p, const pel_schedule *schedule, size_t pass)
+{
+    const pel_mark mark = pel_run_mark(p->run);
+    const pel_prior *prior = p->prior;
+    const turned_prior turned = turn(prior, pass);
+    if (pass > 0)
+        p->prior = &turned.base;
+    if (prior->schedule)
+        follow(x, p, schedule);
+    else
+        descend(x, p, schedule->count);
+    p->prior = prior;
+    pel_run_release(p->run, mark);
+}
+
+void pel_fast_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
+{
+    const pel_difficulty problem = {p->task == PEL_TASK_INPAINT, p->solver.sigma / exp(p->log_contrast),
+                                    strength_of(p->solver.a, x)};
+    const size_t calls = settings->calls ? (size_t)settings->calls : plan_pass(p, problem, 0).count;
+    p->planned_calls += calls;
+
+    const pel_mark mark = pel_run_mark(p->run);
+    double total_weight = 0;
+    for (size_t pass = 0, left = calls; left > 0 && pel_run_ok(p->run); pass++) {
+        const pel_schedule schedule = plan_pass(p, problem, left);
+        if (schedule.count == 0)
+            break;
+        const pel_vec estimate = pass == 0 ? x : pel_vec_like(x);
+        run_pass(estimate, p, &schedule, pass);
+        left -= schedule.count;
+
+        /* A short pass is a poor one, and must count for so little that it does no harm. */
+        const double weight = pow((double)schedule.count, 4);
+        total_weight += weight;
+        if (pass > 0)
+            pel_vec_combine(x, 1 - weight / total_weight, x, weight / total_weight, estimate);
+        pel_run_release(p->run, mark);
+    }
+}
