@@ -83,7 +83,7 @@ static void paper_run(const setting *s)
     const pel_vec y = pel_vec_wrap(&run, s->measured.data, s->measured.shape), x = pel_vec_new(&run, y.shape);
     if (pel_run_ok(&run)) {
         pel_posterior p = {&run, &s->prior->base, pel_solver_begin(a, pel_vec_on_device(y), SIGMA),
-                           .task = PEL_TASK_BLUR};
+                           .tuning = &pel_tunings[PEL_TASK_BLUR]};
         pel_sampling settings = pel_default_options().sampling;
         settings.calls = PAPER_CALLS;
         pel_method_sampler(PEL_METHOD_IMEX)(x, &p, &settings);

@@ -46,6 +46,8 @@ typedef struct pel_operator {
     void *context;
     const float *matrix; /* Or, in place of the functions, A itself: one row for each measured value. */
     size_t height, width, channels;
+    size_t
+        count; /* Of the measured values. Only pel_degrade needs it, and gives them as one row of floats. */
 } pel_operator;
 
 /* Photon counting: value = offset + gain * photons + read_noise * (standard Gaussian), in the

@@ -50,16 +50,16 @@ static size_t lay_grid(candidate *grid, pel_blur_kind kind, size_t side)
     return count;
 }
 
-typedef struct grid_job {
+typedef struct search {
     const pel_observed_spectrum *observed;
     candidate *grid;
     pel_run *runs; /* One for each worker. */
-} grid_job;
+} search;
 
 static void score_candidate(void *context, size_t index, size_t worker)
 {
-    const grid_job *job = context;
-    job->grid[index].misfit = misfit_of(&job->runs[worker], job->observed, &job->grid[index].blur);
+    const search *s = context;
+    s->grid[index].misfit = misfit_of(&s->runs[worker], s->observed, &s->grid[index].blur);
 }
 
 static void score_grid(pel_run *run, const pel_observed_spectrum *observed, candidate *grid, size_t count)
@@ -69,7 +69,7 @@ static void score_grid(pel_run *run, const pel_observed_spectrum *observed, cand
         return;
     for (size_t i = 0; i < run->threads; i++)
         runs[i] = pel_run_begin(1);
-    pel_run_parallel(run, count, 16, score_candidate, &(grid_job){observed, grid, runs});
+    pel_run_parallel(run, count, 16, score_candidate, &(search){observed, grid, runs});
     for (size_t i = 0; i < run->threads; i++)
         pel_run_end(&runs[i], pel_run_ok(run) ? &run->error : NULL);
 }

@@ -12,10 +12,10 @@
 enum { SIDE = PEL_BLOCK_SIDE, MAX_BLOCKS = 6000, FEW_BLOCKS = 24 };
 
 /* The DCT's coefficients (u, v), in bands of u + v: 1 and 2, 3 to 5, 6 and 7, and the rest. */
-typedef enum observed { LOW, MIDDLE, UPPER, HIGH, BANDS } observed;
+typedef enum band { LOW, MIDDLE, UPPER, HIGH, BANDS } band;
 static const float band_size[BANDS] = {5, 15, 15, 28};
 
-static observed band_of(int u, int v)
+static band band_of(int u, int v)
 {
     return u + v < 3 ? LOW : u + v < 6 ? MIDDLE : u + v < 8 ? UPPER : HIGH;
 }
@@ -78,7 +78,7 @@ static block measure_block(pel_vec image, size_t corner, const pel_square *basis
         for (int u = 0; u < SIDE; u++)
             for (int v = u == 0; v < SIDE; v++)
                 b.power[colour][band_of(u, v)] += dct.at[u][v] * dct.at[u][v];
-        for (observed k = LOW; k < BANDS; k++)
+        for (band k = LOW; k < BANDS; k++)
             b.power[colour][k] /= band_size[k];
     }
     return b;
@@ -140,17 +140,17 @@ static double from_squares(pel_vec image, pel_vec known, float *scratch)
     return least;
 }
 
-static float power_below(const block *b, observed end)
+static float power_below(const block *b, band end)
 {
     float sum = 0;
     for (size_t colour = 0; colour < 3; colour++)
-        for (observed k = LOW; k < end; k++)
+        for (band k = LOW; k < end; k++)
             sum += band_size[k] * b->power[colour][k];
     return sum;
 }
 
-/* The mean of the `share` of the blocks that have the least in the observed spectrums below `end`. */
-static block flattest(const block *blocks, size_t count, observed end, double share, float *scratch)
+/* The mean of the `share` of the blocks that have the least in the bands below `end`. */
+static block flattest(const block *blocks, size_t count, band end, double share, float *scratch)
 {
     for (size_t i = 0; i < count; i++)
         scratch[i] = power_below(&blocks[i], end);
@@ -164,13 +164,13 @@ static block flattest(const block *blocks, size_t count, observed end, double sh
         chosen++;
         mean.mean += (b->mean - mean.mean) / chosen;
         for (size_t colour = 0; colour < 3; colour++)
-            for (observed k = LOW; k < BANDS; k++)
+            for (band k = LOW; k < BANDS; k++)
                 mean.power[colour][k] += (b->power[colour][k] - mean.power[colour][k]) / chosen;
     }
     return mean;
 }
 
-static double least_power(const block *b, observed k, size_t first_colour, size_t colours)
+static double least_power(const block *b, band k, size_t first_colour, size_t colours)
 {
     double least = INFINITY;
     for (size_t colour = first_colour; colour < colours; colour++)

@@ -1,8 +1,9 @@
 #include "experiment/calibration_trials.h"
 
 #include "base/memory.h"
+#include "job/job.h"
 #include "operators/shake.h"
-#include "restore/restoration.h"
+#include "samplers/methods.h"
 
 /* Many small crops teach more than a few large ones. Holes need room to be deep. */
 enum { SIDE = 144, SIDE_WITH_HOLES = 216, LEAST_SIDE = 16 };
@@ -117,7 +118,7 @@ static pel_image draw_mask(pel_run *run, pel_stream *s, damage kind, size_t heig
 
 static bool noise_is_open(const pel_problem *p)
 {
-    return isnan(p->noise) && !pel_photons_stated(p) && !p->camera;
+    return isnan(p->noise) && pel_stated_plan(p).kind != PEL_LIKELIHOOD_PHOTON && !p->camera;
 }
 
 /* Mostly the noise of ordinary pictures, and now and then the extremes. */
@@ -209,20 +210,20 @@ static void draw_instrument(pel_problem *p, pel_stream *s, const pel_image *trut
     }
 }
 
-pel_mock_job pel_draw_mock_job(pel_run *run, pel_stream *stream, const pel_image *picture,
-                               const pel_options *stated)
+pel_mock_trial pel_draw_mock_trial(pel_run *run, pel_stream *stream, const pel_image *picture,
+                                   const pel_options *stated)
 {
-    pel_mock_job job = {.restoring = *stated};
-    pel_problem *p = &job.restoring.problem;
+    pel_mock_trial trial = {.restoring = *stated};
+    pel_problem *p = &trial.restoring.problem;
     check_picture(run, picture, p);
     if (!pel_run_ok(run))
-        return job;
+        return trial;
     if (p->blur.kind == PEL_BLUR_NONE && p->scale == 1 && !p->mask.data && noise_is_open(p)) {
-        job.truth = draw_operator(p, run, stream, picture);
+        trial.truth = draw_operator(p, run, stream, picture);
         if (p->light == PEL_LIGHT_AUTO && pel_is_fast(&stated->sampling))
-            draw_instrument(p, stream, &job.truth);
+            draw_instrument(p, stream, &trial.truth);
     } else {
-        job.truth = draw_crop(run, stream, picture, stated_crop(p), p->scale);
+        trial.truth = draw_crop(run, stream, picture, stated_crop(p), p->scale);
     }
     if (p->blur.kind == PEL_BLUR_SHAKE)
         p->blur = draw_shake(run, stream, PEL_SHAKE_SIDE);
@@ -230,12 +231,13 @@ pel_mock_job pel_draw_mock_job(pel_run *run, pel_stream *stream, const pel_image
         p->noise = draw_noise(stream, p);
     if (p->light == PEL_LIGHT_AUTO) /* A small crop shows too little of it. */
         p->light = p->camera ? PEL_LIGHT_LINEAR : PEL_LIGHT_STORED;
-    job.restoring.sampling.seed = below(stream, 1U << 30);
+    trial.restoring.sampling.seed = below(stream, 1U << 30);
 
-    job.degrading = job.restoring;
-    job.degrading.extras.unrounded = pel_photons_stated(p) || (!p->camera && chance(stream, 0.5));
+    trial.degrading = trial.restoring;
+    trial.degrading.extras.unrounded =
+        pel_stated_plan(p).kind == PEL_LIKELIHOOD_PHOTON || (!p->camera && chance(stream, 0.5));
     if (p->boundary == PEL_BOUNDARY_UNKNOWN)
-        job.degrading.problem.boundary = PEL_BOUNDARY_MIRROR;
+        trial.degrading.problem.boundary = PEL_BOUNDARY_MIRROR;
     p->camera = false;
-    return job;
+    return trial;
 }

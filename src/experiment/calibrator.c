@@ -4,6 +4,7 @@
 #include "base/quantile.h"
 #include "experiment/calibration_trials.h"
 #include "pellucid/memory.h"
+#include "restore/restoration.h"
 #include "uncertainty/calibration.h"
 
 enum {
@@ -31,7 +32,7 @@ struct pel_calibrator {
 
     /* The trial under way. */
     pel_stream stream;
-    pel_mock_job job;
+    pel_mock_trial trial;
 };
 
 pel_status pel_calibrator_create(pel_calibrator **out, const pel_prior *prior, const pel_options *options,
@@ -47,10 +48,10 @@ pel_status pel_calibrator_create(pel_calibrator **out, const pel_prior *prior, c
     if (pictures > MOST_TRIALS || trials > MOST_TRIALS)
         return pel_blame(err, "pictures", PEL_ERR_LIMIT, "a calibration takes at most %d pictures or trials",
                          MOST_TRIALS);
-    if (options->problem.custom.height)
+    if (pel_stated_plan(&options->problem).kind == PEL_LIKELIHOOD_CUSTOM)
         return pel_blame(
             err, "operator", PEL_ERR_UNSUPPORTED,
-            "an operator of your own cannot be simulated; a calibration for all problems serves it");
+            "an operator of your own cannot measure crops; a calibration for all problems serves it");
     if (options->problem.crop.width || options->problem.scale < 1 || options->problem.scale > PEL_MAX_SCALE)
         return pel_blame(err, options->problem.crop.width ? "crop" : "scale", PEL_ERR_ARGUMENT,
                          "a calibration takes no crop, and a scale from 1 to %d", PEL_MAX_SCALE);
@@ -102,22 +103,22 @@ static pel_vec truth_for(const pel_calibrator *c, const pel_restoration *r, cons
 {
     const pel_problem *p = r->job.problem;
     const pel_vec truth = pel_vec_like(evidence->picture);
-    pel_vec_from_pixels(truth, c->job.truth.data + evidence->first_channel, c->job.truth.channels);
+    pel_vec_from_pixels(truth, c->trial.truth.data + evidence->first_channel, c->trial.truth.channels);
     PEL_MAP(truth, RESCALE, .a = truth, .p = (p->white + p->black) / 2, .q = 2 / (p->white - p->black));
-    if (r->counts.span)
-        pel_counts_encode(truth, truth, &r->counts);
+    const pel_likelihood *l = r->posterior.likelihood;
+    if (l->encode)
+        l->encode(l, truth);
     return truth;
 }
 
 /* Takes the trial's share of examples, from pixels that are all equally likely. */
-static void study(void *context, const pel_restoration *r, const pel_evidence *evidence)
+static void take_examples(pel_calibrator *c, const pel_restoration *r, const pel_evidence *evidence)
 {
-    pel_calibrator *c = context;
     const pel_vec errors = truth_for(c, r, evidence);
     const double stretch = exp(-r->posterior.log_contrast);
     pel_vec_combine(errors, stretch, errors, -stretch, evidence->picture);
     const pel_shape shape = evidence->picture.shape;
-    const size_t parts = c->job.truth.channels == 3 ? 1 : c->job.truth.channels;
+    const size_t parts = c->trial.truth.channels == 3 ? 1 : c->trial.truth.channels;
     for (size_t s = evidence->first_channel; s < c->strips_each && pel_run_ok(errors.run); s += parts) {
         const size_t y = random_index(c, shape.h), left = random_index(c, shape.w) / PEL_STRIP * PEL_STRIP;
         pel_strip features[PEL_FEATURES];
@@ -134,6 +135,22 @@ static void study(void *context, const pel_restoration *r, const pel_evidence *e
     }
 }
 
+/* Restores a trial, and reads each of its pictures as pel_bounds_make would. */
+static void study(pel_restoration *r, void *calibrator)
+{
+    pel_posterior *p = &r->posterior;
+    const pel_visibility visibility = pel_measure_visibility(p);
+    const pel_probes probes = pel_probe(p, pel_restoration_solve(r));
+    const size_t channels = p->likelihood->frame.c;
+    const pel_mark mark = pel_run_mark(p->run);
+    for (size_t first = 0; first < (channels == 3 ? 1 : channels); first++) {
+        const pel_evidence evidence = pel_gather_evidence(p, &probes, visibility, first);
+        if (pel_run_ok(p->run))
+            take_examples(calibrator, r, &evidence);
+        pel_run_release(p->run, mark);
+    }
+}
+
 static bool cancelled(const pel_calibrator *c, size_t trial)
 {
     const pel_progress progress = {c->added * c->trials_each + trial, c->pictures * c->trials_each, NULL};
@@ -142,13 +159,13 @@ static bool cancelled(const pel_calibrator *c, size_t trial)
 
 static void run_trial(pel_calibrator *c, pel_run *run, const pel_image *picture, const pel_options *stated)
 {
-    c->job = pel_draw_mock_job(run, &c->stream, picture, stated);
-    const pel_calibration listener = {.study = study, .context = c};
-    c->job.restoring.extras.bounds = true;
-    c->job.restoring.extras.calibration = &listener;
+    c->trial = pel_draw_mock_trial(run, &c->stream, picture, stated);
+
+    c->trial.restoring.extras.bounds = true; /* It takes as much memory. */
     pel_result measured = {0}, restored = {0};
-    if (pel_run_ok(run) && !pel_degrade(&measured, &c->job.truth, &c->job.degrading, &run->error))
-        pel_restore(&restored, &measured.image, c->prior, &c->job.restoring, &run->error);
+    if (pel_run_ok(run) && !pel_degrade(&measured, &c->trial.truth, &c->trial.degrading, &run->error))
+        pel_with_restoration(&restored, &measured.image, c->prior, &c->trial.restoring, study, c,
+                             &run->error);
     pel_result_free(&measured);
     pel_result_free(&restored);
 }
@@ -181,12 +198,12 @@ pel_status pel_calibrator_add(pel_calibrator *c, const pel_image *picture, pel_e
 
 /* ---- Fitting. ---- */
 
-typedef struct fit_job {
+typedef struct folds_fit {
     const pel_calibrator *calibrator;
     pel_error_model models[FOLDS + 1]; /* Each without one fold, and the last with all. */
     const pel_example **chosen;        /* Room for every example, for each model. */
     float *scores;                     /* Of each example, by the model that has not seen its picture. */
-} fit_job;
+} folds_fit;
 
 static void score_examples(float *score, const pel_error_model *model, const pel_example *const *examples,
                            size_t count, const pel_example *first)
@@ -204,15 +221,15 @@ static void score_examples(float *score, const pel_error_model *model, const pel
 
 static void fit_without(void *context, size_t fold, __attribute__((unused)) size_t worker)
 {
-    fit_job *job = context;
-    const pel_calibrator *c = job->calibrator;
-    const pel_example **chosen = job->chosen + fold * c->count;
+    folds_fit *fit = context;
+    const pel_calibrator *c = fit->calibrator;
+    const pel_example **chosen = fit->chosen + fold * c->count;
     size_t kept = 0, held = c->count;
     for (size_t i = 0; i < c->count; i++)
         chosen[c->folds[i] == fold ? --held : kept++] = &c->examples[i];
-    pel_model_fit(&job->models[fold], chosen, kept);
+    pel_model_fit(&fit->models[fold], chosen, kept);
     for (size_t i = held; i < c->count; i += PEL_STRIP)
-        score_examples(job->scores, &job->models[fold], chosen + i, pel_min(PEL_STRIP, c->count - i),
+        score_examples(fit->scores, &fit->models[fold], chosen + i, pel_min(PEL_STRIP, c->count - i),
                        c->examples);
 }
 
@@ -226,15 +243,15 @@ pel_status pel_calibrator_fit(pel_calibration **out, const pel_calibrator *c, pe
                          "a calibration needs at least %d pictures, and has had %zu",
                          PEL_MIN_CALIBRATION_PICTURES, c->added);
     pel_run run = pel_run_begin(c->options.threads);
-    fit_job job = {c, .chosen = pel_run_alloc(&run, (FOLDS + 1) * c->count, sizeof(pel_example *)),
-                   .scores = pel_run_alloc(&run, c->count, sizeof(float))};
+    folds_fit fit = {c, .chosen = pel_run_alloc(&run, (FOLDS + 1) * c->count, sizeof(pel_example *)),
+                     .scores = pel_run_alloc(&run, c->count, sizeof(float))};
     if (pel_run_ok(&run)) {
-        pel_parallel_for(run.threads, FOLDS + 1, fit_without, &job);
+        pel_parallel_for(run.threads, FOLDS + 1, fit_without, &fit);
         pel_calibration fitted = {c->prior->fingerprint, pel_describe_sampling(&c->options.sampling),
-                                  .model = job.models[FOLDS]};
+                                  .model = fit.models[FOLDS]};
         for (size_t k = 0; k < PEL_TABLE_SIZE; k++)
             fitted.scores[k] =
-                pel_quantile(job.scores, c->count, 1 / (1 + exp(-PEL_TABLE_FIRST - (double)k / 2)));
+                pel_quantile(fit.scores, c->count, 1 / (1 + exp(-PEL_TABLE_FIRST - (double)k / 2)));
         pel_calibration_seal(out, &fitted, &run.error);
     }
     return pel_run_end(&run, err);

@@ -1,6 +1,8 @@
 /* Between the caller's images and a job's vectors. */
+#include "base/filter.h"
 #include "base/memory.h"
 #include "job/job.h"
+#include "operators/operators.h"
 
 void pel_job_take_range(pel_job *job, const pel_image *values)
 {
@@ -17,7 +19,8 @@ static void settle_range(pel_job *job, const pel_image *values)
         return;
     p->black = 0;
     p->white = pel_depth_top(job->input->depth);
-    if (!p->custom.height) /* What such an operator measures must be turned into a scene first. */
+    if (job->plan.kind !=
+        PEL_LIKELIHOOD_CUSTOM) /* What such an operator measures must be turned into a scene first. */
         pel_job_take_range(job, values);
 }
 
@@ -33,46 +36,48 @@ static pel_vec read_planes(pel_job *job, size_t first_channel, size_t count)
         return out;
     }
     const pel_mark mark = pel_run_mark(&job->run);
-    const pel_vec band = pel_vec_resized(out, part.height, input->width);
-    pel_vec_from_pixels(band, rows, input->channels);
-    pel_vec_window(out, band, 0, (ptrdiff_t)part.x, PEL_EDGE_ZERO);
+    const pel_vec chunk = pel_vec_resized(out, part.height, input->width);
+    pel_vec_from_pixels(chunk, rows, input->channels);
+    pel_vec_window(out, chunk, 0, (ptrdiff_t)part.x, PEL_EDGE_ZERO);
     pel_run_release(&job->run, mark);
     return out;
 }
 
 /* What a mask hides must not sway the range, so that is found from a copy in which it is NaN. */
-static void settle_range_of_known(pel_job *job)
+static void settle_range_of_known(pel_job *job, pel_vec image)
 {
-    if (!job->known.data || !isnan(job->problem->black)) {
+    if (!job->plan.known.data || !isnan(job->problem->black)) {
         settle_range(job, job->input);
         return;
     }
     const pel_mark mark = pel_run_mark(&job->run);
-    const pel_vec copy = pel_vec_like(job->image);
+    const pel_vec copy = pel_vec_like(image);
     pel_vec_fill(copy, NAN);
-    PEL_MAP(copy, SELECT, .a = job->known, .p = 0, .b = job->image, .c = copy);
+    PEL_MAP(copy, SELECT, .a = job->plan.known, .p = 0, .b = image, .c = copy);
     settle_range(job, &(pel_image){copy.data, copy.shape.c * copy.shape.h, copy.shape.w, 1,
                                    .depth = job->input->depth});
     pel_run_release(&job->run, mark);
 }
 
-void pel_job_import(pel_job *job)
+pel_vec pel_job_import(pel_job *job)
 {
     if (!pel_run_ok(&job->run))
-        return;
+        return (pel_vec){0};
     const size_t colours = job->input->channels - job->input->alpha;
-    job->image = read_planes(job, 0, colours);
+    const pel_vec image = read_planes(job, 0, colours);
     if (job->input->alpha)
         job->alpha = read_planes(job, colours, 1);
 
-    settle_range_of_known(job);
+    settle_range_of_known(job, image);
     const double black = job->problem->black, span = job->problem->white - black;
-    PEL_MAP(job->image, RESCALE, .a = job->image, .p = black + span / 2, .q = 2 / span);
-    if (job->known.data)
-        PEL_MAP(job->image, SELECT, .a = job->known, .p = 0, .b = job->image, .c = job->known);
-    if (!isfinite(pel_vec_norm(job->image)))
+    PEL_MAP(image, RESCALE, .a = image, .p = black + span / 2, .q = 2 / span);
+    if (job->plan.known.data)
+        PEL_MAP(image, SELECT, .a = job->plan.known, .p = 0, .b = image, .c = job->plan.known);
+    if (!isfinite(pel_vec_norm(image)))
         pel_run_blame(&job->run, "image", PEL_ERR_ARGUMENT,
                       "the image has values that are NaN or infinite; cover them with a mask");
+    job->plan.unit = span / 2;
+    return image;
 }
 
 static bool allocate(pel_job *job, pel_image *out, pel_image like)
@@ -91,23 +96,23 @@ void pel_job_export_floats(pel_job *job, pel_image *out, pel_vec values)
 }
 
 /* Writes scale * values + offset, rounded as the image's depth asks, from one of its channels on. It takes
- * the part of `values` that starts at (top, left), in bands that stay in the cache. */
+ * the part of `values` that starts at (top, left), in chunks that stay in the cache. */
 static void write_channels(pel_image *out, size_t channel, pel_vec values, size_t top, size_t left,
                            double scale, double offset)
 {
-    enum { BAND_PIXELS = 1 << 16 };
-    const size_t rows = pel_ceil_div(BAND_PIXELS, out->width);
+    enum { CHUNK_PIXELS = 1 << 16 };
+    const size_t rows = pel_ceil_div(CHUNK_PIXELS, out->width);
     const pel_mark mark = pel_run_mark(values.run);
     for (size_t y = 0; y < out->height && pel_run_ok(values.run); y += rows) {
-        const pel_vec band = pel_vec_resized(values, pel_min(rows, out->height - y), out->width);
-        pel_vec_window(band, values, (ptrdiff_t)(top + y), (ptrdiff_t)left, PEL_EDGE_ZERO);
-        PEL_MAP(band, AFFINE, .a = band, .p = scale, .q = offset);
-        if (!isfinite(pel_vec_norm(band)))
+        const pel_vec chunk = pel_vec_resized(values, pel_min(rows, out->height - y), out->width);
+        pel_vec_window(chunk, values, (ptrdiff_t)(top + y), (ptrdiff_t)left, PEL_EDGE_ZERO);
+        PEL_MAP(chunk, AFFINE, .a = chunk, .p = scale, .q = offset);
+        if (!isfinite(pel_vec_norm(chunk)))
             pel_run_fail(values.run, PEL_ERR_NUMERIC, "the result has values that are NaN or infinite");
         if (out->depth != PEL_DEPTH_FLOAT)
-            PEL_MAP(band, ROUND, .a = band, .p = 0, .q = pel_depth_top(out->depth));
+            PEL_MAP(chunk, ROUND, .a = chunk, .p = 0, .q = pel_depth_top(out->depth));
         pel_vec_to_pixels(out->data + y * out->width * out->channels + channel, out->channels,
-                          pel_vec_on_host(band));
+                          pel_vec_on_host(chunk));
         pel_run_release(values.run, mark);
     }
 }
@@ -115,7 +120,8 @@ static void write_channels(pel_image *out, size_t channel, pel_vec values, size_
 void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_vec alpha)
 {
     const pel_problem *p = job->problem;
-    const size_t colours = p->custom.height ? x.shape.c : job->input->channels - job->input->alpha;
+    const size_t colours =
+        job->plan.kind == PEL_LIKELIHOOD_CUSTOM ? x.shape.c : job->input->channels - job->input->alpha;
     const bool opacity = alpha.data != NULL;
     const pel_depth depth = job->options->extras.unrounded ? PEL_DEPTH_FLOAT : job->input->depth;
     if (!allocate(job, out, (pel_image){NULL, part.height, part.width, colours + opacity, depth, opacity}))
@@ -124,4 +130,42 @@ void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_
         write_channels(out, c, x, part.y, part.x, (p->white - p->black) / 2, (p->white + p->black) / 2);
     if (opacity)
         write_channels(out, colours, alpha, 0, 0, 1, 0);
+}
+
+void pel_job_export_scene(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x)
+{
+    const size_t scale = l->plan.scale;
+    const pel_mark mark = pel_run_mark(&job->run);
+    bool framed = pel_vec_size(x) == pel_shape_size(l->frame);
+    if (l->decode) {
+        x = framed ? pel_vec_clone(x) : pel_likelihood_frame(l, x);
+        l->decode(l, x);
+        framed = true;
+    }
+    pel_vec alpha = job->alpha;
+    if (alpha.data && scale > 1) {
+        alpha = pel_vec_resized(job->alpha, l->frame.h, l->frame.w);
+        pel_vec_enlarge(alpha, job->alpha, pel_bicubic_taps(&job->run, scale), scale);
+    }
+    pel_job_export(job, out, x, (pel_rect){framed ? 0 : l->left, framed ? 0 : l->top, l->frame.w, l->frame.h},
+                   alpha);
+    pel_run_release(&job->run, mark);
+}
+
+static void keep_known_pixels(const pel_job *job, pel_image *out)
+{
+    const pel_rect part = pel_job_frame(job);
+    for (size_t y = 0; y < part.height; y++)
+        for (size_t x = 0; x < part.width; x++)
+            if (!job->plan.known.data || job->plan.known.data[y * part.width + x] > 0)
+                memcpy(out->data + (y * part.width + x) * out->channels,
+                       job->input->data + ((part.y + y) * job->input->width + part.x + x) * out->channels,
+                       out->channels * sizeof(float));
+}
+
+void pel_job_export_estimate(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x)
+{
+    pel_job_export_scene(job, out, l, x);
+    if (l->plan.sigma == 0 && pel_run_ok(&job->run) && job->options->sampling.method == PEL_METHOD_IMEX)
+        keep_known_pixels(job, out);
 }

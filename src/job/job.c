@@ -22,10 +22,41 @@ void pel_note(pel_job *job, const char *format, ...)
     snprintf(job->result->notes + used, sizeof job->result->notes - used, "%s\n", line);
 }
 
+static bool photons_stated(const pel_problem *p)
+{
+    return !isnan(p->photons.gain) || !isnan(p->photons.offset) || !isnan(p->photons.read_noise);
+}
+
+pel_plan pel_stated_plan(const pel_problem *p)
+{
+    const pel_operator *own = &p->custom;
+
+    pel_plan plan = {.boundary = p->boundary,
+                     .scale = p->scale,
+                     .light = p->light,
+                     .custom_scene = {1, own->channels, own->height, own->width}};
+    plan.kind = own->height         ? PEL_LIKELIHOOD_CUSTOM
+                : p->camera         ? PEL_LIKELIHOOD_CLIPPED
+                : photons_stated(p) ? PEL_LIKELIHOOD_PHOTON
+                                    : pel_kind_for_light(&plan);
+    return plan;
+}
+
+pel_photons pel_scaled_photons(const pel_problem *problem)
+{
+    const pel_photons *p = &problem->photons;
+    const double half = (problem->white - problem->black) / 2, offset = isnan(p->offset) ? 0 : p->offset;
+    return (pel_photons){p->gain / half, (offset - problem->black) / half - 1,
+                         isnan(p->read_noise) ? 0 : p->read_noise / half};
+}
+
 static void check_input(pel_run *run, const pel_image *input)
 {
     if (!input->data || !input->height || !input->width || input->channels <= input->alpha)
         pel_run_blame(run, "image", PEL_ERR_SHAPE, "the image is empty");
+    if (input->slices > 1)
+        pel_run_blame(run, "image", PEL_ERR_UNSUPPORTED,
+                      "the image is a volume of %zu slices; give one at a time", input->slices);
     if (input->channels > PEL_MAX_CHANNELS)
         pel_run_blame(run, "image", PEL_ERR_LIMIT, "%zu channels are past the limit of %d", input->channels,
                       PEL_MAX_CHANNELS);
@@ -39,13 +70,13 @@ static void check_number(pel_run *run, const char *name, double value, double le
                       value);
 }
 
-static void check_options(pel_run *run, const pel_options *options, const pel_image *input)
+static void check_options(pel_run *run, const pel_options *options, const pel_image *input, bool custom)
 {
     const pel_problem *p = &options->problem;
     const pel_sampling *s = &options->sampling;
     const double finite = 3e38;
     check_number(run, "scale", (double)p->scale, 1, PEL_MAX_SCALE);
-    check_number(run, "noise", p->noise, 0, p->custom.height ? finite : 1);
+    check_number(run, "noise", p->noise, 0, custom ? finite : 1);
     check_number(run, "gain", p->photons.gain, 1 / finite, finite);
     check_number(run, "offset", p->photons.offset, -finite, finite);
     check_number(run, "read-noise", p->photons.read_noise, 0, finite);
@@ -60,19 +91,27 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     if (p->crop.width && !pel_rect_fits(p->crop, input))
         pel_run_blame(run, "crop", PEL_ERR_SHAPE, "the crop %zu,%zu,%zu,%zu does not fit a %zux%zu image",
                       p->crop.x, p->crop.y, p->crop.width, p->crop.height, input->width, input->height);
-    if (p->custom.height && (p->blur.kind != PEL_BLUR_NONE || p->scale > 1 || p->mask.data || p->crop.width))
+    if (custom && (p->blur.kind != PEL_BLUR_NONE || p->scale > 1 || p->mask.data || p->crop.width))
         pel_run_blame(run, "operator", PEL_ERR_ARGUMENT,
                       "an operator of your own takes the place of blur, scale, mask and crop");
+    if (photons_stated(p) && custom)
+        pel_run_blame(run, "gain", PEL_ERR_ARGUMENT,
+                      "gain, offset and read noise do not go with an operator of your own");
 }
 
 void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, const pel_options *options)
 {
     *result = (pel_result){.problem = options->problem};
-    *job = (pel_job){pel_run_begin(options->threads), options, input, result, &result->problem,
-                     .started = pel_seconds()};
+    *job = (pel_job){pel_run_begin(options->threads),
+                     options,
+                     input,
+                     result,
+                     &result->problem,
+                     .started = pel_seconds(),
+                     .plan = pel_stated_plan(&options->problem)};
     job->run.seed = options->sampling.seed;
     check_input(&job->run, input);
-    check_options(&job->run, options, input);
+    check_options(&job->run, options, input, job->plan.kind == PEL_LIKELIHOOD_CUSTOM);
 }
 
 pel_status pel_job_end(pel_job *job, pel_error *err)

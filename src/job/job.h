@@ -2,7 +2,7 @@
 #ifndef PEL_JOB_JOB_H
 #define PEL_JOB_JOB_H
 
-#include "base/vec.h"
+#include "likelihood/likelihood.h"
 #include "pellucid/restore.h"
 
 typedef struct pel_job {
@@ -13,12 +13,15 @@ typedef struct pel_job {
     pel_problem *problem; /* The result's, which is filled in as things are found out. */
     double started;
 
-    /* On the host. Those that the problem lacks have no data. */
-    pel_vec image;  /* The cropped input, without its opacity. */
-    pel_vec alpha;  /* In the input's units. */
-    pel_vec kernel; /* Each plane sums to 1. */
-    pel_vec known;  /* 0 where the mask hides a pixel, and otherwise 1. */
+    pel_plan plan; /* It starts as what the problem states, and is filled in too. */
+    pel_vec alpha; /* On the host, in the input's units. No data if there is none. */
 } pel_job;
+
+/* The kind, scale, boundary and light of a problem, before any picture is read. */
+pel_plan pel_stated_plan(const pel_problem *problem);
+
+/* The problem's photon settings on [-1, 1]. An offset or a read noise that is left open is 0. */
+pel_photons pel_scaled_photons(const pel_problem *problem);
 
 /* Checks the arguments. The job must not move until it has ended. */
 void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, const pel_options *options);
@@ -32,13 +35,19 @@ pel_rect pel_job_frame(const pel_job *job);
 /* Sets the range to that of `values`, with a note if it is not the usual one. */
 void pel_job_take_range(pel_job *job, const pel_image *values);
 
-/* Settles the range, and sets `image` and `alpha`. If `known` is set, the values that it hides become 0
- * unread. */
-void pel_job_import(pel_job *job);
+/* Settles the range, sets `alpha`, and returns the cropped input without it, on the host. The values that the
+ * plan's `known` hides become 0 unread. */
+pel_vec pel_job_import(pel_job *job);
 
 /* Turns a part of x, on [-1, 1] and on any back end, into an image for the caller, with `alpha` if that has
  * data. A single plane is repeated in all the input's colours. */
 void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_vec alpha);
+
+/* The same for a scene as the prior sees it, whole or cut to the frame already. */
+void pel_job_export_scene(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x);
+
+/* Likewise. But without noise, the paper's method gives back what was measured, bit for bit. */
+void pel_job_export_estimate(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x);
 
 /* The same for values that are to stay as they are, as floats. */
 void pel_job_export_floats(pel_job *job, pel_image *out, pel_vec values);

@@ -15,7 +15,7 @@ pel_rect pel_kernel_extent(const pel_blur *blur);
  * and with a sum of 1 in each plane. The job's notes say what was done. */
 pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours);
 
-/* Sets the job's kernel and the result's from the problem's blur, if it has one. */
+/* Sets the plan's kernel and the result's from the problem's blur, if it has one. */
 void pel_job_take_kernel(pel_job *job);
 
 #endif

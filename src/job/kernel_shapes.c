@@ -79,11 +79,11 @@ void pel_job_take_kernel(pel_job *job)
     if (blur->kind == PEL_BLUR_NONE || !pel_run_ok(&job->run))
         return;
     if (blur->kind == PEL_BLUR_KERNEL)
-        job->kernel = pel_clean_kernel(job, &blur->kernel, job->input->channels - job->input->alpha);
+        job->plan.kernel = pel_clean_kernel(job, &blur->kernel, job->input->channels - job->input->alpha);
     else if (blur->kind == PEL_BLUR_SHAKE)
-        job->kernel = pel_shake_kernel(&job->run, job->run.seed);
+        job->plan.kernel = pel_shake_kernel(&job->run, job->run.seed);
     else
-        job->kernel = pel_shaped_kernel(&job->run, blur);
+        job->plan.kernel = pel_shaped_kernel(&job->run, blur);
     pel_image_free(&job->result->kernel);
-    pel_job_export_floats(job, &job->result->kernel, job->kernel);
+    pel_job_export_floats(job, &job->result->kernel, job->plan.kernel);
 }

@@ -76,18 +76,18 @@ void pel_job_take_mask(pel_job *job, size_t width, size_t height, pel_rect part)
     const pel_shape all = {1, mask->channels, height, width};
     if (!isfinite(pel_vec_norm(pel_vec_wrap(&job->run, mask->data, all))))
         pel_run_blame(&job->run, "mask", PEL_ERR_ARGUMENT, "the mask has values that are NaN or infinite");
-    job->known = pel_vec_host(&job->run, (pel_shape){1, 1, part.height, part.width});
-    if (!job->known.data)
+    job->plan.known = pel_vec_host(&job->run, (pel_shape){1, 1, part.height, part.width});
+    if (!job->plan.known.data)
         return;
 
     const survey s = survey_of(mask);
     const marking how = marking_of(&s, width * height);
     for (size_t y = 0; y < part.height; y++)
         for (size_t x = 0; x < part.width; x++)
-            job->known.data[y * part.width + x] =
+            job->plan.known.data[y * part.width + x] =
                 !is_missing(mask, (part.y + y) * width + part.x + x, &s, how);
 
-    const double missing = 1 - pel_vec_mean(job->known);
+    const double missing = 1 - pel_vec_mean(job->plan.known);
     static const char *const marks[] = {"white", "painted", "transparent"};
     pel_note(job, "mask: %.3g%% of the pixels are missing (the %s ones)", 100 * missing, marks[how]);
     if (missing == 1)

@@ -6,7 +6,8 @@
 #include "likelihood/clipped.h"
 
 #include "base/filter.h"
-#include "base/memory.h"
+#include "likelihood/camera.h"
+#include "likelihood/likelihood.h"
 #include "operators/operators.h"
 
 enum { ITERATIONS = 16 };
@@ -89,14 +90,13 @@ typedef struct stage {
     pel_light light;
 } stage;
 
-static stage stage_of(pel_job *job, size_t plane)
+static stage stage_of(const pel_plan *plan, size_t plane)
 {
-    const pel_vec kernel = pel_vec_plane(job->kernel, plane % job->kernel.shape.c);
-    const bool framed = job->problem->boundary == PEL_BOUNDARY_UNKNOWN;
-    return (stage){
-        pel_convolution(&job->run, pel_vec_plane(job->image, 0).shape, kernel, job->problem->boundary),
-        framed ? (ptrdiff_t)pel_blur_margin(kernel.shape.h) : 0,
-        framed ? (ptrdiff_t)pel_blur_margin(kernel.shape.w) : 0, job->problem->light};
+    const pel_vec kernel = pel_vec_plane(plan->kernel, plane % plan->kernel.shape.c);
+    const bool framed = plan->boundary == PEL_BOUNDARY_UNKNOWN;
+    return (stage){pel_convolution(plan->y.run, pel_vec_plane(plan->y, 0).shape, kernel, plan->boundary),
+                   framed ? (ptrdiff_t)pel_blur_margin(kernel.shape.h) : 0,
+                   framed ? (ptrdiff_t)pel_blur_margin(kernel.shape.w) : 0, plan->light};
 }
 
 /* In a scene that is nowhere above white, a value can only be clipped if all that the kernel gathers there is
@@ -188,41 +188,64 @@ static pel_vec find_suspects(const stage *s, pel_vec patches)
     return suspect;
 }
 
-bool pel_has_highlights(pel_job *job, pel_light light, double sigma)
+bool pel_has_highlights(const pel_plan *plan, pel_light light, double sigma)
 {
-    const pel_mark mark = pel_run_mark(&job->run);
+    const pel_mark mark = pel_run_mark(plan->y.run);
     bool found = false;
-    if (pel_vec_norm(clipped_patches(job->image)) > 0) {
-        stage s = stage_of(job, job->image.shape.c / 2);
+    if (pel_vec_norm(clipped_patches(plan->y)) > 0) {
+        stage s = stage_of(plan, plan->y.shape.c / 2);
         s.light = light;
-        for (size_t i = 0; i < job->image.shape.c && s.blur && !found; i++)
-            found = contradicts_white(&s, pel_vec_plane(job->image, i), sigma);
+        for (size_t i = 0; i < plan->y.shape.c && s.blur && !found; i++)
+            found = contradicts_white(&s, pel_vec_plane(plan->y, i), sigma);
     }
-    pel_run_release(&job->run, mark);
+    pel_run_release(plan->y.run, mark);
     return found;
 }
 
-pel_highlights pel_remove_highlights(pel_job *job, double sigma)
+void pel_separate_highlights(pel_plan *plan)
 {
-    const pel_highlights out = {pel_vec_like(job->image), pel_vec_like(pel_vec_plane(job->image, 0))};
-    const pel_mark start = pel_run_mark(&job->run);
-    stage s = stage_of(job, job->image.shape.c / 2);
+    plan->kind = PEL_LIKELIHOOD_CLIPPED;
+    plan->lights = pel_vec_like(plan->y);
+    plan->weights = pel_vec_like(pel_vec_plane(plan->y, 0));
+    const pel_mark start = pel_run_mark(plan->y.run);
+    stage s = stage_of(plan, plan->y.shape.c / 2);
     if (!s.blur)
-        return out;
-    const pel_vec spill = clipped_patches(job->image), suspect = find_suspects(&s, spill);
-    const pel_mark mark = pel_run_mark(&job->run);
-    for (size_t i = 0; i < job->image.shape.c && pel_run_ok(&job->run); i++) {
-        if (job->kernel.shape.c > 1)
-            s = stage_of(job, i);
+        return;
+    const pel_vec spill = clipped_patches(plan->y), suspect = find_suspects(&s, spill);
+    const pel_mark mark = pel_run_mark(plan->y.run);
+    for (size_t i = 0; i < plan->y.shape.c && pel_run_ok(plan->y.run); i++) {
+        if (plan->kernel.shape.c > 1)
+            s = stage_of(plan, i);
         if (s.blur)
-            separate(pel_vec_plane(out.lights, i), spill, pel_vec_plane(job->image, i), &s, suspect);
-        pel_run_release(&job->run, mark);
+            separate(pel_vec_plane(plan->lights, i), spill, pel_vec_plane(plan->y, i), &s, suspect);
+        pel_run_release(plan->y.run, mark);
     }
     /* What was taken out may be wrong by as much as itself, and its edges by a pixel. */
     pel_vec_box_mean(spill, spill, 1);
-    PEL_MAP(out.weights, TRUST, .a = spill, .p = 1 / sigma);
-    pel_run_release(&job->run, start);
-    pel_note(job,
-             "highlights: some lights are far brighter than white; they were restored apart from the rest");
-    return out;
+    PEL_MAP(plan->weights, TRUST, .a = spill, .p = 1 / plan->sigma);
+    pel_run_release(plan->y.run, start);
 }
+
+/* x + lights (white - x) */
+static void decode(const pel_likelihood *l, pel_vec x)
+{
+    PEL_MAP(x, BLEND, .a = x, .b = pel_vec_on_device(l->plan.lights), .p = 1);
+}
+
+static void pose(pel_likelihood *l, pel_run *run)
+{
+    pel_model_of(pel_kind_for_light(&l->plan))->pose(l, run);
+    l->decode = decode;
+}
+
+/* It is a camera that clips. */
+static pel_vec simulate(const pel_plan *plan, pel_vec x)
+{
+    PEL_MAP(x, DECODE, .a = x);
+    const pel_vec y = pel_gaussian_likelihood.simulate(plan, x);
+    pel_simulate_sensor(y);
+    PEL_MAP(y, ENCODE, .a = y);
+    return y;
+}
+
+const pel_likelihood_model pel_clipped_likelihood = {pose, simulate, .planes = 7};

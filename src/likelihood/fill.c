@@ -2,9 +2,9 @@
  * few conjugate-gradient steps towards the least curvature. Near a hole's edge that continues slopes, as a
  * biharmonic fill does; deep inside, where a converged one would overshoot, it stays an average of the
  * surroundings. */
+#include "likelihood/fill.h"
 #include "base/filter.h"
 #include "base/memory.h"
-#include "job/mask.h"
 #include "operators/solver.h"
 
 enum { STEPS_PER_LEVEL = 8 };

@@ -1,4 +1,5 @@
 /* Blur. The periodic kind is diagonal in Fourier space, and the other boundaries are built on it. */
+#include "operators/margin.h"
 #include "operators/operators.h"
 
 typedef struct periodic {
@@ -134,8 +135,10 @@ static const pel_linop *framed_blur(pel_run *run, pel_shape frame, pel_vec kerne
     const pel_linop *blur = periodic_blur(run, scene, kernel);
     const pel_linop *crop = pel_framing(run, scene, frame, (ptrdiff_t)top, (ptrdiff_t)left, PEL_EDGE_ZERO);
     pel_linop *a = crop ? pel_chain(run, crop, blur, blur->gain) : NULL;
-    if (a)
+    if (a) {
         a->cut = (pel_cut){((const periodic *)blur)->transfer, top, left};
+        a->own_solve = &pel_margin_solve;
+    }
     return a;
 }
 

@@ -4,6 +4,7 @@
  * diagonal in the Fourier transform U^T of that doubled image. The modes are V = A^T U / sqrt(gain). */
 #include "base/filter.h"
 #include "operators/operators.h"
+#include "operators/solver.h"
 
 /* Past this distance, the inverse of A A^T is below the precision of a float. */
 enum { REACH = 20 };
@@ -81,7 +82,7 @@ static void downsampling_synthesise(const pel_linop *a, pel_vec x, pel_vec m)
 
 /* A A^T is well conditioned, so its inverse dies out within a few pixels and needs only the nearest
  * reflections. That is a quarter of the doubled image, at a size that transforms quickly. */
-static void downsampling_invert_gram(const pel_linop *a, pel_vec y, double lambda)
+static void invert_gram(const pel_linop *a, pel_vec y, double lambda)
 {
     const downsampling *op = (const downsampling *)a;
     const pel_mark mark = pel_run_mark(y.run);
@@ -95,11 +96,22 @@ static void downsampling_invert_gram(const pel_linop *a, pel_vec y, double lambd
     pel_run_release(y.run, mark);
 }
 
+/* z = r + A^T (A A^T + lambda I)^-1 (y - A r) */
+static void solve_in_range(pel_solver *solver, pel_vec z, pel_vec r, double lambda)
+{
+    const pel_vec residual = pel_vec_like(solver->y), step = pel_vec_like(z);
+    pel_linop_forward(solver->a, residual, r);
+    pel_vec_combine(residual, 1, solver->y, -1, residual);
+    invert_gram(solver->a, residual, lambda);
+    pel_linop_adjoint(solver->a, step, residual);
+    pel_vec_combine(z, 1, r, 1, step);
+}
+
+static const pel_own_solve downsampling_solve = {.solve = solve_in_range};
 static const pel_linop_ops downsampling_ops = {.forward = downsampling_forward,
                                                .adjoint = downsampling_adjoint,
                                                .analyse = downsampling_analyse,
-                                               .synthesise = downsampling_synthesise,
-                                               .invert_gram = downsampling_invert_gram};
+                                               .synthesise = downsampling_synthesise};
 
 /* Along one axis, the kernel of A A^T is the filter's autocorrelation at multiples of the factor. This is its
  * transform at the first `count` frequencies of a grid of `side`, each `copies` times. */
@@ -146,6 +158,7 @@ const pel_linop *pel_downsampling(pel_run *run, pel_shape small, size_t factor)
                            {1, small.c, gain.shape.h, gain.shape.w},
                            gain,
                            .diagonal = true,
+                           .own_solve = &downsampling_solve,
                            .planewise = true};
     op->factor = factor;
     op->taps = pel_vec_on_device(taps);

@@ -9,6 +9,7 @@
 #include "base/vec.h"
 
 typedef struct pel_linop pel_linop;
+typedef struct pel_own_solve pel_own_solve;
 
 /* `out` and `in` are distinct, `in` is left as it was, and the run of `out` lends scratch memory. */
 typedef void pel_linop_fn(const pel_linop *a, pel_vec out, pel_vec in);
@@ -22,8 +23,6 @@ typedef struct pel_linop_ops {
     pel_linop_fn *synthesise;    /* x = V m   */
     pel_linop_fn *forward_modes; /* y = A V m. NULL, with the next, where there is no short cut. */
     pel_linop_fn *adjoint_modes; /* m = V^T A^T y */
-    /* y = (A A^T + lambda I)^-1 y. NULL unless that is faster than the modes. */
-    void (*invert_gram)(const pel_linop *a, pel_vec y, double lambda);
 } pel_linop_ops;
 
 /* A periodic blur, seen through a frame. */
@@ -44,7 +43,8 @@ struct pel_linop {
     bool complete; /* The modes span the whole domain, and have a gain: later operators can take them over. */
     bool planewise; /* It acts alike on each plane, and so takes any number of them. */
 
-    pel_cut cut; /* No data, unless A is just that. */
+    const pel_own_solve *own_solve; /* NULL unless it has one that is faster than its modes. See solver.h. */
+    pel_cut cut;                    /* No data, unless A is just that. */
 };
 
 void pel_linop_forward(const pel_linop *a, pel_vec y, pel_vec x);

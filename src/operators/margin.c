@@ -3,9 +3,9 @@
  *     z = r + H^T (H H^T + lambda)^-1 e,    e = y + u - H r.
  * The right u is the one that this z blurs to (Reeves 2005), which makes G e vanish in the margin, for
  *     G = lambda (H H^T + lambda)^-1.
- * Conjugate gradients find it. The margin is a band of rows and a band of columns. Along a band G is diagonal
- * in Fourier space and across it Toeplitz, so each band is solved exactly, and only their crossing is left to
- * the iteration. One or two steps then do what ten would on the scene itself. */
+ * Conjugate gradients find it. The margin is a border of rows and a border of columns. Along a border G is
+ * diagonal in Fourier space and across it Toeplitz, so each border is solved exactly, and only their crossing
+ * is left to the iteration. One or two steps then do what ten would on the scene itself. */
 #include "operators/margin.h"
 
 #include "base/cpu.h"
@@ -13,41 +13,45 @@
 #include "base/toeplitz.h"
 #include "operators/operators.h"
 
-/* A band's solve takes the square of its thickness for each pixel of its length. */
+/* A border's solve takes the square of its thickness for each pixel of its length. */
 enum { THICKEST = 400 };
 
-typedef enum band { ROWS, COLUMNS, BANDS } band;
+typedef enum border { ROWS, COLUMNS, BORDERS } border;
 
-/* A plane of margin holds one band after the other, the columns turned into rows. Where they cross, their
+/* A plane of margin holds one border after the other, the columns turned into rows. Where they cross, their
  * values add up. */
-static pel_shape band_shape(const pel_linop *a, band b)
+static pel_shape border_shape(const pel_linop *a, border b)
 {
     const pel_shape scene = a->domain, frame = a->range;
     return b == ROWS ? (pel_shape){1, 1, scene.h - frame.h, scene.w}
                      : (pel_shape){1, 1, scene.w - frame.w, scene.h};
 }
 
-static pel_vec band_of(const pel_linop *a, pel_vec margin, band b)
+static pel_vec border_of(const pel_linop *a, pel_vec margin, border b)
 {
-    const size_t skipped = b == COLUMNS ? pel_shape_size(band_shape(a, ROWS)) : 0;
-    return pel_vec_wrap(margin.run, margin.data ? margin.data + skipped : NULL, band_shape(a, b));
+    const size_t skipped = b == COLUMNS ? pel_shape_size(border_shape(a, ROWS)) : 0;
+    return pel_vec_wrap(margin.run, margin.data ? margin.data + skipped : NULL, border_shape(a, b));
 }
 
-bool pel_margin_suits(const pel_linop *a, double sigma)
+static bool begin(pel_solver *solver)
 {
-    return a->cut.transfer.data && sigma > 0 &&
-           pel_max(band_shape(a, ROWS).h, band_shape(a, COLUMNS).h) <= THICKEST;
+    const pel_shape rows = border_shape(solver->a, ROWS), columns = border_shape(solver->a, COLUMNS),
+                    y = solver->y.shape;
+    if (!(solver->sigma > 0) || pel_max(rows.h, columns.h) > THICKEST)
+        return false;
+    solver->start =
+        pel_vec_host(solver->y.run, (pel_shape){y.n, y.c, 1, pel_shape_size(rows) + pel_shape_size(columns)});
+    solver->cold_factor = 2; /* A reflection is a poor start for the margin. */
+    return true;
 }
 
-pel_vec pel_margin_new(const pel_solver *solver)
+static size_t few_iterations(double stiffness)
 {
-    const size_t size =
-        pel_shape_size(band_shape(solver->a, ROWS)) + pel_shape_size(band_shape(solver->a, COLUMNS));
-    return pel_vec_host(solver->y.run, (pel_shape){solver->y.shape.n, solver->y.shape.c, 1, size});
+    return (size_t)lround(fmin(1.1 * pow(stiffness, 0.22), 6));
 }
 
 /* The rows of a plane from `first` on, or its columns, wrapping around. */
-static void take_band(pel_vec out, pel_vec plane, band b, size_t first)
+static void take_border(pel_vec out, pel_vec plane, border b, size_t first)
 {
     const pel_mark mark = pel_run_mark(out.run);
     const pel_vec part =
@@ -58,22 +62,22 @@ static void take_band(pel_vec out, pel_vec plane, band b, size_t first)
     pel_run_release(out.run, mark);
 }
 
-/* Each band starts where the frame ends. */
+/* Each border starts where the frame ends. */
 static void take_margin(const pel_linop *a, pel_vec margin, pel_vec plane)
 {
-    take_band(band_of(a, margin, ROWS), plane, ROWS, a->cut.top + a->range.h);
-    take_band(band_of(a, margin, COLUMNS), plane, COLUMNS, a->cut.left + a->range.w);
+    take_border(border_of(a, margin, ROWS), plane, ROWS, a->cut.top + a->range.h);
+    take_border(border_of(a, margin, COLUMNS), plane, COLUMNS, a->cut.left + a->range.w);
 }
 
 /* The adjoint of that, added to the plane. */
 static void add_margin(const pel_linop *a, pel_vec plane, pel_vec margin)
 {
     const pel_mark mark = pel_run_mark(plane.run);
-    const pel_vec turned = band_of(a, margin, COLUMNS),
+    const pel_vec turned = border_of(a, margin, COLUMNS),
                   columns = pel_vec_resized(turned, turned.shape.w, turned.shape.h);
     pel_vec_transpose(columns, turned);
-    pel_vec_fold(plane, pel_vec_on_device(band_of(a, margin, ROWS)), (ptrdiff_t)(a->cut.top + a->range.h), 0,
-                 PEL_EDGE_PERIODIC);
+    pel_vec_fold(plane, pel_vec_on_device(border_of(a, margin, ROWS)), (ptrdiff_t)(a->cut.top + a->range.h),
+                 0, PEL_EDGE_PERIODIC);
     pel_vec_fold(plane, pel_vec_on_device(columns), 0, (ptrdiff_t)(a->cut.left + a->range.w),
                  PEL_EDGE_PERIODIC);
     pel_run_release(plane.run, mark);
@@ -84,16 +88,16 @@ static pel_vec repeating_plane(pel_vec v, size_t index)
     return pel_vec_plane(v, index % pel_vec_planes(v));
 }
 
-/* The band of rows takes the crossing. */
+/* The border of rows takes the crossing. */
 static void clear_crossing(const pel_linop *a, pel_vec margin)
 {
-    const pel_vec columns = band_of(a, margin, COLUMNS);
+    const pel_vec columns = border_of(a, margin, COLUMNS);
     for (size_t x = 0; x < columns.shape.h && pel_run_ok(margin.run); x++)
         for (size_t y = a->cut.top + a->range.h; y < a->cut.top + a->domain.h; y++)
             columns.data[x * a->domain.h + y % a->domain.h] = 0;
 }
 
-void pel_margin_start(const pel_solver *solver, pel_vec x)
+static void suggest(const pel_solver *solver, pel_vec x)
 {
     const pel_linop *a = solver->a;
     const pel_mark mark = pel_run_mark(x.run);
@@ -114,7 +118,7 @@ typedef struct plane_system {
     const pel_linop *a;
     pel_vec transfer, gain;
     double lambda;
-    pel_vec toeplitz[BANDS]; /* G across each band, for each frequency along it. */
+    pel_vec toeplitz[BORDERS]; /* G across each border, for each frequency along it. */
     double ridge;
     pel_vec plane, e, work; /* Scratch: pixels, and two spectra. */
 } plane_system;
@@ -141,9 +145,9 @@ static void find_toeplitz(plane_system *s)
     pel_vec_ifft(s->plane, s->e);
     s->ridge =
         3e-6 * pel_vec_norm(s->plane); /* Above the rounding error of G, which could make it negative. */
-    for (band b = ROWS; b < BANDS; b++) {
-        const pel_vec rows = pel_vec_host(run, band_shape(s->a, b));
-        take_band(rows, s->plane, b, 0);
+    for (border b = ROWS; b < BORDERS; b++) {
+        const pel_vec rows = pel_vec_host(run, border_shape(s->a, b));
+        take_border(rows, s->plane, b, 0);
         pel_cpu_fft_rows(s->toeplitz[b], rows);
         pel_vec lines = s->toeplitz[b];
         lines.shape = (pel_shape){1, rows.shape.h, 1, lines.shape.w};
@@ -152,15 +156,15 @@ static void find_toeplitz(plane_system *s)
     pel_run_release(run, mark);
 }
 
-/* Solves each band as if there were no other. */
+/* Solves each border as if there were no other. */
 static void precondition(const plane_system *s, pel_vec out, pel_vec margin)
 {
-    for (band b = ROWS; b < BANDS; b++) {
+    for (border b = ROWS; b < BORDERS; b++) {
         const pel_mark mark = pel_run_mark(out.run);
         const pel_vec spectra = pel_vec_like(s->toeplitz[b]);
-        pel_cpu_fft_rows(spectra, band_of(s->a, margin, b));
+        pel_cpu_fft_rows(spectra, border_of(s->a, margin, b));
         pel_solve_toeplitz(spectra, s->toeplitz[b], s->ridge);
-        pel_cpu_ifft_rows(band_of(s->a, out, b), spectra);
+        pel_cpu_ifft_rows(border_of(s->a, out, b), spectra);
         pel_run_release(out.run, mark);
     }
 }
@@ -217,15 +221,15 @@ static void solve_plane(pel_solver *solver, const plane_system *s, pel_vec z, pe
     pel_vec_combine(z, 1, r, 1, s->plane);
 }
 
-void pel_margin_solve(pel_solver *solver, pel_vec z, pel_vec r, double lambda)
+static void solve(pel_solver *solver, pel_vec z, pel_vec r, double lambda)
 {
     if (!solver->warm)
-        pel_margin_start(solver, r);
+        suggest(solver, r);
     plane_system s = {solver->a, .lambda = lambda, .plane = pel_vec_like(pel_vec_plane(z, 0))};
     s.e = pel_vec_shaped(z, pel_spectrum_shape(s.plane.shape));
     s.work = pel_vec_like(s.e);
-    for (band b = ROWS; b < BANDS; b++)
-        s.toeplitz[b] = pel_vec_host(z.run, pel_spectrum_shape(band_shape(s.a, b)));
+    for (border b = ROWS; b < BORDERS; b++)
+        s.toeplitz[b] = pel_vec_host(z.run, pel_spectrum_shape(border_shape(s.a, b)));
     const pel_mark mark = pel_run_mark(z.run);
     for (size_t i = 0; i < pel_vec_planes(z); i++) {
         s.transfer = repeating_plane(s.a->cut.transfer, i);
@@ -236,3 +240,5 @@ void pel_margin_solve(pel_solver *solver, pel_vec z, pel_vec r, double lambda)
         pel_run_release(z.run, mark);
     }
 }
+
+const pel_own_solve pel_margin_solve = {solve, begin, suggest, few_iterations};

@@ -44,6 +44,10 @@ pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inne
 /* y = weights A x. */
 const pel_linop *pel_weighted(pel_run *run, const pel_linop *a, pel_vec weights);
 
+/* y = after A (before x), with the modes and gain of A, which suits factors that about cancel. It reads the
+ * two vectors, which are on the run's back end, each time that it is applied. */
+const pel_linop *pel_rescaled(pel_run *run, pel_vec after, const pel_linop *a, pel_vec before);
+
 /* Blur, then scale, then weights, onto images of shape `measured`. A vector without data leaves its
  * part out. */
 const pel_linop *pel_imaging(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,

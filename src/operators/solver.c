@@ -1,21 +1,27 @@
 #include "operators/solver.h"
 
-#include "operators/margin.h"
-
 /* Without noise, a mode whose gain is below this is rounding error, and counts as unseen. */
 static const double UNSEEN_GAIN = 1e-10;
 
 pel_solver pel_solver_begin(const pel_linop *a, pel_vec y, double sigma)
 {
-    pel_solver solver = {a, y, sigma, .tolerance = 1e-5, .max_iterations = 1000};
+    pel_solver solver = {a, y, sigma, .tolerance = 1e-5, .max_iterations = 1000, .cold_factor = 1};
     if (!pel_run_ok(y.run))
         return solver;
-    solver.by_margin = pel_margin_suits(a, sigma);
+    if (a->own_solve && (!a->own_solve->begin || a->own_solve->begin(&solver)))
+        solver.own = a->own_solve;
     if (a->diagonal)
         solver.data = pel_linop_vec(a, a->modes, y);
-    else
-        solver.start = solver.by_margin ? pel_margin_new(&solver) : pel_linop_vec(a, a->modes, y);
+    else if (!solver.own)
+        solver.start = pel_linop_vec(a, a->modes, y);
     return solver;
+}
+
+size_t pel_few_iterations(const pel_solver *solver, double stiffness)
+{
+    if (solver->own && solver->own->few_iterations)
+        return solver->own->few_iterations(stiffness);
+    return (size_t)lround(4 * fmin(pow(stiffness, 0.65), 7));
 }
 
 void pel_solver_reload(pel_solver *solver)
@@ -29,17 +35,6 @@ pel_vec pel_solver_data(pel_solver *solver)
         pel_linop_adjoint_modes(solver->a, solver->data, solver->y);
     solver->has_data = true;
     return solver->data;
-}
-
-/* z = r + A^T (A A^T + lambda I)^-1 (y - A r) */
-static void solve_in_range(const pel_solver *solver, pel_vec z, pel_vec r, double lambda)
-{
-    const pel_vec residual = pel_vec_like(solver->y), step = pel_vec_like(z);
-    pel_linop_forward(solver->a, residual, r);
-    pel_vec_combine(residual, 1, solver->y, -1, residual);
-    solver->a->ops->invert_gram(solver->a, residual, lambda);
-    pel_linop_adjoint(solver->a, step, residual);
-    pel_vec_combine(z, 1, r, 1, step);
 }
 
 /* Mode by mode, z = r + c (V^T A^T y - gain r) / (sigma^2 + c gain). */
@@ -68,8 +63,8 @@ void pel_solver_suggest(pel_solver *solver, pel_vec x)
 {
     if (!solver->start.data || !preconditioned(solver))
         return;
-    if (solver->by_margin)
-        pel_margin_start(solver, x);
+    if (solver->own)
+        solver->own->suggest(solver, x);
     else
         pel_linop_analyse(solver->a, solver->start, x);
     solver->warm = true;
@@ -156,12 +151,11 @@ void pel_solve(pel_solver *solver, pel_vec z, pel_vec r, double c)
         return;
     const pel_mark mark = pel_run_mark(z.run);
     const double lambda = solver->sigma * solver->sigma / c;
-    if (solver->a->ops->invert_gram)
-        solve_in_range(solver, z, r, lambda);
+    if (solver->own)
+        solver->own->solve(solver, z, r, lambda);
     else if (solver->a->diagonal)
         solve_diagonal(solver, z, r, c);
-    else if (solver->by_margin)
-        pel_margin_solve(solver, z, r, lambda);
+
     else
         solve_iteratively(solver, z, r, preconditioned(solver) ? fmax(lambda, solver->least_lambda) : lambda);
     solver->warm = true;

@@ -22,11 +22,26 @@ typedef struct pel_solver {
     pel_vec data;  /* Where A is diagonal, room for pel_solver_data. */
     pel_vec start; /* Otherwise what the last solve left for the next to start from. */
     bool warm, has_data;
-    bool by_margin; /* See margin.h. */
+    const pel_own_solve *own; /* The operator's, if that suits the problem. */
+    size_t cold_factor;       /* A solve from a rough guess needs so many times the iterations. */
 } pel_solver;
+
+/* A solve that an operator brings along. It needs `solve`, and `suggest` if it keeps a `start`. */
+struct pel_own_solve {
+    /* z = argmin |A z - y|^2 + lambda |z - r|^2. z may be r. */
+    void (*solve)(pel_solver *solver, pel_vec z, pel_vec r, double lambda);
+    /* Sets up `start`, or returns false to leave this problem to the general solve. */
+    bool (*begin)(pel_solver *solver);
+    void (*suggest)(const pel_solver *solver, pel_vec x);
+    size_t (*few_iterations)(double stiffness);
+};
 
 /* A solver that converges to float precision. `y` is borrowed, and holds one measurement for each image. */
 pel_solver pel_solver_begin(const pel_linop *a, pel_vec y, double sigma);
+
+/* Enough for solves that each start from the last one's result, and need not converge: they come within about
+ * 0.1 dB of those that do. The stiffness is 1 at the usual noise, and grows as that falls. */
+size_t pel_few_iterations(const pel_solver *solver, double stiffness);
 
 /* Call it after changing the values in `y`. */
 void pel_solver_reload(pel_solver *solver);

@@ -365,6 +365,7 @@ static pel_status set_up(pel_network_prior *prior, const pel_prior_options *opti
                     .tau_min = model->tau_min,
                     .tau_max = model->tau_max,
                     .memory = prior->placement.backend == &pel_cpu_backend ? memory_for_calls : NULL,
+                    .knows_photographs = true,
                     .schedule = model->schedule,
                     .calibration = model->calibration,
                     .fingerprint = pel_weights_fingerprint(model->weights)};

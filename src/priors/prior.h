@@ -31,6 +31,8 @@ struct pel_prior {
     /* The bytes of host memory that calls on a batch of this shape would take. NULL: none to speak of. */
     double (*memory)(const pel_prior *prior, pel_shape shape, bool gradient, size_t threads);
 
+    bool knows_photographs; /* It expects their contrast. A denoiser of the caller's is taken at its word. */
+
     /* JSON that was fitted to these weights and stored with them, or NULL. */
     const char *schedule, *calibration;
 

@@ -4,10 +4,14 @@
 #include "restore/verdict.h"
 
 #include "base/quantile.h"
+#include "estimate/noise.h"
 #include "estimate/periodogram.h"
 #include "operators/operators.h"
 
 #include <stdio.h>
+
+/* On [-1, 1]: what the prior's last call takes away, and so leaves in the residual, even without noise. */
+static const double PRIOR_SMOOTHING = 0.005;
 
 const char *pel_verdict_name(pel_verdict verdict)
 {
@@ -63,8 +67,9 @@ typedef struct leftover {
  * of variance 1. */
 static double strongest_part(const pel_restoration *r, pel_periodogram p)
 {
-    if (r->job.kernel.data)
-        forget_passed(p.power, r->job.kernel, r->job.problem->scale);
+    const pel_plan *plan = &r->job.plan;
+    if (plan->kernel.data)
+        forget_passed(p.power, plan->kernel, plan->scale);
     const double broad = local_power(p.power, 5, 1) / fmax(1.05 * chance_limit(5, p.count), 1.55);
     const double narrow = local_power(p.power, 2, 1) / fmax(1.05 * chance_limit(2, p.count), 2.3);
     return fmax(broad, narrow);
@@ -80,24 +85,24 @@ static pel_periodogram spectrum_of(pel_vec residual)
 static pel_vec in_light(const pel_restoration *r, pel_vec residual)
 {
     const pel_vec light = pel_vec_like(residual);
-    PEL_MAP(light, LIGHT_DIFFERENCE, .a = r->y, .b = residual);
+    PEL_MAP(light, LIGHT_DIFFERENCE, .a = r->posterior.likelihood->y, .b = residual);
     return light;
 }
 
 static leftover measure(const pel_restoration *r, pel_vec residual)
 {
+    const pel_plan *plan = &r->job.plan;
     const pel_mark mark = pel_run_mark(residual.run);
-    const double measured =
-        r->weights.data ? pel_vec_dot(r->weights, r->weights) / (double)pel_vec_size(r->weights) : 1;
+    const pel_vec weights = r->posterior.likelihood->weights;
+    const double measured = weights.data ? pel_vec_dot(weights, weights) / (double)pel_vec_size(weights) : 1;
     pel_periodogram p = spectrum_of(residual);
     double median = local_power(p.power, 5, 0.5);
-    const double typical = median / (r->sigma * r->sigma * measured);
-    if (r->damping.data) {
+    const double typical = median / (plan->sigma * plan->sigma * measured);
+    if (plan->light == PEL_LIGHT_LINEAR) {
         p = spectrum_of(in_light(r, residual));
         median = local_power(p.power, 5, 0.5);
     }
-    const double allowed =
-        hypot(1, pow(PEL_PRIOR_SMOOTHING / r->sigma, 2)); /* About the larger of the two. */
+    const double allowed = hypot(1, pow(PRIOR_SMOOTHING / plan->sigma, 2)); /* About the larger of the two. */
     const leftover left = {typical, typical / allowed,
                            median > 0 ? typical * strongest_part(r, p) / (median * allowed) : 0};
     pel_run_release(residual.run, mark);
@@ -110,10 +115,11 @@ static leftover measure(const pel_restoration *r, pel_vec residual)
  */
 static bool understated(const pel_restoration *r, leftover left)
 {
-    if (r->job.kernel.data)
+    const pel_plan *plan = &r->job.plan;
+    if (plan->kernel.data)
         return left.surplus > 1.1 && left.excess > 1 && left.excess < 4 * left.surplus;
-    const double detail = 2 * (r->job.problem->scale > 1 ? 0.02 : 0.003);
-    return pel_estimate_noise(r->job.image, r->job.known).white > 1.3 * r->sigma + detail;
+    const double detail = 2 * (plan->scale > 1 ? 0.02 : 0.003);
+    return pel_estimate_noise(plan->y, plan->known).white > 1.3 * plan->sigma + detail;
 }
 
 static void conclude(pel_result *result, pel_verdict verdict, const char *advice)
@@ -122,25 +128,50 @@ static void conclude(pel_result *result, pel_verdict verdict, const char *advice
     snprintf(result->advice, sizeof result->advice, "%s", advice);
 }
 
+/* The residual of the caller's operator has no spectrum to look at, only a size. A sampler fits part of the
+ * noise, so one that is too small means nothing. */
+static void judge_by_size(pel_restoration *r, pel_vec residual)
+{
+    const pel_plan *plan = &r->job.plan;
+    pel_result *result = r->job.result;
+    const double count = (double)pel_vec_size(residual), seen = pel_vec_norm(residual) / sqrt(count);
+
+    const bool too_large = seen > hypot(plan->sigma * (1.15 + 3 / sqrt(count)), PRIOR_SMOOTHING);
+    result->verdict = too_large ? PEL_VERDICT_NOISIER : PEL_VERDICT_OK;
+    snprintf(
+        result->advice, sizeof result->advice, "The result leaves %.2g unexplained, for a noise of %.2g.%s",
+        seen * plan->unit, plan->sigma * plan->unit,
+        too_large ? " The measurement is noisier than stated, or the operator is not the one that made it."
+                  : "");
+}
+
 void pel_restoration_judge(pel_restoration *r, pel_vec residual)
 {
+    const pel_plan *plan = &r->job.plan;
+    if (plan->kind == PEL_LIKELIHOOD_CUSTOM) {
+        judge_by_size(r, residual);
+        return;
+    }
     pel_result *result = r->job.result;
-    if (r->sigma == 0 || residual.shape.h < 16 || residual.shape.w < 16) {
+    if (plan->sigma == 0 || residual.shape.h < 16 || residual.shape.w < 16) {
         conclude(result, PEL_VERDICT_OK,
                  "Not checked: there is no noise, or too little of a picture, to check against.");
         return;
     }
     const pel_problem *given = &r->job.options->problem;
-    const bool blurred = r->job.kernel.data != NULL,
+    const bool blurred = plan->kernel.data != NULL,
                stated = !isnan(given->noise) || !isnan(given->photons.gain);
-    const bool raised = !r->counts.span && r->sigma > 2 * given->noise;
+    const bool raised = plan->kind != PEL_LIKELIHOOD_PHOTON && plan->sigma > 2 * given->noise;
     const leftover left = measure(r, residual);
     /* Correlated noise, rounding alone, and what linear light and highlights leave behind, have spectra of
      * their own. */
-    const bool rounded = r->sigma < 1.5 * pel_job_rounding(&r->job);
-    const double tolerated = r->inexact || rounded || r->damping.data || r->highlights.lights.data ? 2.5 : 1;
+    const bool rounded = plan->sigma < 1.5 * pel_job_rounding(&r->job);
+    const double tolerated =
+        plan->inexact || rounded || plan->light == PEL_LIGHT_LINEAR || plan->kind == PEL_LIKELIHOOD_CLIPPED
+            ? 2.5
+            : 1;
 
-    if (r->no_blur)
+    if (r->findings.no_blur)
         conclude(result, PEL_VERDICT_KERNEL,
                  "No blur of this shape was found, so little was sharpened. Try disk:auto for bad focus, "
                  "line:auto "
@@ -149,7 +180,7 @@ void pel_restoration_judge(pel_restoration *r, pel_vec residual)
         conclude(result, PEL_VERDICT_NOISIER,
                  "The picture is noisier than stated, so noise may have been sharpened. State more noise, or "
                  "leave it to be estimated.");
-    else if (blurred && (r->misfit || left.excess > tolerated))
+    else if (blurred && (r->findings.misfit || left.excess > tolerated))
         conclude(result, PEL_VERDICT_KERNEL,
                  stated
                      ? "The picture has detail that this blur would have erased: the kernel is too wide or "

@@ -68,7 +68,7 @@ static double first_step_size(pel_vec v, pel_posterior *p)
         pel_linop_adjoint(p->solver.a, image, y);
         gain = pel_vec_norm(image);
     }
-    const double published = p->task == PEL_TASK_SHAKE || p->task == PEL_TASK_INPAINT ? 5e-5 : 1e-4;
+    const double published = p->tuning->daps_eta;
     return gain * published * data_weight > 2.02 ? 1.8 / (gain * data_weight) : published;
 }
 

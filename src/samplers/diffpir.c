@@ -1,14 +1,6 @@
 /* DiffPIR (Zhu et al. 2023): denoise, take a proximal step on the data, and put noise back. */
 #include "samplers/baseline.h"
 
-/* Its authors' settings for FFHQ, except the hole's zeta, which is the one that gives the paper's Table 3. */
-static const struct {
-    double lambda, zeta;
-} published[] = {
-    [PEL_TASK_DENOISE] = {7, 0.3}, [PEL_TASK_BLUR] = {7, 0.3},  [PEL_TASK_SHAKE] = {7, 0.4},
-    [PEL_TASK_ENLARGE] = {8, 0.2}, [PEL_TASK_INPAINT] = {6, 1}, [PEL_TASK_OTHER] = {7, 0.3},
-};
-
 /* 999, 899, 857, ..., 10, 5, 0 for 100 calls. */
 static size_t quadratic_time(size_t k, size_t count)
 {
@@ -18,8 +10,8 @@ static size_t quadratic_time(size_t k, size_t count)
 void pel_diffpir(pel_vec z, pel_posterior *p, const pel_sampling *settings)
 {
     const size_t count = (size_t)settings->calls;
-    const double lambda = pel_or(settings->eta, published[p->task].lambda);
-    const double zeta = pel_or(settings->zeta, published[p->task].zeta), sigma = p->solver.sigma;
+    const double lambda = pel_or(settings->eta, p->tuning->diffpir_lambda);
+    const double zeta = pel_or(settings->zeta, p->tuning->diffpir_zeta), sigma = p->solver.sigma;
     if (zeta > 1)
         pel_run_blame(p->run, "zeta", PEL_ERR_ARGUMENT,
                       "diffpir's zeta is a share, from 0 to 1, and cannot be %g", zeta);
@@ -30,7 +22,7 @@ void pel_diffpir(pel_vec z, pel_posterior *p, const pel_sampling *settings)
     /* The weight of the estimate is rho = lambda max(0.001, sigma / 2)^2 / tau^2: the release takes sigma on
      * [0, 1] and tau on [-1, 1]. */
     p->solver.sigma = fmax(sigma, 0.002);
-    p->guess(p, z);
+    pel_guess(p, z);
     pel_vec_add_noise(z, times.tau[PEL_TIMES - 1]);
     for (size_t k = 0; k + 1 < count && pel_run_ok(p->run); k++) {
         const double tau = times.tau[quadratic_time(k, count)],

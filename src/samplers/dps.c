@@ -17,7 +17,7 @@ static void ancestral_noise(pel_vec noise, pel_vec scratch, const pel_prior *pri
 void pel_dps(pel_vec z, pel_posterior *p, const pel_sampling *settings)
 {
     const size_t count = (size_t)settings->calls;
-    const double zeta = pel_or(settings->zeta, p->task == PEL_TASK_INPAINT ? 0.5 : 0.3);
+    const double zeta = pel_or(settings->zeta, p->tuning->dps_zeta);
     const unsigned keep = PEL_KEEP_GRADIENT | (p->prior->ops->variance ? PEL_KEEP_VARIANCE : 0);
     const pel_times times = pel_ddpm_times(p->prior);
     const pel_vec raw = pel_vec_like(z), x = pel_vec_like(z), w = pel_vec_like(z), gradient = pel_vec_like(z);

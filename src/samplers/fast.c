@@ -1,46 +1,10 @@
 #include "samplers/fast.h"
 
+#include "priors/adapters/turned.h"
 #include "samplers/imex.h"
 #include "samplers/schedule.h"
 
 enum { GENERAL_CALLS = 20 };
-
-/* ---- A prior that sees the image mirrored and shifted, so that it makes other errors. ---- */
-
-typedef struct turned_prior {
-    pel_prior base;
-    const pel_prior *inner;
-    size_t pass;
-} turned_prior;
-
-static void turned_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, unsigned keep)
-{
-    const turned_prior *t = (const turned_prior *)prior;
-    const pel_mark mark = pel_run_mark(x.run);
-
-    /* The four mirror images first, then the same at each phase of a network's 8-pixel grid. */
-    const size_t down = t->pass / 4 % 8, right = 3 * down % 8;
-    const pel_vec seen = pel_vec_resized(z, z.shape.h + down, z.shape.w + right), clean = pel_vec_like(seen);
-
-    /* One whole side past its edge, a symmetric extension is the mirror image. */
-    const size_t rows = t->pass & 1, columns = t->pass >> 1 & 1;
-    pel_vec_window(seen, z, (ptrdiff_t)(rows * z.shape.h) - (ptrdiff_t)down,
-                   (ptrdiff_t)(columns * z.shape.w) - (ptrdiff_t)right, PEL_EDGE_SYMMETRIC);
-    t->inner->ops->denoise(t->inner, clean, seen, tau, keep);
-    pel_vec_window(x, clean, (ptrdiff_t)(rows ? seen.shape.h : down),
-                   (ptrdiff_t)(columns ? seen.shape.w : right), PEL_EDGE_SYMMETRIC);
-    pel_run_release(x.run, mark);
-}
-
-static turned_prior turn(const pel_prior *inner, size_t pass)
-{
-    static const pel_prior_ops ops = {.denoise = turned_denoise};
-    turned_prior t = {*inner, inner, pass};
-    t.base.ops = &ops;
-    return t;
-}
-
-/* ---- One pass. ---- */
 
 static double within_range(double tau, const pel_prior *prior)
 {
@@ -63,11 +27,10 @@ static double strength_of(const pel_linop *a, pel_vec x)
 /* The rough guess, sharpened by one solve as far as a prior variance of 0.3 allows. */
 static void start(pel_vec x, pel_posterior *p)
 {
-    p->guess(p, x);
+    pel_guess(p, x);
     pel_solver_suggest(&p->solver, x);
     const size_t usual = p->solver.max_iterations;
-    if (p->solver.by_margin) /* This is its stiffest solve, and a reflection is a poor start for it. */
-        p->solver.max_iterations *= 2;
+    p->solver.max_iterations *= p->solver.cold_factor;
     pel_solve(&p->solver, x, x, 0.3 * exp(2 * p->log_contrast));
     p->solver.max_iterations = usual;
 }
@@ -102,14 +65,13 @@ static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedul
  * pure noise. */
 static void descend(pel_vec x, pel_posterior *p, size_t calls)
 {
-    /* With the paper's 0.1, what A does not see would never leave the guess. But a shake leaves few modes
-     * unseen, and there fresh noise only does harm. */
-    const double zeta = p->task == PEL_TASK_SHAKE ? 0.1 : p->task == PEL_TASK_BLUR ? 2 : 16;
-    pel_imex imex = pel_imex_plan(p, &(pel_sampling){.zeta = zeta, .tau_c = PEL_AUTO, .eta = PEL_AUTO});
+
+    pel_imex imex = pel_imex_plan(
+        p, &(pel_sampling){.zeta = p->tuning->descent_zeta, .tau_c = PEL_AUTO, .eta = PEL_AUTO});
     const double contrast = exp(p->log_contrast);
-    /* Few steps cannot afford a long way down, and a smooth fill of holes is too good a start to drown. */
-    const double per_call = p->task == PEL_TASK_INPAINT ? 0.02 : 0.1;
-    const double first = within_range(contrast * fmin(1, per_call * (double)calls), p->prior);
+
+    const double first =
+        within_range(contrast * fmin(1, p->tuning->descent_per_call * (double)calls), p->prior);
     /* The last step's fresh noise is not to drown a measurement that has less. */
     const double last = within_range(contrast * fmin(fmax(p->solver.sigma / contrast, 0.01), 0.02), p->prior);
     imex.levels = pel_imex_levels(p->run, calls, first, last);
@@ -135,9 +97,7 @@ static void run_pass(pel_vec x, pel_posterior *p, const pel_schedule *schedule, 
 {
     const pel_mark mark = pel_run_mark(p->run);
     const pel_prior *prior = p->prior;
-    const turned_prior turned = turn(prior, pass);
-    if (pass > 0)
-        p->prior = &turned.base;
+    p->prior = pel_turned_prior(p->run, prior, pass);
     if (prior->schedule)
         follow(x, p, schedule);
     else
@@ -148,7 +108,7 @@ static void run_pass(pel_vec x, pel_posterior *p, const pel_schedule *schedule, 
 
 void pel_fast_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
 {
-    const pel_difficulty problem = {p->task == PEL_TASK_INPAINT, p->solver.sigma / exp(p->log_contrast),
+    const pel_difficulty problem = {p->tuning->holes, p->solver.sigma / exp(p->log_contrast),
                                     strength_of(p->solver.a, x)};
     const size_t calls = settings->calls ? (size_t)settings->calls : plan_pass(p, problem, 0).count;
     p->planned_calls += calls;
@@ -170,4 +130,15 @@ void pel_fast_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
             pel_vec_combine(x, 1 - weight / total_weight, x, weight / total_weight, estimate);
         pel_run_release(p->run, mark);
     }
+}
+
+/* The posterior mean is one call away. Below the prior's range, its correction fades as tau^2 (Tweedie's
+ * formula). */
+void pel_denoise_once(pel_vec x, pel_posterior *p, __attribute__((unused)) const pel_sampling *settings)
+{
+    const double sigma = p->solver.sigma, tau = fmin(fmax(sigma, p->prior->tau_min), p->prior->tau_max);
+    const double share = sigma < tau ? pow(sigma / tau, 2) : 1;
+    p->planned_calls++;
+    pel_denoise(p, x, p->solver.y, tau);
+    pel_vec_combine(x, share, x, 1 - share, p->solver.y);
 }

@@ -10,4 +10,7 @@
  * the image mirrored and shifted, and whose results are averaged. */
 void pel_fast_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings);
 
+/* For a plan that is denoising. */
+pel_sampler pel_denoise_once;
+
 #endif

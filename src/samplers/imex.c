@@ -103,7 +103,7 @@ void pel_imex_descend(pel_vec x, pel_vec z, pel_posterior *p, const pel_imex *im
 
 pel_imex pel_imex_plan(pel_posterior *p, const pel_sampling *settings)
 {
-    const bool box = p->task == PEL_TASK_INPAINT && p->solver.sigma == 0;
+    const bool box = p->tuning->holes && p->solver.sigma == 0;
     const long calls = settings->calls ? settings->calls : 100;
     const long correctors = settings->correctors >= 0 ? settings->correctors : box ? 0 : calls / 5;
     const double eta = pel_or(settings->eta, 3e-4);

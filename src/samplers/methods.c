@@ -72,3 +72,10 @@ pel_sampler *pel_method_sampler(pel_method method)
 {
     return (size_t)method < PEL_COUNT(methods) ? sample : NULL;
 }
+
+bool pel_is_fast(const pel_sampling *s)
+{
+    const bool tuned =
+        s->correctors >= 0 || !isnan(s->zeta) || !isnan(s->tau_c) || !isnan(s->eta) || s->direct;
+    return s->preset == PEL_PRESET_FAST && s->method == PEL_METHOD_IMEX && !tuned;
+}

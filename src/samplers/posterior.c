@@ -1,11 +1,44 @@
 #include "samplers/posterior.h"
 
+#include "priors/adapters/contrast.h"
+#include "priors/adapters/mirror.h"
+
+pel_posterior pel_posterior_of(pel_run *run, const pel_prior *prior, const pel_plan *plan, bool fast)
+{
+    const bool mirrored = fast && plan->kernel.data && plan->boundary == PEL_BOUNDARY_MIRROR;
+    pel_plan posed = *plan;
+    posed.boundary = mirrored ? PEL_BOUNDARY_UNKNOWN : plan->boundary;
+    run->backend = prior->backend;
+    pel_likelihood *l = pel_likelihood_of(run, &posed);
+    if (l && mirrored)
+        prior = pel_mirrored_prior(run, prior, l->frame, plan->kernel.shape);
+    if (!l || !prior)
+        return (pel_posterior){.run = run};
+
+    pel_posterior p = {run, prior, pel_likelihood_solver(l, fast), pel_tuning_for(plan), l};
+    if (fast && prior->knows_photographs && plan->kind != PEL_LIKELIHOOD_CUSTOM) {
+        const pel_vec known = !plan->known.data    ? plan->known
+                              : plan->weights.data ? pel_vec_on_device(plan->known)
+                                                   : l->weights;
+        p.prior = pel_faint_prior(&p.log_contrast, prior, l->y, known);
+        p.solver.max_iterations = pel_likelihood_iterations(l, &p.solver, exp(p.log_contrast));
+    }
+    return p;
+}
+
+void pel_guess(pel_posterior *p, pel_vec x)
+{
+    p->likelihood->guess(p->likelihood, &p->solver, x);
+}
+
 void pel_denoise_keeping(pel_posterior *p, pel_vec x, pel_vec z, double tau, unsigned keep)
 {
     if (!pel_run_poll(p->run))
         return;
     p->prior->ops->denoise(p->prior, x, z, tau, keep);
     p->calls++;
+    if (p->likelihood && p->likelihood->linearise && p->calls < p->planned_calls && pel_run_ok(p->run))
+        p->likelihood->linearise(p->likelihood, &p->solver, x);
     if (p->observe && pel_run_ok(p->run))
         p->observe(p, x);
 }

@@ -12,10 +12,10 @@ void pel_red_diff(pel_vec mu, pel_posterior *p, const pel_sampling *settings)
     pel_adam adam = pel_adam_begin(mu, pel_or(settings->eta, 0.1), 0.99);
     p->planned_calls += count;
 
-    if (p->task == PEL_TASK_INPAINT)
+    if (p->tuning->holes)
         pel_linop_adjoint(p->solver.a, mu, p->solver.y); /* Grey in the holes. */
     else
-        p->guess(p, mu);
+        pel_guess(p, mu);
     for (size_t k = 0; k < count && pel_run_ok(p->run); k++) {
         const double tau = times.tau[pel_strided_time(k, count)];
         pel_vec_copy(z, mu);

@@ -2,17 +2,18 @@
 #ifndef PEL_UNCERTAINTY_BOUNDS_H
 #define PEL_UNCERTAINTY_BOUNDS_H
 
+#include "job/job.h"
 #include "uncertainty/calibration.h"
 
 typedef struct pel_bounds {
     const pel_calibration *calibration; /* NULL if no bounds were asked for. */
-    pel_sight sight;
+    pel_visibility visibility;
 } pel_bounds;
 
 /* Fails the run, before any time is spent on sampling, unless there is a calibration for this very job. */
-pel_bounds pel_bounds_prepare(pel_restoration *r);
+pel_bounds pel_bounds_prepare(pel_job *job, const pel_posterior *p);
 
 /* Gives the result its bounds around the restoration x. It takes one call of the prior. */
-void pel_bounds_make(const pel_bounds *bounds, pel_restoration *r, pel_vec x);
+void pel_bounds_make(const pel_bounds *bounds, pel_job *job, pel_posterior *p, pel_vec x);
 
 #endif

@@ -11,11 +11,11 @@ static const double TAU = 0.1;
 static const float FLOOR = 2e-4F;
 
 /* Draws of their own make the probes independent of how many the sampler took. */
-static const uint64_t SIGHT_DRAW = 1ULL << 41, NUDGE_DRAW = SIGHT_DRAW + 1;
+static const uint64_t VISIBILITY_DRAW = 1ULL << 41, NUDGE_DRAW = VISIBILITY_DRAW + 1;
 
-static double nudge_size(const pel_restoration *r)
+static double nudge_size(const pel_posterior *p)
 {
-    return TAU * exp(r->posterior.log_contrast);
+    return TAU * exp(p->log_contrast);
 }
 
 static void random_signs(pel_vec out, double size, uint64_t draw)
@@ -29,31 +29,32 @@ static void random_signs(pel_vec out, double size, uint64_t draw)
 
 /* Splits noise into octaves, and sees how much of each gets through A. A ratio to the noise does not depend
  * on the operator's units. */
-pel_sight pel_measure_sight(const pel_restoration *r)
+pel_visibility pel_measure_visibility(const pel_posterior *p)
 {
-    pel_run *run = r->posterior.run;
+    pel_run *run = p->run;
+    const pel_likelihood *l = p->likelihood;
     const pel_mark mark = pel_run_mark(run);
-    pel_shape shape = r->a->domain;
-    shape.c = r->a->planewise ? 1 : shape.c;
-    const pel_vec rest = pel_vec_new(run, shape), band = pel_vec_like(rest);
-    const pel_vec seen = pel_linop_vec(r->a, r->a->range, band);
-    const double framed = (double)(r->frame.h * r->frame.w) / (double)(shape.h * shape.w);
-    const double snr = pow(fmin(nudge_size(r) / r->sigma, 200), 2);
+    pel_shape shape = l->a->domain;
+    shape.c = l->a->planewise ? 1 : shape.c;
+    const pel_vec rest = pel_vec_new(run, shape), octave = pel_vec_like(rest);
+    const pel_vec seen = pel_linop_vec(l->a, l->a->range, octave);
+    const double framed = (double)(l->frame.h * l->frame.w) / (double)(shape.h * shape.w);
+    const double snr = pow(fmin(nudge_size(p) / l->plan.sigma, 200), 2);
 
-    pel_sight sight;
-    random_signs(rest, 1, SIGHT_DRAW);
-    for (size_t k = 0; k < PEL_BANDS; k++) {
-        pel_vec_copy(band, rest);
-        if (k + 1 < PEL_BANDS) {
-            pel_vec_box_mean(rest, band, (size_t)1 << k);
-            pel_vec_combine(band, 1, band, -1, rest);
+    pel_visibility visibility;
+    random_signs(rest, 1, VISIBILITY_DRAW);
+    for (size_t k = 0; k < PEL_OCTAVES; k++) {
+        pel_vec_copy(octave, rest);
+        if (k + 1 < PEL_OCTAVES) {
+            pel_vec_box_mean(rest, octave, (size_t)1 << k);
+            pel_vec_combine(octave, 1, octave, -1, rest);
         }
-        pel_linop_forward(r->a, seen, band);
-        const double gain = pel_vec_dot(seen, seen) / (framed * pel_vec_dot(band, band) + 1e-20);
-        sight.bands[k] = (float)log(snr * gain + 1e-2);
+        pel_linop_forward(l->a, seen, octave);
+        const double gain = pel_vec_dot(seen, seen) / (framed * pel_vec_dot(octave, octave) + 1e-20);
+        visibility.octaves[k] = (float)log(snr * gain + 1e-2);
     }
     pel_run_release(run, mark);
-    return sight;
+    return visibility;
 }
 
 static void solve_from(pel_solver *solver, pel_vec z, double tau)
@@ -62,10 +63,10 @@ static void solve_from(pel_solver *solver, pel_vec z, double tau)
     pel_solve(solver, z, z, tau * tau);
 }
 
-pel_probes pel_probe(pel_restoration *r, pel_vec x)
+pel_probes pel_probe(pel_posterior *p, pel_vec x)
 {
-    pel_posterior *p = &r->posterior;
-    const double tau = nudge_size(r);
+
+    const double tau = nudge_size(p);
     const pel_probes probes = {x, pel_vec_clone(x), pel_vec_like(x), pel_vec_like(x), pel_vec_like(x)};
     solve_from(&p->solver, probes.misfit, tau);
     random_signs(probes.nudge, tau, NUDGE_DRAW);
@@ -76,52 +77,53 @@ pel_probes pel_probe(pel_restoration *r, pel_vec x)
     /* This call's result is no estimate, so nobody is to observe it. */
     pel_posterior unobserved = {p->run, p->prior, .observe = NULL};
     pel_vec_combine(probes.blind, 1, probes.blind, -1, probes.misfit);
-    pel_denoise(&unobserved, probes.doubt, probes.blind,
+    pel_denoise(&unobserved, probes.unresolved, probes.blind,
                 fmin(fmax(tau, p->prior->tau_min), p->prior->tau_max));
     p->calls++;
     p->planned_calls++;
     pel_vec_combine(probes.blind, 1, probes.blind, -1, x);
-    pel_vec_combine(probes.doubt, 1, probes.doubt, -1, x);
+    pel_vec_combine(probes.unresolved, 1, probes.unresolved, -1, x);
     return probes;
 }
 
-enum { FINE, MEDIUM, COARSE, MISFIT, SMOOTH_MISFIT, BLIND, SEEN, DOUBT };
+enum { FINE, MEDIUM, COARSE, MISFIT, SMOOTH_MISFIT, BLIND, SEEN, UNRESOLVED };
 
-/* clues[which] += share |a - b|, or share |a| where b has no data. */
-static void add_clue(pel_vec clues, size_t which, double share, pel_vec a, pel_vec b)
+/* indicators[which] += share |a - b|, or share |a| where b has no data. */
+static void add_indicator(pel_vec indicators, size_t which, double share, pel_vec a, pel_vec b)
 {
-    const pel_vec clue = pel_vec_plane(clues, which);
-    PEL_MAP(clue, ADD_DISTANCE, .a = clue, .b = a, .c = b.data ? b : a, .p = share, .q = b.data != NULL);
+    const pel_vec indicator = pel_vec_plane(indicators, which);
+    PEL_MAP(indicator, ADD_DISTANCE, .a = indicator, .b = a, .c = b.data ? b : a, .p = share,
+            .q = b.data != NULL);
 }
 
-static pel_vec framed(pel_vec out, const pel_restoration *r, pel_vec v, size_t channel)
+static pel_vec framed(pel_vec out, const pel_likelihood *l, pel_vec v, size_t channel)
 {
-    pel_vec_window(out, pel_vec_plane(v, channel), (ptrdiff_t)r->top, (ptrdiff_t)r->left, PEL_EDGE_ZERO);
+    pel_vec_window(out, pel_vec_plane(v, channel), (ptrdiff_t)l->top, (ptrdiff_t)l->left, PEL_EDGE_ZERO);
     return out;
 }
 
-/* Adds one channel's share to every clue, and copies its values to `plane`. */
-static void add_channel(pel_vec clues, pel_vec plane, const pel_restoration *r, const pel_probes *probes,
+/* Adds one channel's share to every indicator, and copies its values to `plane`. */
+static void add_channel(pel_vec indicators, pel_vec plane, const pel_likelihood *l, const pel_probes *probes,
                         size_t channel, double share)
 {
-    const pel_mark mark = pel_run_mark(clues.run);
-    const pel_vec a = pel_vec_like(pel_vec_plane(clues, 0)), b = pel_vec_like(a), none = {0};
-    pel_vec_copy(plane, framed(a, r, probes->x, channel));
+    const pel_mark mark = pel_run_mark(indicators.run);
+    const pel_vec a = pel_vec_like(pel_vec_plane(indicators, 0)), b = pel_vec_like(a), none = {0};
+    pel_vec_copy(plane, framed(a, l, probes->x, channel));
     pel_vec_filter(b, a, pel_vec_taps(a, (const float[]){0.25F, 0.5F, 0.25F}, 3), 1);
-    add_clue(clues, FINE, share, a, b);
+    add_indicator(indicators, FINE, share, a, b);
     pel_vec_box_mean(a, b, 2);
-    add_clue(clues, MEDIUM, share, a, b);
+    add_indicator(indicators, MEDIUM, share, a, b);
     pel_vec_box_mean(b, a, 4);
-    add_clue(clues, COARSE, share, a, b);
+    add_indicator(indicators, COARSE, share, a, b);
 
-    pel_vec_box_mean(b, framed(a, r, probes->misfit, channel), 1);
-    add_clue(clues, MISFIT, share, a, none);
-    add_clue(clues, SMOOTH_MISFIT, share, b, none);
-    add_clue(clues, BLIND, share, framed(a, r, probes->blind, channel), none);
+    pel_vec_box_mean(b, framed(a, l, probes->misfit, channel), 1);
+    add_indicator(indicators, MISFIT, share, a, none);
+    add_indicator(indicators, SMOOTH_MISFIT, share, b, none);
+    add_indicator(indicators, BLIND, share, framed(a, l, probes->blind, channel), none);
     /* Its local mean fades with the depth into a hole. */
-    add_clue(clues, SEEN, share, a, framed(b, r, probes->nudge, channel));
-    add_clue(clues, DOUBT, share, framed(a, r, probes->doubt, channel), none);
-    pel_run_release(clues.run, mark);
+    add_indicator(indicators, SEEN, share, a, framed(b, l, probes->nudge, channel));
+    add_indicator(indicators, UNRESOLVED, share, framed(a, l, probes->unresolved, channel), none);
+    pel_run_release(indicators.run, mark);
 }
 
 /* Binomial means at half the size, a plane at a time to spare memory. */
@@ -135,25 +137,26 @@ static pel_vec halved(pel_vec v)
     return half;
 }
 
-pel_evidence pel_gather_evidence(const pel_restoration *r, const pel_probes *probes, pel_sight sight,
+pel_evidence pel_gather_evidence(const pel_posterior *p, const pel_probes *probes, pel_visibility visibility,
                                  size_t first_channel)
 {
-    const size_t colours = r->frame.c == 3 ? 3 : 1, h = r->frame.h, w = r->frame.w;
-    const double log_contrast = r->posterior.log_contrast;
-    pel_evidence e = {sight,
-                      {colours == 1, r->job.problem->light == PEL_LIGHT_LINEAR, r->inexact,
-                       r->counts.span > 0, (float)log_contrast},
+    const pel_likelihood *l = p->likelihood;
+    const size_t colours = l->frame.c == 3 ? 3 : 1, h = l->frame.h, w = l->frame.w;
+    const double log_contrast = p->log_contrast;
+    pel_evidence e = {visibility,
+                      {colours == 1, l->plan.light == PEL_LIGHT_LINEAR, l->plan.inexact,
+                       l->plan.kind == PEL_LIKELIHOOD_PHOTON, (float)log_contrast},
                       first_channel,
                       .picture = pel_vec_host(probes->x.run, (pel_shape){1, colours, h, w})};
-    const pel_vec clues = pel_vec_shaped(probes->x, (pel_shape){1, PEL_CLUES, h, w});
-    pel_vec_fill(clues, 0);
+    const pel_vec indicators = pel_vec_shaped(probes->x, (pel_shape){1, PEL_INDICATORS, h, w});
+    pel_vec_fill(indicators, 0);
     for (size_t c = 0; c < colours; c++)
-        add_channel(clues, pel_vec_plane(e.picture, c), r, probes, first_channel + c,
+        add_channel(indicators, pel_vec_plane(e.picture, c), l, probes, first_channel + c,
                     exp(-log_contrast) / (double)colours);
-    e.clues = pel_vec_on_host(clues);
+    e.indicators = pel_vec_on_host(indicators);
 
     for (size_t k = 0; k < PEL_SUMMARIES; k++)
-        e.summaries[k] = k == 0 ? halved(clues) : halved(halved(e.summaries[k - 1]));
+        e.summaries[k] = k == 0 ? halved(indicators) : halved(halved(e.summaries[k - 1]));
     for (size_t k = 0; k < PEL_SUMMARIES; k++) {
         PEL_MAP(e.summaries[k], LOGARITHM, .a = e.summaries[k], .p = FLOOR);
         e.summaries[k] = pel_vec_on_host(e.summaries[k]);
@@ -180,12 +183,13 @@ PEL_INLINE void read_row(float *out, pel_vec planes, size_t plane, ptrdiff_t y, 
             out[i] = row[within(left + (ptrdiff_t)i, w)];
 }
 
-/* The logarithms of a clue, and of its 3x3 binomial mean. */
-PEL_INLINE void describe_clue(pel_strip out[2], pel_vec clues, size_t clue, ptrdiff_t y, ptrdiff_t left)
+/* The logarithms of a indicator, and of its 3x3 binomial mean. */
+PEL_INLINE void describe_indicator(pel_strip out[2], pel_vec indicators, size_t indicator, ptrdiff_t y,
+                                   ptrdiff_t left)
 {
     float rows[3][PEL_STRIP + 2], sums[PEL_STRIP + 2];
     for (ptrdiff_t k = 0; k < 3; k++)
-        read_row(rows[k], clues, clue, y + k - 1, left - 1, PEL_STRIP + 2);
+        read_row(rows[k], indicators, indicator, y + k - 1, left - 1, PEL_STRIP + 2);
     for (size_t i = 0; i < PEL_STRIP + 2; i++)
         sums[i] = rows[0][i] + 2 * rows[1][i] + rows[2][i];
     for (size_t i = 0; i < PEL_STRIP; i++) {
@@ -233,17 +237,18 @@ PEL_VECTORISED void pel_evidence_features(pel_strip features[PEL_FEATURES], cons
                                           size_t y, size_t left)
 {
     for (size_t i = 0; i < PEL_STRIP; i++) {
-        for (size_t k = 0; k < PEL_BANDS; k++)
-            features[k].at[i] = evidence->sight.bands[k];
-        for (size_t k = 0; k < PEL_TRAITS; k++)
-            features[PEL_BANDS + k].at[i] = evidence->traits[k];
+        for (size_t k = 0; k < PEL_OCTAVES; k++)
+            features[k].at[i] = evidence->visibility.octaves[k];
+        for (size_t k = 0; k < PEL_CONDITIONS; k++)
+            features[PEL_OCTAVES + k].at[i] = evidence->conditions[k];
     }
-    describe_values(features + PEL_BANDS + PEL_TRAITS, evidence->picture, (ptrdiff_t)y, (ptrdiff_t)left);
-    pel_strip *out = features + PEL_BANDS + PEL_TRAITS + 2;
-    for (size_t clue = 0; clue < PEL_CLUES; clue++, out += 2 + PEL_SUMMARIES) {
-        describe_clue(out, evidence->clues, clue, (ptrdiff_t)y, (ptrdiff_t)left);
-        interpolate(out + 2, evidence->summaries[0], clue, 2, y, left);
-        interpolate(out + 3, evidence->summaries[1], clue, 8, y, left);
-        interpolate(out + 4, evidence->summaries[2], clue, 32, y, left);
+    describe_values(features + PEL_OCTAVES + PEL_CONDITIONS, evidence->picture, (ptrdiff_t)y,
+                    (ptrdiff_t)left);
+    pel_strip *out = features + PEL_OCTAVES + PEL_CONDITIONS + 2;
+    for (size_t indicator = 0; indicator < PEL_INDICATORS; indicator++, out += 2 + PEL_SUMMARIES) {
+        describe_indicator(out, evidence->indicators, indicator, (ptrdiff_t)y, (ptrdiff_t)left);
+        interpolate(out + 2, evidence->summaries[0], indicator, 2, y, left);
+        interpolate(out + 3, evidence->summaries[1], indicator, 8, y, left);
+        interpolate(out + 4, evidence->summaries[2], indicator, 32, y, left);
     }
 }

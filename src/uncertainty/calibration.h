@@ -15,10 +15,6 @@ struct pel_calibration {
     pel_error_model model;
     float scores[PEL_TABLE_SIZE]; /* Quantiles of pel_error_score on held-out pictures. */
     char *text;
-
-    /* Only while one is being fitted: it gets the evidence, and no bounds are made. */
-    void (*study)(void *context, const pel_restoration *r, const pel_evidence *evidence);
-    void *context;
 };
 
 /* The settings that change a restoration's errors. */

@@ -44,9 +44,8 @@ void pel_draw_samples(pel_vec samples, pel_posterior *p, pel_vec estimate)
     pel_run_release(p->run, mark);
 }
 
-static void draw_batch(pel_restoration *r, pel_vec x, size_t count)
+static void draw_batch(pel_job *job, pel_posterior *p, pel_vec x, size_t count)
 {
-    pel_posterior *p = &r->posterior;
     const pel_solver single = p->solver;
     const pel_mark mark = pel_run_mark(x.run);
     const pel_vec batch = pel_vec_shaped(x, (pel_shape){count, x.shape.c, x.shape.h, x.shape.w});
@@ -62,26 +61,27 @@ static void draw_batch(pel_restoration *r, pel_vec x, size_t count)
     pel_draw_samples(batch, p, x);
     p->solver = single;
 
-    pel_result *result = r->job.result;
+    pel_result *result = job->result;
     for (size_t i = 0; i < count; i++)
-        pel_restoration_export(r, &result->samples[result->sample_count++], pel_vec_item(batch, i));
+        pel_job_export_estimate(job, &result->samples[result->sample_count++], p->likelihood,
+                                pel_vec_item(batch, i));
     pel_run_release(x.run, mark);
 }
 
-void pel_restoration_sample(pel_restoration *r, pel_vec x)
+void pel_samples_make(pel_job *job, pel_posterior *p, pel_vec x)
 {
-    pel_result *result = r->job.result;
-    const size_t count = r->job.options->extras.samples;
+    pel_result *result = job->result;
+    const size_t count = job->options->extras.samples;
     if (count == 0 || !pel_run_ok(x.run))
         return;
     if (!(result->samples = pel_alloc_zeroed(count, sizeof *result->samples))) {
         pel_run_fail(x.run, PEL_ERR_MEMORY, "out of memory for the samples");
         return;
     }
-    /* The operator for photon counts follows one estimate. */
-    const size_t batch = r->counts.span ? 1 : pel_sample_batch(x.shape);
-    r->posterior.planned_calls += pel_ceil_div(count, batch) * CALLS;
+
+    const size_t batch = p->likelihood->one_estimate ? 1 : pel_sample_batch(x.shape);
+    p->planned_calls += pel_ceil_div(count, batch) * CALLS;
     x.run->draws = FIRST_DRAW;
     while (result->sample_count < count && pel_run_ok(x.run))
-        draw_batch(r, x, pel_min(batch, count - result->sample_count));
+        draw_batch(job, p, x, pel_min(batch, count - result->sample_count));
 }

@@ -116,10 +116,12 @@ TEST(a_prior_that_overflows_half_precision_stays_on_the_gpu)
     pel_prior_free(prior);
 }
 
-static void guess(pel_posterior *p, pel_vec x)
+static void guess(__attribute__((unused)) const pel_likelihood *l, pel_solver *solver, pel_vec x)
 {
-    pel_vec_copy(x, p->solver.y);
+    pel_vec_copy(x, solver->y);
 }
+
+static pel_likelihood from_the_data = {.guess = guess};
 
 /* Two pictures that are larger than the prior's tile. */
 static pel_vec deblur(const pel_prior *prior, pel_method method, pel_run *run)
@@ -132,7 +134,8 @@ static pel_vec deblur(const pel_prior *prior, pel_method method, pel_run *run)
     assert_non_null(a);
     pel_vec_noise(x, 0.5);
     pel_linop_forward(a, y, x);
-    pel_posterior p = {run, prior, pel_solver_begin(a, y, 0.1), .task = PEL_TASK_SHAKE, .guess = guess};
+    pel_posterior p = {run, prior, pel_solver_begin(a, y, 0.1), .tuning = &pel_tunings[PEL_TASK_SHAKE],
+                       .likelihood = &from_the_data};
     pel_sampling settings = pel_default_options().sampling;
     settings.method = method;
     settings.calls = 20;

@@ -1,7 +1,7 @@
 /* The memory that a job is said to need covers its real peak, and is not far above it. The linker sends the
  * library's allocations through the functions below. */
 #include "base/memory_limit.h"
-#include "job/memory_need.h"
+#include "restore/memory_need.h"
 #include "restore/scenes.h"
 #include "support/check.h"
 
@@ -56,8 +56,10 @@ static void check_estimate(pel_image y, const pel_prior *prior, pel_options opti
     options.threads = 1;
     const pel_options nothing = pel_default_options();
     const double fixed = estimate((pel_image){.height = 1, .width = 1, .channels = 1}, NULL, &nothing);
-    const double said = estimate(y, prior, &options) - fixed +
-                        (strcmp(what, "lamps") ? 0 : pel_weighted_memory(&y, &options));
+    const double said =
+        (strcmp(what, "lamps") ? estimate(y, prior, &options)
+                               : pel_planned_memory(&y, prior, &options, PEL_LIKELIHOOD_CLIPPED)) -
+        fixed;
 
     pel_result result;
     pel_error error;

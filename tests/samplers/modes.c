@@ -15,10 +15,12 @@ static pel_vec rows_of(pel_run *run, const double *values, size_t columns)
     return v;
 }
 
-static void guess_the_data(pel_posterior *p, pel_vec x)
+static void guess_the_data(__attribute__((unused)) const pel_likelihood *l, pel_solver *solver, pel_vec x)
 {
-    pel_vec_copy(x, p->solver.y);
+    pel_vec_copy(x, solver->y);
 }
+
+static pel_likelihood from_the_data = {.guess = guess_the_data};
 
 pel_posterior modes_problem(pel_run *run, const modes *m, size_t columns)
 {
@@ -27,7 +29,7 @@ pel_posterior modes_problem(pel_run *run, const modes *m, size_t columns)
     return (pel_posterior){
         run, pel_mixture_prior(mean, m->variance),
         pel_solver_begin(pel_weighting(run, y.shape, rows_of(run, m->s, columns)), y, m->sigma),
-        PEL_TASK_BLUR, .guess = guess_the_data};
+        &pel_tunings[PEL_TASK_BLUR], &from_the_data};
 }
 
 static void add_impulse(pel_vec v, double scale, __attribute__((unused)) uint64_t seed, uint64_t draw)

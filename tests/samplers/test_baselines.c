@@ -326,7 +326,7 @@ TEST(diffpir_at_full_exploration_meets_the_sampler_in_a_hole)
     for (int k = 0; k < 2; k++) {
         pel_run run = pel_run_begin(1);
         pel_posterior p = modes_exact_problem(&run, &hole, 100);
-        p.task = PEL_TASK_INPAINT;
+        p.tuning = &pel_tunings[PEL_TASK_INPAINT];
         const pel_vec x = sample(&p, settings_of(k ? PEL_METHOD_DIFFPIR : PEL_METHOD_IMEX, 0));
         assert_near(modes_law(x, 0).mean, 0.4, 1e-3);
         mean[k] = modes_law(x, 2).mean;

@@ -54,7 +54,7 @@ TEST(a_masks_noise_survives_only_where_nothing_is_measured)
     const modes *m = &four_modes;
     pel_run run = pel_run_begin(1);
     pel_posterior p = modes_problem(&run, m, 20000);
-    p.task = PEL_TASK_INPAINT;
+    p.tuning = &pel_tunings[PEL_TASK_INPAINT];
     const pel_vec x = sample(&p, schedules, 0);
     for (size_t i = 0; i < MODES; i++) {
         const pel_vec row = pel_vec_wrap(&run, x.data + i * x.shape.w, (pel_shape){1, 1, 1, x.shape.w});

@@ -24,7 +24,8 @@ static pel_posterior small_problem(pel_run *run, double sigma)
         pel_matrix(run, (pel_shape){1, 1, 1, 3}, pel_vec_wrap(run, matrix, (pel_shape){1, 1, 2, 3}));
     return (pel_posterior){.run = run,
                            .prior = pel_mixture_prior(given(run, means, (pel_shape){2, 1, 1, 3}), 0.04),
-                           .solver = pel_solver_begin(a, given(run, y, a->range), sigma)};
+                           .solver = pel_solver_begin(a, given(run, y, a->range), sigma),
+                           .tuning = &pel_tunings[PEL_TASK_OTHER]};
 }
 
 /* Computed in double from the paper's matrix form, with sines in place of the random numbers. */

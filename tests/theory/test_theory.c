@@ -37,7 +37,8 @@ static pel_posterior mixture_problem(pel_run *run, size_t images, size_t values,
     pel_vec_fill(pel_vec_item(*means, 1), CENTRE);
     pel_vec_fill(y, Y);
     const pel_linop *a = pel_weighting(run, image, pel_vec_wrap(run, (const float[]){1, 0}, image));
-    return (pel_posterior){run, pel_mixture_prior(*means, SPREAD), .solver = pel_solver_begin(a, y, SIGMA)};
+    return (pel_posterior){run, pel_mixture_prior(*means, SPREAD), .solver = pel_solver_begin(a, y, SIGMA),
+                           .tuning = &pel_tunings[PEL_TASK_OTHER]};
 }
 
 static double upper_weight(void)

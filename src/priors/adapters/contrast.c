@@ -42,18 +42,18 @@ static double amplitude_of(double *centre, pel_vec y, pel_vec known)
     return second > 0 ? sqrt(fourth / second) : 0;
 }
 
-void pel_adapt_to_contrast(pel_posterior *p, pel_vec y, pel_vec known)
+const pel_prior *pel_faint_prior(double *log_contrast, const pel_prior *inner, pel_vec y, pel_vec known)
 {
     static const pel_prior_ops ops = {.denoise = faint_denoise};
     double centre;
     const double contrast = fmax(amplitude_of(&centre, y, known) / LEAST_USUAL, LEAST_CONTRAST);
-    faint_prior *f = contrast < 1 ? pel_run_alloc(p->run, 1, sizeof *f) : NULL;
+    faint_prior *f = contrast < 1 ? pel_run_alloc(y.run, 1, sizeof *f) : NULL;
+    *log_contrast = f ? log(contrast) : 0;
     if (!f)
-        return;
-    *f = (faint_prior){*p->prior, p->prior, centre, contrast};
+        return inner;
+    *f = (faint_prior){*inner, inner, centre, contrast};
     f->base.ops = &ops;
     f->base.tau_min *= contrast;
     f->base.tau_max *= contrast;
-    p->prior = &f->base;
-    p->log_contrast = log(contrast);
+    return &f->base;
 }

@@ -3,10 +3,10 @@
 #ifndef PEL_PRIORS_ADAPTERS_CONTRAST_H
 #define PEL_PRIORS_ADAPTERS_CONTRAST_H
 
-#include "samplers/posterior.h"
+#include "priors/prior.h"
 
-/* If the measurement y is faint, gives the posterior a prior that sees it stretched, and the matching
- * contrast. `known` may have no data. */
-void pel_adapt_to_contrast(pel_posterior *p, pel_vec y, pel_vec known);
+/* If the measurement y is faint, a prior that sees it stretched, and a logarithm below 0. Otherwise `inner`,
+ * and 0. `known` may have no data. */
+const pel_prior *pel_faint_prior(double *log_contrast, const pel_prior *inner, pel_vec y, pel_vec known);
 
 #endif
