@@ -46,8 +46,8 @@ static void bare_calls(const setting *s)
         pel_vec_new(s->run, (pel_shape){batch, pel_graph_channels(g, g->outputs[0]), SIDE, SIDE});
     float *conditioning = pel_run_alloc(s->run, g->conditioning_size, sizeof *conditioning);
     pel_vec_noise(in, 1);
-    pel_plan *plan;
-    if (net->ops->plan(&plan, net, (pel_plan_spec){(int)batch, SIDE, SIDE, false}, s->run) != PEL_OK)
+    pel_net_plan *plan;
+    if (net->ops->plan(&plan, net, (pel_net_plan_spec){(int)batch, SIDE, SIDE, false}, s->run) != PEL_OK)
         return;
     model->prepare(model, conditioning, TAU, s->run);
     for (int i = 0; i < s->calls; i++)

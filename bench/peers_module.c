@@ -11,7 +11,7 @@ typedef struct contender {
     pel_run run;
     pel_model model;
     pel_net *net;
-    pel_plan *plan;
+    pel_net_plan *plan;
     float *conditioning;
 } contender;
 
@@ -29,7 +29,7 @@ static contender *plan(contender *c, bool exact, int side, bool gradient)
     const pel_precision precision = exact ? PEL_PRECISION_EXACT : PEL_PRECISION_FAST;
     if (pel_net_create(&c->net, c->model.graph, precision, &c->run) != PEL_OK)
         return c;
-    c->net->ops->plan(&c->plan, c->net, (pel_plan_spec){1, side, side, gradient}, &c->run);
+    c->net->ops->plan(&c->plan, c->net, (pel_net_plan_spec){1, side, side, gradient}, &c->run);
     c->conditioning = pel_run_alloc(&c->run, c->model.graph->conditioning_size + 1, sizeof(float));
     return c;
 }

@@ -41,18 +41,18 @@ static float *span_in(pel_vec v, span s)
     return v.data + s.row % pel_vec_planes(v) * plane_size(v) + s.start;
 }
 
-typedef struct map_job {
+typedef struct map_work {
     pel_vec out;
     pel_formula formula;
     const pel_map_args *args;
-} map_job;
+} map_work;
 
 PEL_VECTORISED static void map_span(void *context, size_t index, __attribute__((unused)) size_t worker)
 {
-    const map_job *job = context;
-    const pel_map_args *args = job->args;
-    const span at = span_at(index, plane_size(job->out));
-    float *out = span_in(job->out, at);
+    const map_work *work = context;
+    const pel_map_args *args = work->args;
+    const span at = span_at(index, plane_size(work->out));
+    float *out = span_in(work->out, at);
     const float *as = span_in(args->a, at), *bs = span_in(args->b, at);
     const float *cs = span_in(args->c, at), *ds = span_in(args->d, at);
     const float p = (float)args->p, q = (float)args->q, r = (float)args->r, s = (float)args->s;
@@ -65,7 +65,7 @@ PEL_VECTORISED static void map_span(void *context, size_t index, __attribute__((
         }                                                                                   \
         break;
 
-    switch (job->formula) {
+    switch (work->formula) {
         PEL_FORMULAS(LOOP)
     case PEL_FORMULA_COUNT:
         break;
@@ -74,35 +74,35 @@ PEL_VECTORISED static void map_span(void *context, size_t index, __attribute__((
 
 static void map(pel_vec out, pel_formula formula, const pel_map_args *args)
 {
-    for_spans(out, plane_size(out), map_span, &(map_job){out, formula, args});
+    for_spans(out, plane_size(out), map_span, &(map_work){out, formula, args});
 }
 
-typedef struct pair_job {
+typedef struct pair_work {
     pel_vec out, a, b;
     float sign;
     double *sums;
-} pair_job;
+} pair_work;
 
 static void copy_span(void *context, size_t index, __attribute__((unused)) size_t worker)
 {
-    const pair_job *job = context;
-    const span at = span_at(index, pel_vec_size(job->out));
-    memcpy(job->out.data + at.start, job->a.data + at.start, at.count * sizeof(float));
+    const pair_work *work = context;
+    const span at = span_at(index, pel_vec_size(work->out));
+    memcpy(work->out.data + at.start, work->a.data + at.start, at.count * sizeof(float));
 }
 
 static void copy(pel_vec out, pel_vec in)
 {
-    for_spans(out, pel_vec_size(out), copy_span, &(pair_job){.out = out, .a = in});
+    for_spans(out, pel_vec_size(out), copy_span, &(pair_work){.out = out, .a = in});
 }
 
 PEL_VECTORISED static void complex_multiply_span(void *context, size_t index,
                                                  __attribute__((unused)) size_t worker)
 {
-    const pair_job *job = context;
-    const span at = span_at(index, plane_size(job->out));
-    float *out = span_in(job->out, at);
-    const float *a = span_in(job->a, at), *b = span_in(job->b, at);
-    const float sign = job->sign;
+    const pair_work *work = context;
+    const span at = span_at(index, plane_size(work->out));
+    float *out = span_in(work->out, at);
+    const float *a = span_in(work->a, at), *b = span_in(work->b, at);
+    const float sign = work->sign;
     for (size_t i = 0; i < at.count; i += 2) {
         const float ar = a[i], ai = a[i + 1], br = b[i], bi = sign * b[i + 1];
         out[i] = ar * br - ai * bi;
@@ -112,8 +112,8 @@ PEL_VECTORISED static void complex_multiply_span(void *context, size_t index,
 
 static void complex_multiply(pel_vec out, pel_vec a, pel_vec b, bool conjugate)
 {
-    pair_job job = {out, a, b, .sign = conjugate ? -1 : 1};
-    for_spans(out, plane_size(out), complex_multiply_span, &job);
+    pair_work work = {out, a, b, .sign = conjugate ? -1 : 1};
+    for_spans(out, plane_size(out), complex_multiply_span, &work);
 }
 
 PEL_VECTORISED double pel_cpu_dot(const float *a, const float *b, size_t count)
@@ -132,63 +132,56 @@ PEL_VECTORISED double pel_cpu_dot(const float *a, const float *b, size_t count)
 
 static void dot_span(void *context, size_t index, __attribute__((unused)) size_t worker)
 {
-    const pair_job *job = context;
-    const span at = span_at(index, pel_vec_size(job->a));
-    job->sums[index] = pel_cpu_dot(job->a.data + at.start, job->b.data + at.start, at.count);
+    const pair_work *work = context;
+    const span at = span_at(index, pel_vec_size(work->a));
+    work->sums[index] = pel_cpu_dot(work->a.data + at.start, work->b.data + at.start, at.count);
 }
 
 static double dot(pel_vec a, pel_vec b)
 {
     const pel_mark mark = pel_run_mark(a.run);
     const size_t spans = pel_ceil_div(pel_vec_size(a), SPAN);
-    pair_job job = {.a = a, .b = b, .sums = pel_run_alloc(a.run, spans, sizeof(double))};
+    pair_work work = {.a = a, .b = b, .sums = pel_run_alloc(a.run, spans, sizeof(double))};
     double sum = 0;
-    if (job.sums) {
-        for_spans(a, pel_vec_size(a), dot_span, &job);
+    if (work.sums) {
+        for_spans(a, pel_vec_size(a), dot_span, &work);
         for (size_t i = 0; i < spans; i++)
-            sum += job.sums[i];
+            sum += work.sums[i];
     }
     pel_run_release(a.run, mark);
     return sum;
 }
 
-typedef struct noise_job {
+typedef struct noise_work {
     pel_vec v;
     float scale;
     uint64_t seed, draw;
-} noise_job;
+} noise_work;
 
 PEL_VECTORISED static void add_noise_span(void *context, size_t index, __attribute__((unused)) size_t worker)
 {
     enum { GROUPS = 64 };
-    const noise_job job = *(const noise_job *)context;
-    const size_t length = pel_vec_size(job.v) / job.v.shape.n;
+    const noise_work work = *(const noise_work *)context;
+    const size_t length = pel_vec_size(work.v) / work.v.shape.n;
     const span at = span_at(index, length);
-    float *out = job.v.data + at.row * length + at.start;
+    float *out = work.v.data + at.row * length + at.start;
     for (size_t done = 0; done < at.count; done += 4 * GROUPS) {
         float noise[4 * GROUPS];
         const uint32_t first = (uint32_t)((at.start + done) / 4);
         for (size_t g = 0; g < GROUPS; g++)
-            pel_gaussian_group(noise + 4 * g, job.seed, job.draw, (uint32_t)at.row, first + (uint32_t)g);
+            pel_gaussian_group(noise + 4 * g, work.seed, work.draw, (uint32_t)at.row, first + (uint32_t)g);
         for (size_t i = 0; i < pel_min(4 * GROUPS, at.count - done); i++)
-            out[done + i] += job.scale * noise[i];
+            out[done + i] += work.scale * noise[i];
     }
 }
 
 static void add_noise(pel_vec v, double scale, uint64_t seed, uint64_t draw)
 {
-    for_spans(v, pel_vec_size(v) / v.shape.n, add_noise_span, &(noise_job){v, (float)scale, seed, draw});
-}
-
-static void *alloc(size_t bytes)
-{
-    return pel_alloc(bytes, 1);
+    for_spans(v, pel_vec_size(v) / v.shape.n, add_noise_span, &(noise_work){v, (float)scale, seed, draw});
 }
 
 const pel_backend pel_cpu_backend = {
-    .name = "main",
-    .alloc = alloc,
-    .free = pel_free,
+    .memory = &pel_host_allocator,
     .copy = copy,
     .map = map,
     .complex_multiply = complex_multiply,

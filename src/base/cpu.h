@@ -2,7 +2,7 @@
 #ifndef PEL_BASE_CPU_H
 #define PEL_BASE_CPU_H
 
-#include "base/backend.h"
+#include "base/vec.h"
 
 /* Compiles a plain loop once for each vector width. Without contraction into FMA, all give the same bits.
  * ThreadSanitizer is not yet running when the loader chooses between them. */

@@ -242,7 +242,7 @@ static void run_pass(pel_task *task, pel_vec image, pel_vec spectrum, int sign, 
 
     const pel_mark mark = pel_run_mark(run);
     job.buffers =
-        pel_run_alloc_on(run, &pel_cpu_backend, run->threads * (BLOCK + 1) * job.pitch, sizeof(pair));
+        pel_run_alloc_on(run, &pel_host_allocator, run->threads * (BLOCK + 1) * job.pitch, sizeof(pair));
     if (job.buffers)
         job.fftw = find_plan(run, length, sign, job.buffers, job.buffers + job.pitch);
     pel_run_parallel(run, pel_vec_planes(image) * job.blocks, 64, task, &job);

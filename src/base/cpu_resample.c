@@ -5,11 +5,11 @@
 
 enum { BAND = 32 };
 
-typedef struct resample_job resample_job;
-typedef void band_fn(const resample_job *job, float *out, const float *in, size_t first, size_t end,
+typedef struct resample_work resample_work;
+typedef void band_fn(const resample_work *work, float *out, const float *in, size_t first, size_t end,
                      float *line);
 
-struct resample_job {
+struct resample_work {
     band_fn *band;
     pel_vec out, in, taps;
     size_t stride;
@@ -22,20 +22,22 @@ struct resample_job {
 
 static void run_band(void *context, size_t index, size_t worker)
 {
-    const resample_job *job = context;
-    const size_t h = job->out.shape.h, bands = pel_ceil_div(h, job->rows), first = index % bands * job->rows;
-    job->band(job, pel_vec_plane(job->out, index / bands).data, pel_vec_plane(job->in, index / bands).data,
-              first, pel_min(first + job->rows, h), job->lines + worker * job->line_length);
+    const resample_work *work = context;
+    const size_t h = work->out.shape.h, bands = pel_ceil_div(h, work->rows),
+                 first = index % bands * work->rows;
+    work->band(work, pel_vec_plane(work->out, index / bands).data,
+               pel_vec_plane(work->in, index / bands).data, first, pel_min(first + work->rows, h),
+               work->lines + worker * work->line_length);
 }
 
-static void for_bands(resample_job job)
+static void for_bands(resample_work work)
 {
-    pel_run *run = job.out.run;
-    job.rows = pel_max(job.rows, BAND);
+    pel_run *run = work.out.run;
+    work.rows = pel_max(work.rows, BAND);
     const pel_mark mark = pel_run_mark(run);
-    if ((job.lines = pel_run_alloc(run, run->threads * job.line_length, sizeof(float))))
-        pel_run_parallel(run, pel_vec_planes(job.out) * pel_ceil_div(job.out.shape.h, job.rows), 16, run_band,
-                         &job);
+    if ((work.lines = pel_run_alloc(run, run->threads * work.line_length, sizeof(float))))
+        pel_run_parallel(run, pel_vec_planes(work.out) * pel_ceil_div(work.out.shape.h, work.rows), 16,
+                         run_band, &work);
     pel_run_release(run, mark);
 }
 
@@ -50,47 +52,49 @@ static ptrdiff_t clamp_index(ptrdiff_t i, ptrdiff_t end)
     return i < 0 ? 0 : i > end ? end : i;
 }
 
-static void window_band(const resample_job *job, float *out, const float *in, size_t first, size_t end,
+static void window_band(const resample_work *work, float *out, const float *in, size_t first, size_t end,
                         __attribute__((unused)) float *line)
 {
-    const ptrdiff_t w = (ptrdiff_t)job->out.shape.w, in_w = (ptrdiff_t)job->in.shape.w;
-    const ptrdiff_t inside = clamp_index(-job->left, w), outside = clamp_index(in_w - job->left, w);
+    const ptrdiff_t w = (ptrdiff_t)work->out.shape.w, in_w = (ptrdiff_t)work->in.shape.w;
+    const ptrdiff_t inside = clamp_index(-work->left, w), outside = clamp_index(in_w - work->left, w);
     for (size_t y = first; y < end; y++) {
-        float *row = out + y * job->out.shape.w;
-        const ptrdiff_t from = pel_edge_index(job->top + (ptrdiff_t)y, (ptrdiff_t)job->in.shape.h, job->edge);
+        float *row = out + y * work->out.shape.w;
+        const ptrdiff_t from =
+            pel_edge_index(work->top + (ptrdiff_t)y, (ptrdiff_t)work->in.shape.h, work->edge);
         if (from < 0) {
-            memset(row, 0, job->out.shape.w * sizeof *row);
+            memset(row, 0, work->out.shape.w * sizeof *row);
             continue;
         }
         for (ptrdiff_t x = 0; x < w; x++) {
             if (x == inside && inside < outside) {
-                memcpy(row + x, in + from * in_w + job->left + x, (size_t)(outside - inside) * sizeof *row);
+                memcpy(row + x, in + from * in_w + work->left + x, (size_t)(outside - inside) * sizeof *row);
                 x = outside - 1;
                 continue;
             }
-            const ptrdiff_t column = pel_edge_index(job->left + x, in_w, job->edge);
+            const ptrdiff_t column = pel_edge_index(work->left + x, in_w, work->edge);
             row[x] = column < 0 ? 0 : in[from * in_w + column];
         }
     }
 }
 
-PEL_VECTORISED static void fold_band(const resample_job *job, float *out, const float *in, size_t first,
+PEL_VECTORISED static void fold_band(const resample_work *work, float *out, const float *in, size_t first,
                                      size_t end, __attribute__((unused)) float *line)
 {
-    const ptrdiff_t w = (ptrdiff_t)job->in.shape.w, out_w = (ptrdiff_t)job->out.shape.w;
-    const ptrdiff_t inside = clamp_index(-job->left, w), outside = clamp_index(out_w - job->left, w);
-    for (size_t y = 0; y < job->in.shape.h; y++) {
-        const float *row = in + y * job->in.shape.w;
-        const ptrdiff_t to = pel_edge_index(job->top + (ptrdiff_t)y, (ptrdiff_t)job->out.shape.h, job->edge);
+    const ptrdiff_t w = (ptrdiff_t)work->in.shape.w, out_w = (ptrdiff_t)work->out.shape.w;
+    const ptrdiff_t inside = clamp_index(-work->left, w), outside = clamp_index(out_w - work->left, w);
+    for (size_t y = 0; y < work->in.shape.h; y++) {
+        const float *row = in + y * work->in.shape.w;
+        const ptrdiff_t to =
+            pel_edge_index(work->top + (ptrdiff_t)y, (ptrdiff_t)work->out.shape.h, work->edge);
         if (to < (ptrdiff_t)first || to >= (ptrdiff_t)end)
             continue;
         for (ptrdiff_t x = 0; x < w; x++) {
             if (x == inside && inside < outside) {
-                add_scaled(out + to * out_w + job->left + x, 1, row + x, (size_t)(outside - inside));
+                add_scaled(out + to * out_w + work->left + x, 1, row + x, (size_t)(outside - inside));
                 x = outside - 1;
                 continue;
             }
-            const ptrdiff_t column = pel_edge_index(job->left + x, out_w, job->edge);
+            const ptrdiff_t column = pel_edge_index(work->left + x, out_w, work->edge);
             if (column >= 0)
                 out[to * out_w + column] += row[x];
         }
@@ -99,12 +103,12 @@ PEL_VECTORISED static void fold_band(const resample_job *job, float *out, const 
 
 /* Both filters split a long row into `stride` phases, phase[k] = row[stride k + offset], so that every tap is
  * a contiguous multiply-add. */
-PEL_VECTORISED static void decimate_band(const resample_job *job, float *out, const float *in, size_t first,
+PEL_VECTORISED static void decimate_band(const resample_work *work, float *out, const float *in, size_t first,
                                          size_t end, float *line)
 {
-    const size_t w = job->out.shape.w, in_w = job->in.shape.w, count = job->taps.shape.w,
-                 stride = job->stride;
-    const float *taps = job->taps.data;
+    const size_t w = work->out.shape.w, in_w = work->in.shape.w, count = work->taps.shape.w,
+                 stride = work->stride;
+    const float *taps = work->taps.data;
     float *phase = line + in_w;
     for (size_t y = first; y < end; y++) {
         memset(line, 0, in_w * sizeof *line);
@@ -120,17 +124,17 @@ PEL_VECTORISED static void decimate_band(const resample_job *job, float *out, co
     }
 }
 
-PEL_VECTORISED static void interpolate_band(const resample_job *job, float *out, const float *in,
+PEL_VECTORISED static void interpolate_band(const resample_work *work, float *out, const float *in,
                                             size_t first, size_t end, float *line)
 {
-    const size_t w = job->out.shape.w, in_w = job->in.shape.w, count = job->taps.shape.w,
-                 stride = job->stride;
-    const float *taps = job->taps.data;
+    const size_t w = work->out.shape.w, in_w = work->in.shape.w, count = work->taps.shape.w,
+                 stride = work->stride;
+    const float *taps = work->taps.data;
     float *phase = line + in_w;
     for (size_t y = first; y < end; y++) {
         memset(line, 0, in_w * sizeof *line);
         for (size_t i = y % stride; i < count && i <= y; i += stride)
-            if ((y - i) / stride < job->in.shape.h)
+            if ((y - i) / stride < work->in.shape.h)
                 add_scaled(line, taps[i], in + (y - i) / stride * in_w, in_w);
         for (size_t offset = 0; offset < stride; offset++) {
             memset(phase, 0, pel_ceil_div(w, stride) * sizeof *phase);
@@ -144,22 +148,22 @@ PEL_VECTORISED static void interpolate_band(const resample_job *job, float *out,
 
 void pel_cpu_window(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
 {
-    for_bands((resample_job){window_band, out, in, .top = top, .left = left, .edge = edge});
+    for_bands((resample_work){window_band, out, in, .top = top, .left = left, .edge = edge});
 }
 
 void pel_cpu_fold(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
 {
     /* Each band looks through all the rows of `in`, so their number must not grow with the height. */
-    for_bands(
-        (resample_job){fold_band, out, in, .top = top, .left = left, .edge = edge, .rows = out.shape.h / 64});
+    for_bands((resample_work){fold_band, out, in, .top = top, .left = left, .edge = edge,
+                              .rows = out.shape.h / 64});
 }
 
 void pel_cpu_decimate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
 {
-    for_bands((resample_job){decimate_band, out, in, taps, stride, .line_length = 2 * in.shape.w});
+    for_bands((resample_work){decimate_band, out, in, taps, stride, .line_length = 2 * in.shape.w});
 }
 
 void pel_cpu_interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
 {
-    for_bands((resample_job){interpolate_band, out, in, taps, stride, .line_length = 2 * out.shape.w});
+    for_bands((resample_work){interpolate_band, out, in, taps, stride, .line_length = 2 * out.shape.w});
 }

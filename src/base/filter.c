@@ -8,7 +8,7 @@ pel_vec pel_vec_taps(pel_vec like, const float *taps, size_t count)
 }
 
 /* All that the taps touch when they make `small`. */
-static pel_vec new_footprint(pel_vec small, pel_vec taps, size_t stride)
+static pel_vec new_padded(pel_vec small, pel_vec taps, size_t stride)
 {
     return pel_vec_resized(small, stride * (small.shape.h - 1) + taps.shape.w,
                            stride * (small.shape.w - 1) + taps.shape.w);
@@ -18,7 +18,7 @@ void pel_vec_filter(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
 {
     const ptrdiff_t reach = (ptrdiff_t)(taps.shape.w - stride) / 2;
     const pel_mark mark = pel_run_mark(out.run);
-    const pel_vec padded = new_footprint(out, taps, stride);
+    const pel_vec padded = new_padded(out, taps, stride);
     pel_vec_window(padded, in, -reach, -reach, PEL_EDGE_SYMMETRIC);
     pel_vec_decimate(out, padded, taps, stride);
     pel_run_release(out.run, mark);
@@ -31,7 +31,7 @@ void pel_vec_enlarge(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
     const size_t reach = (taps.shape.w - stride) / 2, extra = reach / stride + 1;
     const pel_mark mark = pel_run_mark(out.run);
     const pel_vec padded = pel_vec_resized(out, in.shape.h + 2 * extra, in.shape.w + 2 * extra);
-    const pel_vec large = new_footprint(padded, taps, stride);
+    const pel_vec large = new_padded(padded, taps, stride);
     pel_vec_window(padded, in, -(ptrdiff_t)extra, -(ptrdiff_t)extra, PEL_EDGE_SYMMETRIC);
     pel_vec_scale(padded, (double)(stride * stride), padded);
     pel_vec_interpolate(large, padded, taps, stride);

@@ -1,9 +1,8 @@
-#include "base/error.h"
-#include "base/memory.h"
+#include "base/image.h"
 
 pel_status pel_image_check(const pel_image *image, pel_error *err)
 {
-    if ((double)image->height * (double)image->width > PEL_MAX_PIXELS)
+    if ((double)pel_max(image->slices, 1) * (double)image->height * (double)image->width > PEL_MAX_PIXELS)
         return pel_blame(err, "image", PEL_ERR_LIMIT, "a %zux%zu image is past the limit of %d megapixels",
                          image->width, image->height, PEL_MAX_PIXELS / 1000000);
     if (image->channels > PEL_MAX_CHANNELS)
@@ -17,7 +16,7 @@ pel_status pel_image_allocate(pel_image *image, pel_error *err)
     image->data = NULL;
     if (pel_image_check(image, err) != PEL_OK)
         return PEL_ERR_LIMIT;
-    image->data = pel_alloc(image->height * image->width, image->channels * sizeof(float));
+    image->data = pel_alloc(pel_image_pixels(image), image->channels * sizeof(float));
     if (!image->data)
         return pel_fail(err, PEL_ERR_MEMORY, "out of memory for a %zux%zu image", image->width,
                         image->height);

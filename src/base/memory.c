@@ -37,3 +37,10 @@ void pel_free(void *memory)
 {
     free(memory);
 }
+
+static void *alloc(size_t bytes)
+{
+    return pel_alloc(bytes, 1);
+}
+
+const pel_allocator pel_host_allocator = {"main", alloc, pel_free};

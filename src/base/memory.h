@@ -9,6 +9,15 @@ void *pel_alloc(size_t count, size_t size);
 void *pel_alloc_zeroed(size_t count, size_t size);
 void pel_free(void *memory);
 
+/* The same for a kind of memory, which may be a device's. */
+typedef struct pel_allocator {
+    const char *name;
+    void *(*alloc)(size_t bytes);
+    void (*free)(void *memory);
+} pel_allocator;
+
+extern const pel_allocator pel_host_allocator;
+
 static inline size_t pel_min(size_t a, size_t b)
 {
     return a < b ? a : b;

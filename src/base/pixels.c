@@ -4,18 +4,18 @@
 
 enum { PIXELS_PER_TASK = 1 << 13 };
 
-typedef struct pixel_job {
+typedef struct pixel_work {
     pel_vec planes;
     float *pixels;
     size_t stride;
     bool to_pixels;
-} pixel_job;
+} pixel_work;
 
-PEL_INLINE void move_range(pixel_job job, size_t first, size_t end, size_t planes, size_t stride,
+PEL_INLINE void move_range(pixel_work work, size_t first, size_t end, size_t planes, size_t stride,
                            bool to_pixels)
 {
-    const size_t area = job.planes.shape.h * job.planes.shape.w;
-    float *restrict planar = job.planes.data, *restrict pixels = job.pixels;
+    const size_t area = work.planes.shape.h * work.planes.shape.w;
+    float *restrict planar = work.planes.data, *restrict pixels = work.pixels;
     for (size_t i = first; i < end; i++) {
         for (size_t c = 0; c < planes; c++) {
             if (to_pixels)
@@ -29,31 +29,31 @@ PEL_INLINE void move_range(pixel_job job, size_t first, size_t end, size_t plane
 /* The usual cases are spelt out so that they vectorise. */
 PEL_VECTORISED static void move_some(void *context, size_t index, __attribute__((unused)) size_t worker)
 {
-    const pixel_job job = *(const pixel_job *)context;
-    const size_t planes = pel_vec_planes(job.planes), area = job.planes.shape.h * job.planes.shape.w;
+    const pixel_work work = *(const pixel_work *)context;
+    const size_t planes = pel_vec_planes(work.planes), area = work.planes.shape.h * work.planes.shape.w;
     const size_t first = index * PIXELS_PER_TASK, end = pel_min(first + PIXELS_PER_TASK, area);
-    if (planes == 3 && job.stride == 3)
-        move_range(job, first, end, 3, 3, job.to_pixels);
-    else if (job.stride == 1)
-        move_range(job, first, end, 1, 1, job.to_pixels);
+    if (planes == 3 && work.stride == 3)
+        move_range(work, first, end, 3, 3, work.to_pixels);
+    else if (work.stride == 1)
+        move_range(work, first, end, 1, 1, work.to_pixels);
     else
-        move_range(job, first, end, planes, job.stride, job.to_pixels);
+        move_range(work, first, end, planes, work.stride, work.to_pixels);
 }
 
-static void move(pixel_job job)
+static void move(pixel_work work)
 {
-    const pel_shape shape = job.planes.shape;
-    pel_run_parallel(job.planes.run, pel_ceil_div(shape.h * shape.w, PIXELS_PER_TASK), 64, move_some, &job);
+    const pel_shape shape = work.planes.shape;
+    pel_run_parallel(work.planes.run, pel_ceil_div(shape.h * shape.w, PIXELS_PER_TASK), 64, move_some, &work);
 }
 
 void pel_vec_from_pixels(pel_vec out, const float *pixels, size_t stride)
 {
-    move((pixel_job){out, (float *)pixels, stride, false});
+    move((pixel_work){out, (float *)pixels, stride, false});
 }
 
 void pel_vec_to_pixels(float *pixels, size_t stride, pel_vec in)
 {
-    move((pixel_job){in, pixels, stride, true});
+    move((pixel_work){in, pixels, stride, true});
 }
 
 void pel_vec_transpose(pel_vec out, pel_vec in)

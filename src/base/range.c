@@ -1,6 +1,6 @@
 /* Which values mean black and full scale. */
 #include "base/error.h"
-#include "base/memory.h"
+#include "base/image.h"
 #include "base/quantile.h"
 
 #include <math.h>
@@ -14,7 +14,7 @@ static extent sampled_extent(const pel_image *image, double tail)
 {
     enum { SAMPLES = 1 << 13 };
     float sample[SAMPLES];
-    const size_t colours = image->channels - image->alpha, total = image->height * image->width * colours;
+    const size_t colours = image->channels - image->alpha, total = pel_image_pixels(image) * colours;
     size_t count = 0;
     for (size_t i = 0; i < pel_min(total, SAMPLES); i++) {
         /* Steps of the golden ratio never fall into step with rows or channels. */
@@ -32,7 +32,7 @@ static extent full_extent(const pel_image *image)
 {
     float low = INFINITY, high = -INFINITY;
     const size_t colours = image->channels - image->alpha;
-    for (size_t i = 0; i < image->height * image->width; i++) {
+    for (size_t i = 0; i < pel_image_pixels(image); i++) {
         for (size_t c = 0; c < colours; c++) {
             const float value = image->data[i * image->channels + c];
             low = value < low && isfinite(value) ? value : low;

@@ -1,6 +1,5 @@
 #include "base/run.h"
 
-#include "base/backend.h"
 #include "base/memory.h"
 
 #include <stdarg.h>
@@ -12,7 +11,7 @@ static const double POLL_INTERVAL = 0.02;
 
 struct pel_block {
     pel_block *next;
-    const pel_backend *backend;
+    const pel_allocator *allocator;
     void *memory;
     size_t bytes;
 };
@@ -100,49 +99,50 @@ static void push_block(pel_block **list, pel_block *block)
 
 static void free_block(pel_block *block)
 {
-    block->backend->free(block->memory);
+    block->allocator->free(block->memory);
     pel_free(block);
 }
 
 /* The smallest spare block of `least` to `most` bytes. */
-static pel_block *take_spare(pel_run *run, const pel_backend *backend, size_t least, size_t most)
+static pel_block *take_spare(pel_run *run, const pel_allocator *allocator, size_t least, size_t most)
 {
     pel_block **best = NULL;
     for (pel_block **link = &run->spare; *link; link = &(*link)->next) {
         const size_t bytes = (*link)->bytes;
-        if ((*link)->backend == backend && least <= bytes && bytes <= most &&
+        if ((*link)->allocator == allocator && least <= bytes && bytes <= most &&
             (!best || bytes < (*best)->bytes))
             best = link;
     }
     return best ? unlink_block(best) : NULL;
 }
 
-static pel_block *new_block(pel_run *run, const pel_backend *backend, size_t bytes)
+static pel_block *new_block(pel_run *run, const pel_allocator *allocator, size_t bytes)
 {
     /* Frames, padded frames and spectra differ a little in size. Trading a slightly smaller spare for this
      * block lets one set of blocks serve them all. */
-    pel_block *block = take_spare(run, backend, bytes / 2, bytes);
+    pel_block *block = take_spare(run, allocator, bytes / 2, bytes);
     if (block)
         free_block(block);
     if (!(block = pel_alloc(1, sizeof *block)))
         return NULL;
-    *block = (pel_block){.backend = backend, .memory = backend->alloc(bytes), .bytes = bytes};
+    *block = (pel_block){.allocator = allocator, .memory = allocator->alloc(bytes), .bytes = bytes};
     if (block->memory)
         return block;
     pel_free(block);
     return NULL;
 }
 
-void *pel_run_alloc_on(pel_run *run, const pel_backend *backend, size_t count, size_t size)
+void *pel_run_alloc_on(pel_run *run, const pel_allocator *allocator, size_t count, size_t size)
 {
     if (!pel_run_ok(run))
         return NULL;
     size_t bytes;
     pel_block *block = NULL;
-    if (!__builtin_mul_overflow(count, size, &bytes) && !(block = take_spare(run, backend, bytes, 2 * bytes)))
-        block = new_block(run, backend, bytes);
+    if (!__builtin_mul_overflow(count, size, &bytes) &&
+        !(block = take_spare(run, allocator, bytes, 2 * bytes)))
+        block = new_block(run, allocator, bytes);
     if (!block) {
-        pel_run_fail(run, PEL_ERR_MEMORY, "out of %s memory: %.0f MB more did not fit", backend->name,
+        pel_run_fail(run, PEL_ERR_MEMORY, "out of %s memory: %.0f MB more did not fit", allocator->name,
                      1e-6 * (double)count * (double)size);
         return NULL;
     }
@@ -152,7 +152,7 @@ void *pel_run_alloc_on(pel_run *run, const pel_backend *backend, size_t count, s
 
 void *pel_run_alloc(pel_run *run, size_t count, size_t size)
 {
-    void *memory = pel_run_alloc_on(run, &pel_cpu_backend, count, size);
+    void *memory = pel_run_alloc_on(run, &pel_host_allocator, count, size);
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 

@@ -9,9 +9,12 @@
 #define PEL_BASE_RUN_H
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/parallel.h"
 
 typedef struct pel_backend pel_backend;
+extern const pel_backend pel_cpu_backend;
+
 typedef struct pel_block pel_block;
 typedef struct pel_kept pel_kept;
 
@@ -57,8 +60,8 @@ void pel_run_parallel(pel_run *run, size_t count, size_t stint, pel_task *task, 
 /* Scratch memory on the host, cleared. */
 void *pel_run_alloc(pel_run *run, size_t count, size_t size);
 
-/* Scratch memory on a back end, not cleared. */
-void *pel_run_alloc_on(pel_run *run, const pel_backend *backend, size_t count, size_t size);
+/* Scratch memory of any kind, not cleared. */
+void *pel_run_alloc_on(pel_run *run, const pel_allocator *allocator, size_t count, size_t size);
 
 /* pel_run_release takes back all the scratch memory handed out since the mark. */
 typedef const pel_block *pel_mark;

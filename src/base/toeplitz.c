@@ -11,11 +11,11 @@ typedef struct complexes {
     double re[LANES], im[LANES];
 } complexes;
 
-typedef struct toeplitz_job {
+typedef struct toeplitz_work {
     pel_vec b, t;
     double ridge;
     complexes *scratch; /* Three columns for each worker. */
-} toeplitz_job;
+} toeplitz_work;
 
 /* sum += a b, or a conj(b) if `sign` is -1. */
 PEL_INLINE void add_product(complexes *restrict sum, const complexes *a, const complexes *b, double sign)
@@ -74,14 +74,14 @@ PEL_INLINE void load(complexes *out, pel_vec in, size_t first)
 
 PEL_VECTORISED static void solve_some(void *context, size_t index, size_t worker)
 {
-    const toeplitz_job *job = context;
-    const size_t count = job->b.shape.h, w = job->b.shape.w, first = index * LANES;
-    complexes *x = job->scratch + 3 * worker * count, *a = x + count, *t = a + count;
-    load(x, job->b, first);
-    load(t, job->t, first);
-    levinson(x, a, t, count, job->ridge);
+    const toeplitz_work *work = context;
+    const size_t count = work->b.shape.h, w = work->b.shape.w, first = index * LANES;
+    complexes *x = work->scratch + 3 * worker * count, *a = x + count, *t = a + count;
+    load(x, work->b, first);
+    load(t, work->t, first);
+    levinson(x, a, t, count, work->ridge);
     for (size_t row = 0; row < count; row++) {
-        float *pairs = job->b.data + row * w + 2 * first;
+        float *pairs = work->b.data + row * w + 2 * first;
         for (size_t i = 0; i < pel_min(LANES, w / 2 - first); i++)
             pairs[2 * i] = (float)x[row].re[i], pairs[2 * i + 1] = (float)x[row].im[i];
     }
@@ -91,7 +91,7 @@ void pel_solve_toeplitz(pel_vec b, pel_vec t, double ridge)
 {
     pel_run *run = b.run;
     const pel_mark mark = pel_run_mark(run);
-    toeplitz_job job = {b, t, ridge, pel_run_alloc(run, 3 * run->threads * b.shape.h, sizeof(complexes))};
-    pel_run_parallel(run, pel_ceil_div(b.shape.w / 2, LANES), 64, solve_some, &job);
+    toeplitz_work work = {b, t, ridge, pel_run_alloc(run, 3 * run->threads * b.shape.h, sizeof(complexes))};
+    pel_run_parallel(run, pel_ceil_div(b.shape.w / 2, LANES), 64, solve_some, &work);
     pel_run_release(run, mark);
 }

@@ -1,14 +1,13 @@
 #include "base/vec.h"
 
-#include "base/backend.h"
 #include "base/memory.h"
 
 #include <assert.h>
 
 static pel_vec allocate(pel_run *run, const pel_backend *backend, pel_shape shape)
 {
-    return (pel_vec){pel_run_alloc_on(run, backend, pel_shape_size(shape), sizeof(float)), shape, backend,
-                     run};
+    return (pel_vec){pel_run_alloc_on(run, backend->memory, pel_shape_size(shape), sizeof(float)), shape,
+                     backend, run};
 }
 
 pel_vec pel_vec_new(pel_run *run, pel_shape shape)
@@ -33,7 +32,7 @@ pel_vec pel_vec_like(pel_vec v)
 
 pel_vec pel_vec_resized(pel_vec v, size_t h, size_t w)
 {
-    return pel_vec_shaped(v, (pel_shape){v.shape.n, v.shape.c, h, w});
+    return pel_vec_shaped(v, (pel_shape){v.shape.n, v.shape.c, h, w, v.shape.slices});
 }
 
 static pel_vec copy_on(const pel_backend *backend, pel_vec v)
@@ -74,6 +73,13 @@ pel_vec pel_vec_item(pel_vec v, size_t index)
 pel_vec pel_vec_plane(pel_vec v, size_t index)
 {
     v.shape = (pel_shape){pel_vec_planes(v), 1, v.shape.h, v.shape.w};
+    return pel_vec_item(v, index);
+}
+
+pel_vec pel_vec_channel(pel_vec v, size_t index)
+{
+    v.shape.n *= v.shape.c;
+    v.shape.c = 1;
     return pel_vec_item(v, index);
 }
 
@@ -222,7 +228,7 @@ void pel_vec_interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
 
 pel_shape pel_spectrum_shape(pel_shape image)
 {
-    return (pel_shape){image.n, image.c, image.h, 2 * (image.w / 2 + 1)};
+    return (pel_shape){image.n, image.c, image.h, 2 * (image.w / 2 + 1), image.slices};
 }
 
 static bool transforms_to(pel_vec image, pel_vec spectrum)

@@ -2,15 +2,18 @@
  *
  * A pel_vec is a small handle, passed by value; its memory is its run's scratch. An operation uses the run
  * and back end of its first argument, and does nothing once that run has failed (see run.h). Element-wise
- * operations may write over one of their inputs; the others may not. */
+ * operations may write over one of their inputs; the others may not. Windows, filters and transforms act on
+ * each plane, so on each slice of a volume. */
 #ifndef PEL_BASE_VEC_H
 #define PEL_BASE_VEC_H
 
-#include "base/formulas.h"
+#include "all_formulas.h"
 #include "base/run.h"
 
+/* n images of c channels, each `slices` planes of h rows of w values. */
 typedef struct pel_shape {
     size_t n, c, h, w;
+    size_t slices; /* The third spatial axis. 0, as a flat image leaves it, counts as 1. */
 } pel_shape;
 
 typedef struct pel_vec {
@@ -20,9 +23,19 @@ typedef struct pel_vec {
     pel_run *run;
 } pel_vec;
 
+static inline size_t pel_shape_slices(pel_shape s)
+{
+    return s.slices ? s.slices : 1;
+}
+
+static inline size_t pel_shape_planes(pel_shape s)
+{
+    return s.n * s.c * pel_shape_slices(s);
+}
+
 static inline size_t pel_shape_size(pel_shape s)
 {
-    return s.n * s.c * s.h * s.w;
+    return pel_shape_planes(s) * s.h * s.w;
 }
 
 static inline size_t pel_vec_size(pel_vec v)
@@ -32,7 +45,7 @@ static inline size_t pel_vec_size(pel_vec v)
 
 static inline size_t pel_vec_planes(pel_vec v)
 {
-    return v.shape.n * v.shape.c;
+    return pel_shape_planes(v.shape);
 }
 
 /* New vectors are not cleared. */
@@ -49,8 +62,9 @@ pel_vec pel_vec_on_device(pel_vec v); /* On the run's back end. */
 
 /* Views, which share their memory. */
 pel_vec pel_vec_wrap(pel_run *run, const float *host_data, pel_shape shape);
-pel_vec pel_vec_item(pel_vec v, size_t index);  /* One image of the batch. */
-pel_vec pel_vec_plane(pel_vec v, size_t index); /* One of the n * c planes. */
+pel_vec pel_vec_item(pel_vec v, size_t index);    /* One image of the batch. */
+pel_vec pel_vec_plane(pel_vec v, size_t index);   /* One of the n * c * slices planes. */
+pel_vec pel_vec_channel(pel_vec v, size_t index); /* One of the n * c channels, with all its slices. */
 
 /* Between a host vector of one image and an array whose pixels hold their channels side by side, `stride`
  * floats apart. */
@@ -63,8 +77,8 @@ void pel_vec_transpose(pel_vec out, pel_vec in);
 /* The only operation whose vectors may be on different back ends. */
 void pel_vec_copy(pel_vec out, pel_vec in);
 
-/* out = formula(a, b, c, d; p, q, r, s), element by element (see formulas.h). An input with fewer planes than
- * `out` repeats, so one mask or transfer function serves every channel and every image. For example:
+/* out = formula(a, b, c, d; p, q, r, s), element by element (see all_formulas.h). An input with fewer planes
+ * than `out` repeats, so one mask or transfer function serves every channel and every image. For example:
  *     PEL_MAP(x, CLAMP, .a = x, .p = -1, .q = 1); */
 typedef struct pel_map_args {
     pel_vec a, b, c, d;
@@ -141,5 +155,26 @@ void pel_vec_complex_multiply(pel_vec out, pel_vec a, pel_vec b, bool conjugate)
 
 /* A length from n up that transforms quickly. */
 size_t pel_fft_good_size(size_t n);
+
+/* What a device supplies so that every sampler and solve runs on it. The functions above check the run and
+ * the shapes and then call these, which report failure through the first vector's run. */
+struct pel_backend {
+    const pel_allocator *memory;
+    void (*copy)(pel_vec out, pel_vec in); /* Either may be on the host. */
+
+    /* All four inputs are set: those that the caller left out are `out`. */
+    void (*map)(pel_vec out, pel_formula formula, const pel_map_args *args);
+    void (*complex_multiply)(pel_vec out, pel_vec a, pel_vec b, bool conjugate);
+    double (*dot)(pel_vec a, pel_vec b);
+    void (*add_noise)(pel_vec v, double scale, uint64_t seed, uint64_t draw); /* See random.h. */
+
+    void (*window)(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge);
+    void (*fold)(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge);
+    void (*decimate)(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
+    void (*interpolate)(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
+
+    void (*fft)(pel_vec spectrum, pel_vec image);
+    void (*ifft)(pel_vec image, pel_vec spectrum);
+};
 
 #endif

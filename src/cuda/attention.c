@@ -65,7 +65,7 @@ static void attend(const pel_gpu_plan *plan, const pel_step *s, const layout *l,
     const pel_matrices q = heads_of(plan, l, s->x[0], 0, loop), k = heads_of(plan, l, s->x[0], 1, loop),
                        v = heads_of(plan, l, s->x[0], 2, loop);
     const pel_matrices scores = block_of(plan, l, 0, false), p = block_of(plan, l, 1, half);
-    pel_softmax_job softmax = {p.data, scores.data, .length = n};
+    pel_softmax_launch softmax = {p.data, scores.data, .length = n};
     pel_gpu_multiply(scores, q, transposed(k), n, n, d, count, scale, run);
     pel_gpu_softmax(&softmax, (size_t)count * n, half, run);
     if (!s->g) {
@@ -92,7 +92,7 @@ void pel_gpu_run_attention(const pel_gpu_plan *plan, const pel_step *s, pel_run 
     const pel_tensor *shape = &plan->program.tensors[s->y[0]];
     if (shape->width != shape->channels) { /* The products leave the spare channels as they find them. */
         const size_t bytes = pel_gpu_element_size(plan) * plan->images * l.tokens * shape->width;
-        const pel_prime_job clear = {.zeros = y, .zero_count = (int)(bytes / sizeof(float))};
+        const pel_prime_launch clear = {.zeros = y, .zero_count = (int)(bytes / sizeof(float))};
         pel_gpu_prime(&clear, clear.zero_count, false, run);
     }
     for (int loop = 0; loop < l.loops; loop++)

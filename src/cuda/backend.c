@@ -95,7 +95,7 @@ static void copy(pel_vec out, pel_vec in)
 
 static void complex_multiply(pel_vec out, pel_vec a, pel_vec b, bool conjugate)
 {
-    const pel_product_job job = {out.data, a.data, b.data, size_of(b), conjugate ? -1 : 1};
+    const pel_product_launch job = {out.data, a.data, b.data, size_of(b), conjugate ? -1 : 1};
     pel_chain_flush(out.run);
     pel_gpu_product(&job, pel_vec_size(out) / 2, false, out.run);
 }
@@ -108,7 +108,7 @@ static double dot(pel_vec a, pel_vec b)
         return 0;
     }
     const int parts = (int)pel_min(DOT_PARTS, pel_vec_size(a) / 256 + 1);
-    const pel_dot_job job = {*sums, a.data, b.data, size_of(a), parts};
+    const pel_dot_launch job = {*sums, a.data, b.data, size_of(a), parts};
     pel_chain_flush(a.run);
     pel_gpu_dot(&job, parts, false, a.run);
     pel_gpu_wait(a.run);
@@ -127,13 +127,13 @@ static void add_noise(pel_vec v, double scale, uint64_t seed, uint64_t draw)
     pel_chain_add(&link, size_of(v), v.run);
 }
 
-static pel_planes_job between(pel_vec out, pel_vec in)
+static pel_planes_launch between(pel_vec out, pel_vec in)
 {
-    return (pel_planes_job){out.data,         in.data,         (int)out.shape.h,
-                            (int)out.shape.w, (int)in.shape.h, .in_w = (int)in.shape.w};
+    return (pel_planes_launch){out.data,         in.data,         (int)out.shape.h,
+                               (int)out.shape.w, (int)in.shape.h, .in_w = (int)in.shape.w};
 }
 
-static pel_planes_job framed(pel_planes_job job, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
+static pel_planes_launch framed(pel_planes_launch job, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
 {
     job.top = (int)top;
     job.left = (int)left;
@@ -141,7 +141,7 @@ static pel_planes_job framed(pel_planes_job job, ptrdiff_t top, ptrdiff_t left, 
     return job;
 }
 
-static pel_planes_job filtered(pel_planes_job job, pel_vec taps, size_t stride)
+static pel_planes_launch filtered(pel_planes_launch job, pel_vec taps, size_t stride)
 {
     job.taps = taps.data;
     job.tap_count = (int)taps.shape.w;
@@ -151,28 +151,28 @@ static pel_planes_job filtered(pel_planes_job job, pel_vec taps, size_t stride)
 
 static void window(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
 {
-    const pel_planes_job job = framed(between(out, in), top, left, edge);
+    const pel_planes_launch job = framed(between(out, in), top, left, edge);
     pel_chain_flush(out.run);
     pel_gpu_window(&job, pel_vec_size(out), false, out.run);
 }
 
 static void fold(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge)
 {
-    const pel_planes_job job = framed(between(out, in), top, left, edge);
+    const pel_planes_launch job = framed(between(out, in), top, left, edge);
     pel_chain_flush(out.run);
     pel_gpu_fold(&job, pel_vec_size(out), false, out.run);
 }
 
 static void decimate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
 {
-    const pel_planes_job job = filtered(between(out, in), taps, stride);
+    const pel_planes_launch job = filtered(between(out, in), taps, stride);
     pel_chain_flush(out.run);
     pel_gpu_decimate(&job, pel_vec_size(out), false, out.run);
 }
 
 static void interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
 {
-    const pel_planes_job job = filtered(between(out, in), taps, stride);
+    const pel_planes_launch job = filtered(between(out, in), taps, stride);
     pel_chain_flush(out.run);
     pel_gpu_interpolate(&job, pel_vec_size(out), false, out.run);
 }
@@ -192,7 +192,7 @@ static pel_vec aligned_stand_in(pel_vec image, pel_run *run)
 {
     image.run = run;
     if ((uintptr_t)image.data % (2 * sizeof(float)))
-        image.data = pel_run_alloc_on(run, &pel_gpu_backend, pel_vec_size(image), sizeof(float));
+        image.data = pel_run_alloc_on(run, pel_gpu_backend.memory, pel_vec_size(image), sizeof(float));
     return image;
 }
 
@@ -223,9 +223,7 @@ static void ifft(pel_vec image, pel_vec spectrum)
 }
 
 const pel_backend pel_gpu_backend = {
-    .name = "GPU",
-    .alloc = alloc,
-    .free = release,
+    .memory = &(const pel_allocator){"GPU", alloc, release},
     .copy = copy,
     .map = map,
     .complex_multiply = complex_multiply,

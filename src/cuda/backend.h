@@ -2,7 +2,7 @@
 #ifndef PEL_CUDA_BACKEND_H
 #define PEL_CUDA_BACKEND_H
 
-#include "base/backend.h"
+#include "base/vec.h"
 
 #include <stdatomic.h>
 

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pel_chain_job waiting;
+static pel_chain_launch waiting;
 static int waiting_size;
 
 /* The links may be another run's, so they must go even if this one has failed. */

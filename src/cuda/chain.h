@@ -4,7 +4,7 @@
 #ifndef PEL_CUDA_CHAIN_H
 #define PEL_CUDA_CHAIN_H
 
-#include "cuda/jobs.h"
+#include "cuda/launches.h"
 
 void pel_chain_add(const pel_link *link, int size, pel_run *run);
 

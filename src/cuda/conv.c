@@ -70,7 +70,7 @@ static void find_terms(pel_fused_term terms[2], size_t bytes[2], pel_gpu_plan *p
 
 static int run_fused(pel_gpu_plan *plan, const pel_step *s, pel_run *run)
 {
-    pel_fused_job job = {.sink = pel_gpu_sink_of(plan, s, run), .images = plan->images};
+    pel_fused_launch job = {.sink = pel_gpu_sink_of(plan, s, run), .images = plan->images};
     size_t bytes[2];
     find_terms(job.terms, bytes, plan, s, run);
 
@@ -149,9 +149,9 @@ int pel_gpu_run_conv(pel_gpu_plan *plan, const pel_step *s, pel_run *run)
     if (t.in_bytes) {
         const pel_tensor padded = {c->h, c->w, source.channels, .width = c->inputs};
         const bool same = c->h == source.h && c->w == source.w && !t.margin;
-        const pel_map_job job = {source, pel_gpu_bare_sink(plan->scratch, padded),
-                                 same ? PEL_MAP_SAME : PEL_MAP_SPREAD,
-                                 .window = {.stride = 1, .pad = t.margin}};
+        const pel_map_launch job = {source, pel_gpu_bare_sink(plan->scratch, padded),
+                                    same ? PEL_MAP_SAME : PEL_MAP_SPREAD,
+                                    .window = {.stride = 1, .pad = t.margin}};
         pel_gpu_run_map(plan, &job, run);
     }
     size_t bytes;
@@ -161,8 +161,8 @@ int pel_gpu_run_conv(pel_gpu_plan *plan, const pel_step *s, pel_run *run)
     if (!t.out_bytes)
         return 0;
     const pel_tensor raw = {c->out_h, c->out_w, sink.channels, .width = c->outputs};
-    const pel_map_job job = {pel_gpu_bare_source(y, raw), sink,
-                             .route = s->shuffled ? PEL_ROUTE_SCATTER : PEL_ROUTE_BY_MAPPING};
+    const pel_map_launch job = {pel_gpu_bare_source(y, raw), sink,
+                                .route = s->shuffled ? PEL_ROUTE_SCATTER : PEL_ROUTE_BY_MAPPING};
     pel_gpu_run_map(plan, &job, run);
     return PEL_TALLIES;
 }

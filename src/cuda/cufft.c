@@ -48,8 +48,8 @@ void pel_gpu_fft(float *spectrum, float *image, pel_shape shape, bool inverse, p
         return;
     pthread_mutex_lock(&lock);
     cufftHandle handle = 0;
-    cufftResult result =
-        find_plan(&handle, (plan){(int)(shape.n * shape.c), (int)shape.h, (int)shape.w, .inverse = inverse});
+    cufftResult result = find_plan(
+        &handle, (plan){(int)pel_shape_planes(shape), (int)shape.h, (int)shape.w, .inverse = inverse});
     if (result == CUFFT_SUCCESS)
         result = inverse ? cufftExecC2R(handle, (cufftComplex *)spectrum, image)
                          : cufftExecR2C(handle, image, (cufftComplex *)spectrum);

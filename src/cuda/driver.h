@@ -5,7 +5,7 @@
 #ifndef PEL_CUDA_DRIVER_H
 #define PEL_CUDA_DRIVER_H
 
-#include "cuda/jobs.h"
+#include "cuda/launches.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,12 +15,12 @@ pel_status pel_gpu_describe(char *name, size_t size, int rank, pel_error *err);
 pel_status pel_gpu_open(int rank, pel_error *err);
 size_t pel_gpu_free_bytes(void);
 
-typedef struct pel_gpu_traits {
+typedef struct pel_gpu_features {
     bool half;             /* Whether tensors can hold halves. */
     bool fused, attention; /* Whether pel_gpu_fused and pel_gpu_attend can run, at the fast precision. */
-} pel_gpu_traits;
+} pel_gpu_features;
 
-pel_gpu_traits pel_gpu_traits_of_device(void);
+pel_gpu_features pel_gpu_features_of_device(void);
 
 /* NULL if there is no room. Memory may be freed while work that uses it is still queued. */
 void *pel_gpu_alloc(size_t bytes);
@@ -52,9 +52,9 @@ void pel_gpu_free_recording(pel_recording *recording);
     void pel_gpu_##name(const job_type *job, size_t items, bool half, pel_run *run);
 PEL_KERNELS(PEL_DECLARE_KERNEL)
 
-void pel_gpu_map(const pel_map_job *job, const pel_sweep *sweep, bool half, pel_run *run);
-void pel_gpu_backward(const pel_backward_job *job, const pel_sweep *sweep, bool half, pel_run *run);
-void pel_gpu_fused(const pel_fused_job *job, pel_run *run);
+void pel_gpu_map(const pel_map_launch *job, const pel_sweep *sweep, bool half, pel_run *run);
+void pel_gpu_backward(const pel_backward_launch *job, const pel_sweep *sweep, bool half, pel_run *run);
+void pel_gpu_fused(const pel_fused_launch *job, pel_run *run);
 
 /* Attention in one kernel, for heads of this many channels. Both tensors have no spare channels. */
 enum { PEL_ATTEND_DEPTH = 64 };

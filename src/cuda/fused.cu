@@ -17,7 +17,7 @@
 
 template <int ROWS, bool SPLIT, int DEPTH>
 static __global__ void __launch_bounds__(layout<ROWS>::THREADS, 1)
-    fused_kernel(const __grid_constant__ pel_fused_job job, const __grid_constant__ tiling tiles)
+    fused_kernel(const __grid_constant__ pel_fused_launch job, const __grid_constant__ tiling tiles)
 {
     typedef layout<ROWS> L;
     extern __shared__ __align__(1024) char shared[];
@@ -58,7 +58,7 @@ static int divide_up(int a, int b)
     return (a + b - 1) / b;
 }
 
-static tiling tile_job(const pel_fused_job *job, int rows, int splits)
+static tiling tile_job(const pel_fused_launch *job, int rows, int splits)
 {
     const pel_gpu_sink *sink = &job->sink;
     tiling t = {divide_up(sink->width, PEL_FUSED_OUTPUTS), divide_up(sink->w, TILE_W),
@@ -77,7 +77,7 @@ static tiling tile_job(const pel_fused_job *job, int rows, int splits)
 
 /* In clock cycles, from timings on an H100. A model rather than a trial makes the choice, so that it costs
  * nothing and is the same every time. */
-static double estimate(const pel_fused_job *job, int rows, int splits)
+static double estimate(const pel_fused_launch *job, int rows, int splits)
 {
     const tiling t = tile_job(job, rows, splits);
     const double tap = rows == 32 ? 1080 : rows == 16 ? 600 : 400, load = 1800 + 50 * rows;
@@ -106,7 +106,7 @@ template <int ROWS> static pel_launch launch_for(int splits, bool shallow)
     return launch;
 }
 
-void pel_gpu_fused(const pel_fused_job *job, pel_run *run)
+void pel_gpu_fused(const pel_fused_launch *job, pel_run *run)
 {
     int rows = 32, splits = 1;
     for (int r = 16; r >= 8; r /= 2)

@@ -59,7 +59,7 @@ typedef struct tile {
 
 /* What every thread knows. */
 typedef struct crew {
-    const pel_fused_job *job;
+    const pel_fused_launch *job;
     const tiling *tiles;
     unsigned shared;
     int first_tile, rank; /* The block's rank among those that split a tile. */

@@ -76,7 +76,7 @@ PEL_BODY void tally_block(const pel_sweep *sweep, pel_octet_sums *sums)
 
 template <pel_map_kind KIND, bool HALF>
 static __global__ void __launch_bounds__(THREADS, KIND == PEL_SAME_MAP ? 3 : 2)
-    map_kernel(const __grid_constant__ pel_map_job job, const __grid_constant__ pel_sweep sweep)
+    map_kernel(const __grid_constant__ pel_map_launch job, const __grid_constant__ pel_sweep sweep)
 {
     const pel_share at = begin_sweep(&sweep);
     pel_octet_sums sums = {};
@@ -88,7 +88,7 @@ static __global__ void __launch_bounds__(THREADS, KIND == PEL_SAME_MAP ? 3 : 2)
 
 template <bool HALF>
 static __global__ void __launch_bounds__(THREADS, 2)
-    backward_kernel(const __grid_constant__ pel_backward_job job, const __grid_constant__ pel_sweep sweep)
+    backward_kernel(const __grid_constant__ pel_backward_launch job, const __grid_constant__ pel_sweep sweep)
 {
     const pel_share at = begin_sweep(&sweep);
     pel_octet_sums sums = {};
@@ -107,9 +107,9 @@ static void launch_sweep(const void *kernel, const void *job, const pel_sweep *s
     pel_cuda_launch(&launch, arguments, run);
 }
 
-void pel_gpu_map(const pel_map_job *job, const pel_sweep *sweep, bool half, pel_run *run)
+void pel_gpu_map(const pel_map_launch *job, const pel_sweep *sweep, bool half, pel_run *run)
 {
-    static void (*const kernels[][2])(pel_map_job, pel_sweep) = {
+    static void (*const kernels[][2])(pel_map_launch, pel_sweep) = {
         {map_kernel<PEL_ANY_MAP, false>, map_kernel<PEL_ANY_MAP, true>},
         {map_kernel<PEL_SAME_MAP, false>, map_kernel<PEL_SAME_MAP, true>},
         {map_kernel<PEL_MEAN_MAP, false>, map_kernel<PEL_MEAN_MAP, true>},
@@ -117,7 +117,7 @@ void pel_gpu_map(const pel_map_job *job, const pel_sweep *sweep, bool half, pel_
     launch_sweep((const void *)kernels[pel_kind_of(job)][half], job, sweep, run);
 }
 
-void pel_gpu_backward(const pel_backward_job *job, const pel_sweep *sweep, bool half, pel_run *run)
+void pel_gpu_backward(const pel_backward_launch *job, const pel_sweep *sweep, bool half, pel_run *run)
 {
     launch_sweep(half ? (const void *)backward_kernel<true> : (const void *)backward_kernel<false>, job,
                  sweep, run);

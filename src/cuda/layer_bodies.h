@@ -9,7 +9,8 @@ typedef struct pel_share {
     int image, c, first, end;
 } pel_share;
 
-PEL_BODY void pel_map_by_element(float *v, const pel_map_job *job, int image, int y, int x, int c, bool half)
+PEL_BODY void pel_map_by_element(float *v, const pel_map_launch *job, int image, int y, int x, int c,
+                                 bool half)
 {
     const int corner = y % 2 * 2 + x % 2;
     PEL_EACH (i, PEL_OCTET) {
@@ -24,7 +25,7 @@ PEL_BODY void pel_map_by_element(float *v, const pel_map_job *job, int image, in
     }
 }
 
-PEL_BODY void pel_map_mean(float *v, const pel_map_job *job, const pel_affine *a, int image, int y, int x,
+PEL_BODY void pel_map_mean(float *v, const pel_map_launch *job, const pel_affine *a, int image, int y, int x,
                            int c, bool half)
 {
     const pel_gpu_source *s = &job->source;
@@ -43,7 +44,7 @@ PEL_BODY void pel_map_mean(float *v, const pel_map_job *job, const pel_affine *a
                         half);
 }
 
-PEL_BODY void pel_map_max(float *v, const pel_map_job *job, const pel_affine *a, int image, int y, int x,
+PEL_BODY void pel_map_max(float *v, const pel_map_launch *job, const pel_affine *a, int image, int y, int x,
                           int c, bool half)
 {
     const int size = job->window.size, stride = job->window.stride;
@@ -58,7 +59,7 @@ PEL_BODY void pel_map_max(float *v, const pel_map_job *job, const pel_affine *a,
 /* The two kinds of map that carry real traffic get small kernels of their own. */
 typedef enum pel_map_kind { PEL_ANY_MAP, PEL_SAME_MAP, PEL_MEAN_MAP } pel_map_kind;
 
-static inline pel_map_kind pel_kind_of(const pel_map_job *job)
+static inline pel_map_kind pel_kind_of(const pel_map_launch *job)
 {
     if (job->route != PEL_ROUTE_BY_MAPPING)
         return PEL_ANY_MAP;
@@ -68,7 +69,7 @@ static inline pel_map_kind pel_kind_of(const pel_map_job *job)
 }
 
 /* v comes in as zeros. */
-PEL_BODY void pel_map_octet(float *v, const pel_map_job *job, const pel_affine *a, int image, int y, int x,
+PEL_BODY void pel_map_octet(float *v, const pel_map_launch *job, const pel_affine *a, int image, int y, int x,
                             int c, pel_map_kind kind, bool half)
 {
     const pel_gpu_source *s = &job->source;
@@ -92,7 +93,7 @@ PEL_BODY void pel_map_octet(float *v, const pel_map_job *job, const pel_affine *
     }
 }
 
-PEL_BODY void pel_map_body(pel_octet_sums *sums, const pel_map_job *job, pel_share at, pel_map_kind kind,
+PEL_BODY void pel_map_body(pel_octet_sums *sums, const pel_map_launch *job, pel_share at, pel_map_kind kind,
                            bool half)
 {
     /* A shuffle may have more channels than its source. It finds its own scales. */
@@ -117,7 +118,7 @@ PEL_BODY void pel_map_body(pel_octet_sums *sums, const pel_map_job *job, pel_sha
 
 /* With t = g act'(scale x + shift) scale, and means over a group,
  *     dx = t - mean(t) - (x - mean) precision^2 mean(t (x - mean)). */
-PEL_BODY void pel_backward_body(pel_octet_sums *sums, const pel_backward_job *job, pel_share at, bool half)
+PEL_BODY void pel_backward_body(pel_octet_sums *sums, const pel_backward_launch *job, pel_share at, bool half)
 {
     const pel_gpu_source *s = &job->source;
     const pel_affine a = pel_affine_of(s, at.image, at.c, PEL_OCTET, 1);
@@ -153,7 +154,7 @@ typedef struct pel_planar_octet {
     int image, c, y, x, in_tensor;
 } pel_planar_octet;
 
-PEL_BODY pel_planar_octet pel_planar_octet_of(const pel_planar_job *job, int thread)
+PEL_BODY pel_planar_octet pel_planar_octet_of(const pel_planar_launch *job, int thread)
 {
     const int pixels = job->h * job->w, octets = job->width / PEL_OCTET, pixel = thread % pixels;
     const int image = thread / pixels / octets, c = thread / pixels % octets * PEL_OCTET;
@@ -162,7 +163,7 @@ PEL_BODY pel_planar_octet pel_planar_octet_of(const pel_planar_job *job, int thr
     return at;
 }
 
-PEL_BODY float *pel_planar_element(const pel_planar_job *job, pel_planar_octet at, int i)
+PEL_BODY float *pel_planar_element(const pel_planar_launch *job, pel_planar_octet at, int i)
 {
     const int c = at.c + i;
     float *image = job->planar + at.image * job->channels * job->h * job->w;
@@ -172,7 +173,7 @@ PEL_BODY float *pel_planar_element(const pel_planar_job *job, pel_planar_octet a
 }
 
 /* The bits of floats that are not negative are ordered as ints. */
-PEL_BODY void pel_peak_body(const pel_planar_job *job, int thread, PEL_UNUSED bool half)
+PEL_BODY void pel_peak_body(const pel_planar_launch *job, int thread, PEL_UNUSED bool half)
 {
     const pel_planar_octet at = pel_planar_octet_of(job, thread);
     float peak = 0;
@@ -186,12 +187,12 @@ PEL_BODY void pel_peak_body(const pel_planar_job *job, int thread, PEL_UNUSED bo
 
 /* A gradient is linear in its cotangent, whose size is the caller's whim. This power of two brings the
  * largest to between 16 and 32, in the middle of a half's range. */
-PEL_BODY int pel_gradient_exponent(const pel_planar_job *job, int image)
+PEL_BODY int pel_gradient_exponent(const pel_planar_launch *job, int image)
 {
     return job->peaks ? 127 + 4 - (job->peaks[image] >> 23) : 0;
 }
 
-PEL_BODY void pel_import_body(const pel_planar_job *job, int thread, bool half)
+PEL_BODY void pel_import_body(const pel_planar_launch *job, int thread, bool half)
 {
     const pel_planar_octet at = pel_planar_octet_of(job, thread);
     const int exponent = pel_gradient_exponent(job, at.image);
@@ -201,7 +202,7 @@ PEL_BODY void pel_import_body(const pel_planar_job *job, int thread, bool half)
     pel_store_octet(job->tensor, at.in_tensor, v, half);
 }
 
-PEL_BODY void pel_export_body(const pel_planar_job *job, int thread, bool half)
+PEL_BODY void pel_export_body(const pel_planar_launch *job, int thread, bool half)
 {
     const pel_planar_octet at = pel_planar_octet_of(job, thread);
     const int exponent = pel_gradient_exponent(job, at.image);
@@ -215,7 +216,7 @@ PEL_BODY void pel_export_body(const pel_planar_job *job, int thread, bool half)
         }
 }
 
-PEL_BODY void pel_prime_body(const pel_prime_job *job, int i, PEL_UNUSED bool half)
+PEL_BODY void pel_prime_body(const pel_prime_launch *job, int i, PEL_UNUSED bool half)
 {
     if (i < job->count)
         job->out[i] = job->in[i];
@@ -224,7 +225,7 @@ PEL_BODY void pel_prime_body(const pel_prime_job *job, int i, PEL_UNUSED bool ha
 }
 
 /* A warp takes a row. */
-PEL_BODY void pel_softmax_body(const pel_softmax_job *job, int thread, bool half)
+PEL_BODY void pel_softmax_body(const pel_softmax_launch *job, int thread, bool half)
 {
     const size_t start = (size_t)(thread / PEL_WARP) * job->length;
     const float *scores = job->scores + start, *dp = job->dp ? job->dp + start : NULL;
@@ -251,7 +252,7 @@ PEL_BODY int pel_fused_index(int output, int input, int tap, int chunks, int tap
     return (block * side + output % side) * side + (input % side ^ output % 8 * PEL_OCTET);
 }
 
-PEL_BODY void pel_pack_body(const pel_pack_job *job, int i, bool half)
+PEL_BODY void pel_pack_body(const pel_pack_launch *job, int i, bool half)
 {
     const int input = i % job->in_width, tap = i / job->in_width % job->taps;
     const int row = i / job->in_width / job->taps, output = row % job->out_width,

@@ -2,7 +2,7 @@
 #ifndef PEL_CUDA_MODULE_H
 #define PEL_CUDA_MODULE_H
 
-#include "base/backend.h"
+#include "base/vec.h"
 #include "net/net.h"
 
 #define PEL_CUDA_FILE "libpellucid-cuda.so"

@@ -87,7 +87,7 @@ static bool allocate(pel_gpu_plan *plan)
 /* A batch that does not fit goes in equal parts, unless a gradient needs all its activations. */
 static void allocate_or_split(pel_gpu_plan *plan, pel_run *run)
 {
-    const pel_plan_spec spec = plan->base.spec;
+    const pel_net_plan_spec spec = plan->base.spec;
     for (int parts = 1; parts <= (spec.gradient ? 1 : spec.batch); parts++) {
         plan->images = spec.batch / parts;
         if (spec.batch % parts == 0 && allocate(plan))
@@ -109,7 +109,7 @@ static void record_pass(pel_gpu_plan *plan, pel_pass *pass, int first, int end, 
 
 static void build(pel_gpu_plan *plan, pel_run *run)
 {
-    const pel_plan_spec spec = plan->base.spec;
+    const pel_net_plan_spec spec = plan->base.spec;
     const pel_graph *graph = plan->base.net->graph;
     pel_program *p = &plan->program;
     if (pel_program_lower(p, graph, spec.h, spec.w, PEL_OCTET, &run->error) != PEL_OK ||
@@ -131,7 +131,7 @@ static void build(pel_gpu_plan *plan, pel_run *run)
         record_pass(plan, &plan->passes[1], p->forward_count, p->step_count, run);
 }
 
-static pel_gpu_plan *find_or_build(gpu_net *net, pel_plan_spec spec, pel_run *run)
+static pel_gpu_plan *find_or_build(gpu_net *net, pel_net_plan_spec spec, pel_run *run)
 {
     const bool fast = net->precision == PEL_PRECISION_FAST && !net->alarm->raised;
     pel_gpu_plan *plan = net->idle;
@@ -146,10 +146,10 @@ static pel_gpu_plan *find_or_build(gpu_net *net, pel_plan_spec spec, pel_run *ru
         pel_run_fail(run, PEL_ERR_MEMORY, "out of memory for the network's plan");
         return NULL;
     }
-    plan->base = (pel_plan){&net->base, spec};
+    plan->base = (pel_net_plan){&net->base, spec};
     plan->store = &net->store;
     plan->fast = fast;
-    plan->uses = fast ? pel_gpu_traits_of_device() : (pel_gpu_traits){0};
+    plan->uses = fast ? pel_gpu_features_of_device() : (pel_gpu_features){0};
     build(plan, run);
     if (pel_run_ok(run))
         return plan;
@@ -157,7 +157,7 @@ static pel_gpu_plan *find_or_build(gpu_net *net, pel_plan_spec spec, pel_run *ru
     return NULL;
 }
 
-static pel_status plan_create(pel_plan **out, const pel_net *net, pel_plan_spec spec, pel_run *run)
+static pel_status plan_create(pel_net_plan **out, const pel_net *net, pel_net_plan_spec spec, pel_run *run)
 {
     *out = NULL;
     if (!pel_run_ok(run))
@@ -165,12 +165,12 @@ static pel_status plan_create(pel_plan **out, const pel_net *net, pel_plan_spec 
     if (spec.batch < 1)
         return pel_run_fail(run, PEL_ERR_SHAPE, "a network needs at least one image");
     pthread_mutex_lock(&planning);
-    *out = (pel_plan *)find_or_build((gpu_net *)net, spec, run);
+    *out = (pel_net_plan *)find_or_build((gpu_net *)net, spec, run);
     pthread_mutex_unlock(&planning);
     return run->error.status;
 }
 
-static void plan_destroy(pel_plan *plan)
+static void plan_destroy(pel_net_plan *plan)
 {
     if (!plan)
         return;
@@ -182,13 +182,13 @@ static void plan_destroy(pel_plan *plan)
 }
 
 /* The import or export `s`, for the images from `first` on. Returns its count of items. */
-static size_t planar_job(pel_planar_job *job, const pel_pass *pass, const pel_step *s, const float *batch,
-                         int first)
+static size_t planar_launch(pel_planar_launch *job, const pel_pass *pass, const pel_step *s,
+                            const float *batch, int first)
 {
     const pel_gpu_plan *plan = pass->plan;
     const pel_tensor_id id = s->kind == PEL_STEP_IMPORT ? s->y[0] : s->x[0];
     const pel_tensor *t = &plan->program.tensors[id];
-    *job = (pel_planar_job){
+    *job = (pel_planar_launch){
         .planar = (float *)batch + (size_t)first * t->channels * pel_tensor_pixels(t),
         .tensor = pel_gpu_data(plan, id),
         .h = t->h,
@@ -206,14 +206,14 @@ static void run_pass(const pel_pass *pass, float *const *outputs, const float *i
 {
     const pel_step *steps = pass->plan->program.steps;
     const bool half = pass->plan->uses.half;
-    pel_planar_job job;
-    size_t items = planar_job(&job, pass, &steps[pass->import], input, first);
+    pel_planar_launch job;
+    size_t items = planar_launch(&job, pass, &steps[pass->import], input, first);
     if (job.peaks)
         pel_gpu_peak(&job, items, half, run);
     pel_gpu_import(&job, items, half, run);
     pel_gpu_replay(pass->recording, run);
     for (const pel_step *s = steps + pass->exports; s < steps + pass->end; s++) {
-        items = planar_job(&job, pass, s, outputs[s->index], first);
+        items = planar_launch(&job, pass, s, outputs[s->index], first);
         pel_gpu_export(&job, items, half, run);
     }
 }
@@ -226,7 +226,7 @@ static bool may_start(const pel_gpu_plan *plan, pel_run *run)
     return pel_run_poll(run);
 }
 
-static pel_status forward(pel_plan *base, float *const *outputs, const float *input,
+static pel_status forward(pel_net_plan *base, float *const *outputs, const float *input,
                           const float *conditioning, pel_run *run)
 {
     pel_gpu_plan *plan = (pel_gpu_plan *)base;
@@ -238,8 +238,8 @@ static pel_status forward(pel_plan *base, float *const *outputs, const float *in
     if (size)
         memcpy(staged, conditioning, size * sizeof *staged);
 
-    const pel_prime_job prime = {plan->conditioning, (float *)plan->tallies, staged, (int)size,
-                                 2 * (int)plan->tally_count};
+    const pel_prime_launch prime = {plan->conditioning, (float *)plan->tallies, staged, (int)size,
+                                    2 * (int)plan->tally_count};
     for (int first = 0; first < base->spec.batch; first += plan->images) {
         pel_gpu_prime(&prime, pel_max(prime.count, prime.zero_count), false, run);
         run_pass(&plan->passes[0], outputs, input, first, run);
@@ -249,14 +249,14 @@ static pel_status forward(pel_plan *base, float *const *outputs, const float *in
     return run->error.status;
 }
 
-static pel_status gradient(pel_plan *base, float *dx, const float *dy, pel_run *run)
+static pel_status gradient(pel_net_plan *base, float *dx, const float *dy, pel_run *run)
 {
     const pel_gpu_plan *plan = (pel_gpu_plan *)base;
     if (!base->spec.gradient || !plan->has_run)
         return pel_run_fail(run, PEL_ERR_ARGUMENT,
                             "a network's gradient needs a plan made for it, and a call before it");
-    const pel_prime_job prime = {.zeros = (float *)(plan->tallies + plan->tally_count),
-                                 .zero_count = 2 * (int)plan->tally_count + plan->images};
+    const pel_prime_launch prime = {.zeros = (float *)(plan->tallies + plan->tally_count),
+                                    .zero_count = 2 * (int)plan->tally_count + plan->images};
     if (may_start(plan, run)) {
         pel_gpu_prime(&prime, prime.zero_count, false, run);
         run_pass(&plan->passes[1], &dx, dy, 0, run);

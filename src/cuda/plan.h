@@ -20,11 +20,11 @@ typedef struct pel_pass {
 enum { PEL_CALLS_AHEAD = 4 };
 
 struct pel_gpu_plan {
-    pel_plan base;
+    pel_net_plan base;
     pel_program program;
     pel_weight_store *store;
     bool fast;
-    pel_gpu_traits uses;
+    pel_gpu_features uses;
     int images; /* In each launch. It divides the batch. */
 
     char *memory; /* Starts with the arena, and holds the next three. */
@@ -61,7 +61,7 @@ pel_gpu_sink pel_gpu_sink_of(pel_gpu_plan *plan, const pel_step *s, pel_run *run
 /* A source that only reads this memory, and a sink that only writes it. */
 pel_gpu_source pel_gpu_bare_source(const void *x, pel_tensor shape);
 pel_gpu_sink pel_gpu_bare_sink(void *y, pel_tensor shape);
-void pel_gpu_run_map(const pel_gpu_plan *plan, const pel_map_job *job, pel_run *run);
+void pel_gpu_run_map(const pel_gpu_plan *plan, const pel_map_launch *job, pel_run *run);
 /* A block that halves the size takes the mean of its input twice, with and without a norm. This gives the
  * later, plain one to the earlier step as a second output, and leaves a step with none. Call it before
  * placing. */

@@ -68,9 +68,9 @@ pel_status pel_gpu_open(int rank, pel_error *err)
     return PEL_OK;
 }
 
-pel_gpu_traits pel_gpu_traits_of_device(void)
+pel_gpu_features pel_gpu_features_of_device(void)
 {
-    return (pel_gpu_traits){.half = true, .fused = gpu.major == 9, .attention = gpu.major >= 8};
+    return (pel_gpu_features){.half = true, .fused = gpu.major == 9, .attention = gpu.major >= 8};
 }
 
 int pel_cuda_multiprocessors(void)

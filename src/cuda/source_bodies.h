@@ -3,7 +3,7 @@
 #ifndef PEL_CUDA_SOURCE_BODIES_H
 #define PEL_CUDA_SOURCE_BODIES_H
 
-#include "cuda/jobs.h"
+#include "cuda/launches.h"
 
 /* Two sums for each channel of an octet. */
 typedef struct pel_octet_sums {

@@ -97,7 +97,7 @@ static pel_sweep sweep_over(const pel_gpu_plan *plan, int pixels, int width)
     return (pel_sweep){plan->images, pixels, width, .span = each * PEL_BLOCK_PIXELS};
 }
 
-void pel_gpu_run_map(const pel_gpu_plan *plan, const pel_map_job *job, pel_run *run)
+void pel_gpu_run_map(const pel_gpu_plan *plan, const pel_map_launch *job, pel_run *run)
 {
     pel_sweep sweep = sweep_over(plan, job->sink.h * job->sink.w, job->sink.width);
     memcpy(sweep.tallies, job->sink.tallies, sizeof sweep.tallies);
@@ -129,7 +129,7 @@ void pel_gpu_pair_means(pel_program *p)
 
 static void run_backward(pel_gpu_plan *plan, const pel_step *s, pel_run *run)
 {
-    pel_backward_job job = {pel_gpu_source_of(plan, s, run), .g = pel_gpu_data(plan, s->g)};
+    pel_backward_launch job = {pel_gpu_source_of(plan, s, run), .g = pel_gpu_data(plan, s->g)};
     pel_sweep sweep = sweep_over(plan, job.source.h * job.source.w, plan->program.tensors[s->g].width);
     if (has_norm(s)) {
         job.totals = job.source.norm;
@@ -155,13 +155,13 @@ static int run_step(pel_gpu_plan *plan, const pel_step *s, pel_run *run)
     if (s->kind == PEL_STEP_CONV)
         return pel_gpu_run_conv(plan, s, run);
     if (s->kind == PEL_STEP_MAP || s->kind == PEL_STEP_SPLICE) {
-        const pel_map_job job = {pel_gpu_source_of(plan, s, run),
-                                 pel_gpu_sink_of(plan, s, run),
-                                 s->mapping,
-                                 s->window,
-                                 s->kind == PEL_STEP_SPLICE ? PEL_ROUTE_SPLICE : PEL_ROUTE_BY_MAPPING,
-                                 s->index,
-                                 pel_gpu_data(plan, s->y[1])};
+        const pel_map_launch job = {pel_gpu_source_of(plan, s, run),
+                                    pel_gpu_sink_of(plan, s, run),
+                                    s->mapping,
+                                    s->window,
+                                    s->kind == PEL_STEP_SPLICE ? PEL_ROUTE_SPLICE : PEL_ROUTE_BY_MAPPING,
+                                    s->index,
+                                    pel_gpu_data(plan, s->y[1])};
         pel_gpu_run_map(plan, &job, run);
         return PEL_TALLIES;
     }
@@ -176,8 +176,8 @@ static int run_step(pel_gpu_plan *plan, const pel_step *s, pel_run *run)
 static void tally_the_rest(const pel_gpu_plan *plan, pel_tensor_id t, int served, pel_run *run)
 {
     const pel_tensor shape = plan->program.tensors[t];
-    pel_map_job job = {pel_gpu_bare_source(pel_gpu_data(plan, t), shape),
-                       .sink = pel_gpu_bare_sink(NULL, shape)};
+    pel_map_launch job = {pel_gpu_bare_source(pel_gpu_data(plan, t), shape),
+                          .sink = pel_gpu_bare_sink(NULL, shape)};
     while (reader_of(plan, t, served).sums) {
         for (int i = 0; i < PEL_TALLIES; i++)
             job.sink.tallies[i] = reader_of(plan, t, served++);

@@ -62,7 +62,7 @@ const void *pel_stored_filter(pel_weight_store *store, size_t *bytes, const pel_
 {
     const pel_filter *f = &s->filter;
     const pel_tensor source = pel_source_shape(p, s);
-    pel_pack_job job = {
+    pel_pack_launch job = {
         .out_step = (int)f->out,
         .in_step = (int)f->in,
         .tap_step = (int)f->tap,

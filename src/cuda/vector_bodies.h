@@ -3,7 +3,7 @@
 #define PEL_CUDA_VECTOR_BODIES_H
 
 #include "base/random.h"
-#include "cuda/jobs.h"
+#include "cuda/launches.h"
 
 PEL_BODY float pel_repeating(const pel_link *link, int input, int i)
 {
@@ -39,7 +39,7 @@ PEL_BODY float pel_noise_at(const pel_link *link, int i)
     return noise;
 }
 
-PEL_BODY void pel_chain_body(const pel_chain_job *job, int i, PEL_UNUSED bool half)
+PEL_BODY void pel_chain_body(const pel_chain_launch *job, int i, PEL_UNUSED bool half)
 {
     for (const pel_link *link = job->links; link < job->links + job->count; link++) {
         if (link->kind == PEL_LINK_FORMULA) {
@@ -53,7 +53,7 @@ PEL_BODY void pel_chain_body(const pel_chain_job *job, int i, PEL_UNUSED bool ha
     }
 }
 
-PEL_BODY void pel_product_body(const pel_product_job *job, int pair, PEL_UNUSED bool half)
+PEL_BODY void pel_product_body(const pel_product_launch *job, int pair, PEL_UNUSED bool half)
 {
     const int i = 2 * pair, j = i % job->b_size;
     const float ar = job->a[i], ai = job->a[i + 1], br = job->b[j], bi = job->sign * job->b[j + 1];
@@ -61,7 +61,7 @@ PEL_BODY void pel_product_body(const pel_product_job *job, int pair, PEL_UNUSED 
     job->out[i + 1] = ar * bi + ai * br;
 }
 
-PEL_BODY void pel_dot_body(const pel_dot_job *job, int thread, PEL_UNUSED bool half)
+PEL_BODY void pel_dot_body(const pel_dot_launch *job, int thread, PEL_UNUSED bool half)
 {
     double sum = 0;
     for (size_t i = thread; i < (size_t)job->size; i += job->parts * PEL_WARP)
@@ -77,14 +77,14 @@ typedef struct pel_place {
     const float *in;
 } pel_place;
 
-PEL_BODY pel_place pel_place_of(const pel_planes_job *job, int i)
+PEL_BODY pel_place pel_place_of(const pel_planes_launch *job, int i)
 {
     const int row = i / job->w;
     const pel_place at = {row % job->h, i % job->w, job->in + row / job->h * job->in_h * job->in_w};
     return at;
 }
 
-PEL_BODY void pel_window_body(const pel_planes_job *job, int i, PEL_UNUSED bool half)
+PEL_BODY void pel_window_body(const pel_planes_launch *job, int i, PEL_UNUSED bool half)
 {
     const pel_place at = pel_place_of(job, i);
     const ptrdiff_t y = pel_edge_index(job->top + at.y, job->in_h, job->edge);
@@ -119,7 +119,7 @@ PEL_BODY float pel_fold_row(const float *row, int length, pel_preimages columns)
 }
 
 /* Gathers what the window's adjoint scatters, so that it needs no atomics and its order is fixed. */
-PEL_BODY void pel_fold_body(const pel_planes_job *job, int i, PEL_UNUSED bool half)
+PEL_BODY void pel_fold_body(const pel_planes_launch *job, int i, PEL_UNUSED bool half)
 {
     const pel_place at = pel_place_of(job, i);
     const pel_preimages rows = pel_preimages_of(at.y, job->h, job->top, job->edge);
@@ -132,7 +132,7 @@ PEL_BODY void pel_fold_body(const pel_planes_job *job, int i, PEL_UNUSED bool ha
     job->out[i] += sum;
 }
 
-PEL_BODY void pel_decimate_body(const pel_planes_job *job, int i, PEL_UNUSED bool half)
+PEL_BODY void pel_decimate_body(const pel_planes_launch *job, int i, PEL_UNUSED bool half)
 {
     const pel_place at = pel_place_of(job, i);
     const float *corner = at.in + job->stride * (at.y * job->in_w + at.x);
@@ -146,7 +146,7 @@ PEL_BODY void pel_decimate_body(const pel_planes_job *job, int i, PEL_UNUSED boo
     job->out[i] = sum;
 }
 
-PEL_BODY void pel_interpolate_body(const pel_planes_job *job, int i, PEL_UNUSED bool half)
+PEL_BODY void pel_interpolate_body(const pel_planes_launch *job, int i, PEL_UNUSED bool half)
 {
     const pel_place at = pel_place_of(job, i);
     const int stride = job->stride, last_y = at.y / stride, last_x = at.x / stride;

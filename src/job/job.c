@@ -54,9 +54,7 @@ static void check_input(pel_run *run, const pel_image *input)
 {
     if (!input->data || !input->height || !input->width || input->channels <= input->alpha)
         pel_run_blame(run, "image", PEL_ERR_SHAPE, "the image is empty");
-    if (input->slices > 1)
-        pel_run_blame(run, "image", PEL_ERR_UNSUPPORTED,
-                      "the image is a volume of %zu slices; give one at a time", input->slices);
+
     if (input->channels > PEL_MAX_CHANNELS)
         pel_run_blame(run, "image", PEL_ERR_LIMIT, "%zu channels are past the limit of %d", input->channels,
                       PEL_MAX_CHANNELS);
@@ -88,6 +86,12 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     if (!(isnan(p->black) && isnan(p->white)) && !(p->black < p->white && p->white - p->black < finite))
         pel_run_blame(run, "range", PEL_ERR_ARGUMENT,
                       "the range needs two finite numbers, the smaller one first");
+    if (input->slices > 1 || p->blur.kernel.slices > 1 || p->mask.slices > 1)
+        pel_run_blame(run,
+                      input->slices > 1    ? "image"
+                      : p->mask.slices > 1 ? "mask"
+                                           : "blur",
+                      PEL_ERR_UNSUPPORTED, "a volume must be given one slice at a time");
     if (p->crop.width && !pel_rect_fits(p->crop, input))
         pel_run_blame(run, "crop", PEL_ERR_SHAPE, "the crop %zu,%zu,%zu,%zu does not fit a %zux%zu image",
                       p->crop.x, p->crop.y, p->crop.width, p->crop.height, input->width, input->height);

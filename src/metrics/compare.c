@@ -21,6 +21,8 @@ static void check(pel_run *run, const pel_image *image, const pel_image *truth, 
     const size_t colours = image->channels - image->alpha, true_colours = truth->channels - truth->alpha;
     if (!image->data || !truth->data || !truth->height || !truth->width || truth->channels <= truth->alpha)
         pel_run_fail(run, PEL_ERR_ARGUMENT, "an image to compare is empty");
+    if (image->slices > 1 || truth->slices > 1)
+        pel_run_blame(run, "image", PEL_ERR_UNSUPPORTED, "volumes are compared one slice at a time");
     if (image->height != truth->height || image->width != truth->width)
         pel_run_blame(run, "image", PEL_ERR_SHAPE, "the image is %zux%zu, but the truth is %zux%zu",
                       image->width, image->height, truth->width, truth->height);

@@ -20,12 +20,12 @@ typedef struct totals {
     double squares, uniform, gaussian;
 } totals;
 
-typedef struct fidelity_job {
+typedef struct fidelity_work {
     pel_view image, truth;
     float uniform[UNIFORM], gaussian[GAUSSIAN];
     tile *tiles;    /* One for each worker. */
     totals *totals; /* One for each tile of the image. */
-} fidelity_job;
+} fidelity_work;
 
 /* s is kept centred, as x + y - 1, for the sake of its variance. */
 PEL_INLINE void load(tile *t, pel_view image, pel_view truth, size_t channel)
@@ -95,30 +95,30 @@ PEL_INLINE double similarity(const tile *t, const float *taps, size_t side, floa
 
 PEL_VECTORISED static void score_tile(void *context, size_t index, size_t worker)
 {
-    const fidelity_job *job = context;
-    const size_t across = pel_ceil_div(job->truth.width, COLUMNS);
+    const fidelity_work *work = context;
+    const size_t across = pel_ceil_div(work->truth.width, COLUMNS);
     const pel_rect corner = {.x = index % across * COLUMNS, .y = index / across * ROWS};
-    tile *t = &job->tiles[worker];
-    t->height = job->truth.height - corner.y;
-    t->width = job->truth.width - corner.x;
-    totals *sum = &job->totals[index];
-    for (size_t c = 0; c < job->truth.channels; c++) {
-        load(t, pel_view_crop(job->image, corner), pel_view_crop(job->truth, corner), c);
+    tile *t = &work->tiles[worker];
+    t->height = work->truth.height - corner.y;
+    t->width = work->truth.width - corner.x;
+    totals *sum = &work->totals[index];
+    for (size_t c = 0; c < work->truth.channels; c++) {
+        load(t, pel_view_crop(work->image, corner), pel_view_crop(work->truth, corner), c);
         sum->squares += squared_error(t);
-        sum->uniform += similarity(t, job->uniform, UNIFORM, 49.F / 48);
-        sum->gaussian += similarity(t, job->gaussian, GAUSSIAN, 1);
+        sum->uniform += similarity(t, work->uniform, UNIFORM, 49.F / 48);
+        sum->gaussian += similarity(t, work->gaussian, GAUSSIAN, 1);
     }
 }
 
-static void fill_windows(fidelity_job *job)
+static void fill_windows(fidelity_work *work)
 {
     double bell[GAUSSIAN], sum = 0;
     for (int i = 0; i < GAUSSIAN; i++)
         sum += bell[i] = exp(-0.5 * pow((i - (GAUSSIAN - 1) / 2.) / 1.5, 2));
     for (int i = 0; i < GAUSSIAN; i++)
-        job->gaussian[i] = (float)(bell[i] / sum);
+        work->gaussian[i] = (float)(bell[i] / sum);
     for (int i = 0; i < UNIFORM; i++)
-        job->uniform[i] = 1.F / UNIFORM;
+        work->uniform[i] = 1.F / UNIFORM;
 }
 
 static double per_window(double sum, pel_view v, size_t side)
@@ -133,16 +133,16 @@ pel_scores pel_fidelity(pel_run *run, pel_view image, pel_view truth)
     const pel_mark mark = pel_run_mark(run);
     const size_t count = pel_ceil_div(truth.height, ROWS) * pel_ceil_div(truth.width, COLUMNS);
     const size_t threads = pel_min(run->threads, count);
-    fidelity_job job = {image, truth, .tiles = pel_run_alloc(run, threads, sizeof(tile)),
-                        .totals = pel_run_alloc(run, count, sizeof(totals))};
-    fill_windows(&job);
+    fidelity_work work = {image, truth, .tiles = pel_run_alloc(run, threads, sizeof(tile)),
+                          .totals = pel_run_alloc(run, count, sizeof(totals))};
+    fill_windows(&work);
     totals all = {0};
     if (pel_run_ok(run)) {
-        pel_parallel_for(threads, count, score_tile, &job);
+        pel_parallel_for(threads, count, score_tile, &work);
         for (size_t i = 0; i < count; i++) {
-            all.squares += job.totals[i].squares;
-            all.uniform += job.totals[i].uniform;
-            all.gaussian += job.totals[i].gaussian;
+            all.squares += work.totals[i].squares;
+            all.uniform += work.totals[i].uniform;
+            all.gaussian += work.totals[i].gaussian;
         }
     }
     pel_run_release(run, mark);

@@ -134,7 +134,7 @@ static void extract(float **features, size_t *positions, pel_run *run, const pel
                     pel_view truth)
 {
     const pel_graph *g = lpips->graph;
-    const pel_plan_spec spec = {.batch = 2, .h = (int)truth.height, .w = (int)truth.width};
+    const pel_net_plan_spec spec = {.batch = 2, .h = (int)truth.height, .w = (int)truth.width};
     const size_t size = 3 * truth.height * truth.width;
     float *input = pel_run_alloc(run, 2 * size, sizeof(float));
     pel_extent *extents = pel_run_alloc(run, (size_t)g->end, sizeof *extents);
@@ -146,7 +146,7 @@ static void extract(float **features, size_t *positions, pel_run *run, const pel
     }
     standardise(input, image);
     standardise(input + size, truth);
-    pel_plan *plan = NULL;
+    pel_net_plan *plan = NULL;
     if (pel_run_ok(run) && lpips->net->ops->plan(&plan, lpips->net, spec, run) == PEL_OK)
         lpips->net->ops->forward(plan, features, input, NULL, run);
     lpips->net->ops->plan_destroy(plan);
@@ -157,8 +157,8 @@ double pel_lpips_memory(const pel_lpips *lpips, size_t height, size_t width, siz
     if ((double)height * (double)width > PEL_MAX_LPIPS_PIXELS) /* It is refused for that. */
         return 0;
     const double features = lpips->backbone.features_per_pixel, pixels = (double)(height * width);
-    const pel_plan_bytes plan =
-        pel_net_memory(lpips->net, (pel_plan_spec){2, (int)height, (int)width, false}, threads);
+    const pel_net_plan_bytes plan =
+        pel_net_memory(lpips->net, (pel_net_plan_spec){2, (int)height, (int)width, false}, threads);
     return plan.activations + plan.weights + 2 * sizeof(float) * (3 + features) * pixels;
 }
 

@@ -65,8 +65,4 @@ uint64_t pel_little_endian(const uint8_t *bytes, size_t size);
 /* Parses a JSON object, or fails the weights. The caller owns the result. */
 json_t *pel_parse_object(pel_weights *w, const char *json, size_t size, const char *source);
 
-void pel_read_safetensors(pel_weights *w);
-void pel_read_torch_zip(pel_weights *w);
-void pel_read_torch_legacy(pel_weights *w);
-
 #endif

@@ -1,5 +1,5 @@
 /* The safetensors format: the size of a JSON header as 8 bytes, the header, and then dense tensors. */
-#include "models/formats.h"
+#include "models/readers.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* PyTorch's checkpoints. A pickle describes each tensor as a view into a storage, and the storages follow it
  * (the legacy format) or are the other members of a zip file. Nested dicts give dotted names. */
 #include "base/memory.h"
-#include "models/formats.h"
 #include "models/pickle.h"
+#include "models/readers.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -154,7 +154,7 @@ static void search(reader *r, const pel_object *object, const char *name, int de
 static void read_tree(reader *r, const uint8_t *bytes, size_t size, size_t *offset)
 {
     const pel_object *tree = pel_unpickle(bytes, size, offset, &r->run);
-    r->storages = pel_run_alloc_on(&r->run, r->run.backend, PEL_MAX_TENSORS, sizeof *r->storages);
+    r->storages = pel_run_alloc_on(&r->run, &pel_host_allocator, PEL_MAX_TENSORS, sizeof *r->storages);
     if (!(r->storage_index = json_object()))
         pel_run_fail(&r->run, PEL_ERR_MEMORY, "out of memory for the weights");
     if (!tree || !r->storages)

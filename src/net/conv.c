@@ -99,23 +99,23 @@ pel_needs pel_conv_needs(const pel_program *p, const pel_step *s, const pel_kern
     };
 }
 
-typedef struct conv_job {
-    pel_step_job job;
+typedef struct conv_work {
+    pel_step_work job;
     const pel_layout *l;
     const pel_kernels *k;
     size_t half_panel; /* The one, if any, whose second vector has only spare channels. */
     int side;          /* Of the square of outputs that a row stands for. */
     float *sums;
     pel_shares *shares;
-} conv_job;
+} conv_work;
 
-static pel_rows rows_of(const conv_job *c, size_t block)
+static pel_rows rows_of(const conv_work *c, size_t block)
 {
     const int first = (int)block * c->l->block_rows;
     return (pel_rows){first, (int)pel_min(c->l->block_rows, c->l->rows - first)};
 }
 
-static pel_row_block block_at(const conv_job *c, float *memory)
+static pel_row_block block_at(const conv_work *c, float *memory)
 {
     size_t floats;
     pel_row_block b = block_shape(c->l, c->k, &floats);
@@ -124,7 +124,7 @@ static pel_row_block block_at(const conv_job *c, float *memory)
     return b;
 }
 
-static void load(const conv_job *c, const pel_row_block *b, pel_rows rows, float *scratch)
+static void load(const conv_work *c, const pel_row_block *b, pel_rows rows, float *scratch)
 {
     if (c->l->winograd)
         c->k->load_tiles(b, &c->job.source, rows, scratch);
@@ -132,7 +132,7 @@ static void load(const conv_job *c, const pel_row_block *b, pel_rows rows, float
         c->k->load_pixels(b, &c->job.source, c->job.step->window, rows, scratch);
 }
 
-static void finish_panel(const conv_job *c, const pel_row_block *b, size_t block, size_t panel,
+static void finish_panel(const conv_work *c, const pel_row_block *b, size_t block, size_t panel,
                          pel_errands *errands, float *scratch)
 {
     const pel_kernels *k = c->k;
@@ -166,7 +166,7 @@ static void add_errands(pel_errands *errands, const float *image, int h, int w, 
 }
 
 /* Adds what `count` rows side by side will write and read. The first is number x of line y. */
-static void add_strip(pel_errands *errands, const conv_job *c, int y, int x, int count)
+static void add_strip(pel_errands *errands, const conv_work *c, int y, int x, int count)
 {
     const pel_source *in = &c->job.source;
     const pel_sink *out = &c->job.sink;
@@ -184,7 +184,7 @@ static void add_strip(pel_errands *errands, const conv_job *c, int y, int x, int
 }
 
 /* Lists the memory that a block will touch, paced to be spread over the products of the block before it. */
-static void list_errands(pel_errands *errands, const conv_job *c, size_t block)
+static void list_errands(pel_errands *errands, const conv_work *c, size_t block)
 {
     const pel_layout *l = c->l;
     const pel_rows rows = rows_of(c, block);
@@ -205,7 +205,7 @@ static void list_errands(pel_errands *errands, const conv_job *c, size_t block)
 static void work(void *context, size_t index, size_t worker)
 {
     (void)index;
-    const conv_job *c = context;
+    const conv_work *c = context;
     float *scratch = pel_worker_scratch(c->job.e, worker);
     const pel_row_block b =
         block_at(c, scratch + PEL_LOAD_SCRATCH + result_row(c->l, c->k) * c->l->block_rows);
@@ -229,13 +229,13 @@ static void work(void *context, size_t index, size_t worker)
     }
 }
 
-size_t pel_conv_run(const pel_step_job *job)
+size_t pel_conv_run(const pel_step_work *job)
 {
     const pel_executor *e = job->e;
     const pel_layout *l = &job->step->layout;
     const pel_tensor *y = pel_shape_of(e, job->step->y[0]);
     pel_shares shares;
-    conv_job c = {*job, l, e->kernels, .shares = &shares, .side = l->winograd ? PEL_TILE : 1};
+    conv_work c = {*job, l, e->kernels, .shares = &shares, .side = l->winograd ? PEL_TILE : 1};
     c.half_panel = y->width - y->channels >= c.k->lanes ? l->panels - 1 : l->panels;
     c.sums = gathers_sums(l, y) ? e->sums : NULL;
 

@@ -12,7 +12,7 @@ typedef struct cpu_net {
     pel_packed *weights;
 } cpu_net;
 
-static void plan_destroy(pel_plan *base)
+static void plan_destroy(pel_net_plan *base)
 {
     pel_cpu_plan *plan = (pel_cpu_plan *)base;
     if (!plan)
@@ -47,7 +47,7 @@ static size_t scratch_floats(const pel_cpu_plan *plan, pel_needs needs, size_t w
 
 static pel_status allocate(pel_cpu_plan *plan, const cpu_net *net, pel_run *run)
 {
-    const pel_plan_spec spec = plan->base.spec;
+    const pel_net_plan_spec spec = plan->base.spec;
     size_t widest = 0, arenas;
     const pel_needs needs = lay_out(plan, net, &widest);
     const size_t scratch = scratch_floats(plan, needs, widest);
@@ -71,18 +71,18 @@ static pel_status allocate(pel_cpu_plan *plan, const cpu_net *net, pel_run *run)
     return PEL_OK;
 }
 
-static bool compile(pel_program *p, const cpu_net *net, pel_plan_spec spec, pel_error *err)
+static bool compile(pel_program *p, const cpu_net *net, pel_net_plan_spec spec, pel_error *err)
 {
     return pel_program_lower(p, net->base.graph, spec.h, spec.w, net->kernels->panel, err) == PEL_OK &&
            (!spec.gradient || pel_program_add_gradient(p, err) == PEL_OK) &&
            pel_program_place(p, err) == PEL_OK;
 }
 
-pel_plan_bytes pel_net_memory(const pel_net *base, pel_plan_spec spec, size_t threads)
+pel_net_plan_bytes pel_net_memory(const pel_net *base, pel_net_plan_spec spec, size_t threads)
 {
     const cpu_net *net = (const cpu_net *)base;
     pel_cpu_plan plan = {.base = {base, spec}, .threads = threads};
-    pel_plan_bytes bytes = {0};
+    pel_net_plan_bytes bytes = {0};
     if (compile(&plan.program, net, spec, &(pel_error){0})) {
         size_t widest = 0;
         const pel_needs needs = lay_out(&plan, net, &widest);
@@ -94,7 +94,7 @@ pel_plan_bytes pel_net_memory(const pel_net *base, pel_plan_spec spec, size_t th
     return bytes;
 }
 
-static pel_status plan_create(pel_plan **out, const pel_net *base, pel_plan_spec spec, pel_run *run)
+static pel_status plan_create(pel_net_plan **out, const pel_net *base, pel_net_plan_spec spec, pel_run *run)
 {
     const cpu_net *net = (const cpu_net *)base;
     *out = NULL;
@@ -105,7 +105,7 @@ static pel_status plan_create(pel_plan **out, const pel_net *base, pel_plan_spec
     pel_cpu_plan *plan = calloc(1, sizeof *plan);
     if (!plan)
         return pel_run_fail(run, PEL_ERR_MEMORY, "out of memory for the network's plan");
-    plan->base = (pel_plan){base, spec};
+    plan->base = (pel_net_plan){base, spec};
     plan->threads = run->threads;
 
     pel_program *p = &plan->program;
@@ -132,7 +132,7 @@ static pel_status run_steps(pel_cpu_plan *plan, int first, int end, float *const
     return run->error.status;
 }
 
-static pel_status forward(pel_plan *base, float *const *outputs, const float *input,
+static pel_status forward(pel_net_plan *base, float *const *outputs, const float *input,
                           const float *conditioning, pel_run *run)
 {
     pel_cpu_plan *plan = (pel_cpu_plan *)base;
@@ -141,7 +141,7 @@ static pel_status forward(pel_plan *base, float *const *outputs, const float *in
     return run->error.status;
 }
 
-static pel_status gradient(pel_plan *base, float *dx, const float *dy, pel_run *run)
+static pel_status gradient(pel_net_plan *base, float *dx, const float *dy, pel_run *run)
 {
     pel_cpu_plan *plan = (pel_cpu_plan *)base;
     if (!base->spec.gradient || !plan->has_run)

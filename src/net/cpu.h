@@ -7,7 +7,7 @@
 #include "net/net.h"
 
 typedef struct pel_cpu_plan {
-    pel_plan base;
+    pel_net_plan base;
     pel_program program;
     pel_executor executor;
     float *memory;  /* The arena, or one for each image if the gradient needs them, and then the scratch. */

@@ -30,12 +30,12 @@ typedef struct pel_executor {
 } pel_executor;
 
 /* What most tasks are given. */
-typedef struct pel_step_job {
+typedef struct pel_step_work {
     const pel_executor *e;
     const pel_step *step;
     pel_source source;
     pel_sink sink;
-} pel_step_job;
+} pel_step_work;
 
 static inline const pel_tensor *pel_shape_of(const pel_executor *e, pel_tensor_id t)
 {
@@ -61,7 +61,7 @@ pel_layout pel_conv_layout(const pel_program *p, const pel_step *s, bool int16, 
 size_t pel_conv_panel_floats(const pel_layout *l, int panel);
 pel_needs pel_conv_needs(const pel_program *p, const pel_step *s, const pel_kernels *k);
 /* Returns how many parts of the output's sums it left in e->sums; 0 if it gathered none. */
-size_t pel_conv_run(const pel_step_job *job);
+size_t pel_conv_run(const pel_step_work *job);
 
 /* norm.c */
 size_t pel_norm_parts(const pel_tensor *t);

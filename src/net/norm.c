@@ -23,20 +23,20 @@ static pel_moments *moments_of(const pel_executor *e, pel_tensor_id id)
     return (pel_moments *)(pel_data_of(e, id) + pel_tensor_pixels(t) * t->width);
 }
 
-typedef struct moments_job {
+typedef struct moments_work {
     const pel_executor *e;
     pel_tensor_id tensor;
     size_t parts;
-} moments_job;
+} moments_work;
 
 static void sum_part(void *context, size_t part, size_t worker)
 {
     (void)worker;
-    const moments_job *job = context;
-    const pel_executor *e = job->e;
-    const pel_tensor *t = pel_shape_of(e, job->tensor);
+    const moments_work *work = context;
+    const pel_executor *e = work->e;
+    const pel_tensor *t = pel_shape_of(e, work->tensor);
     e->kernels->sum_pixels(e->sums + part * PEL_SUMS * t->width,
-                           pel_data_of(e, job->tensor) + part * PART_PIXELS * t->width, t->width,
+                           pel_data_of(e, work->tensor) + part * PART_PIXELS * t->width, t->width,
                            pixels_in_part(t, part));
 }
 
@@ -45,13 +45,13 @@ static void sum_part(void *context, size_t part, size_t worker)
 static void add_parts(void *context, size_t index, size_t worker)
 {
     (void)worker;
-    const moments_job *job = context;
-    const pel_tensor *t = pel_shape_of(job->e, job->tensor);
+    const moments_work *work = context;
+    const pel_tensor *t = pel_shape_of(work->e, work->tensor);
     const size_t width = t->width, from = index * MOMENT_CHANNELS,
                  count = pel_min(MOMENT_CHANNELS, width - from);
     double first[MOMENT_CHANNELS] = {0}, second[MOMENT_CHANNELS] = {0};
-    for (size_t part = 0; part < job->parts; part++) {
-        const float *sums = job->e->sums + part * PEL_SUMS * width + from;
+    for (size_t part = 0; part < work->parts; part++) {
+        const float *sums = work->e->sums + part * PEL_SUMS * width + from;
         const double n = sums[PEL_SUM_COUNT * width];
         for (size_t c = 0; c < count; c++) {
             const double pivot = sums[PEL_SUM_PIVOT * width + c], d = sums[PEL_SUM_FIRST * width + c];
@@ -61,7 +61,7 @@ static void add_parts(void *context, size_t index, size_t worker)
         }
     }
     const double weight = 1 / (double)pel_tensor_pixels(t);
-    pel_moments *moments = moments_of(job->e, job->tensor) + from;
+    pel_moments *moments = moments_of(work->e, work->tensor) + from;
     for (size_t c = 0; c < count; c++)
         moments[c] = (pel_moments){weight * first[c], weight * second[c]};
 }
@@ -69,10 +69,11 @@ static void add_parts(void *context, size_t index, size_t worker)
 void pel_moments_run(const pel_executor *e, pel_tensor_id id, size_t parts_gathered)
 {
     const pel_tensor *t = pel_shape_of(e, id);
-    moments_job job = {e, id, parts_gathered ? parts_gathered : pel_norm_parts(t)};
+    moments_work work = {e, id, parts_gathered ? parts_gathered : pel_norm_parts(t)};
     if (!parts_gathered)
-        pel_share_out(e->threads, job.parts, sum_part, &job);
-    pel_share_out(job.parts > 16 ? e->threads : 1, pel_ceil_div(t->width, MOMENT_CHANNELS), add_parts, &job);
+        pel_share_out(e->threads, work.parts, sum_part, &work);
+    pel_share_out(work.parts > 16 ? e->threads : 1, pel_ceil_div(t->width, MOMENT_CHANNELS), add_parts,
+                  &work);
 }
 
 /* The moments of channels [from, from + count) of the step's concatenation, taken together. */
@@ -119,43 +120,43 @@ void pel_affine_run(const pel_executor *e, const pel_step *s)
     }
 }
 
-typedef struct backward_job {
+typedef struct backward_work {
     const pel_executor *e;
     const pel_tensor *g;
     pel_backward parts[2];
     int part_count;
-} backward_job;
+} backward_work;
 
 static void backward_sums(void *context, size_t index, size_t worker)
 {
     (void)worker;
-    const backward_job *job = context;
-    float *sums = job->e->sums + index * 2 * job->g->width;
-    for (int i = 0; i < job->part_count; sums += job->parts[i++].width)
-        job->e->kernels->backward_sums(sums, &job->parts[i], index * PART_PIXELS,
-                                       pixels_in_part(job->g, index));
+    const backward_work *work = context;
+    float *sums = work->e->sums + index * 2 * work->g->width;
+    for (int i = 0; i < work->part_count; sums += work->parts[i++].width)
+        work->e->kernels->backward_sums(sums, &work->parts[i], index * PART_PIXELS,
+                                        pixels_in_part(work->g, index));
 }
 
 static void backward_pixels(void *context, size_t index, size_t worker)
 {
     (void)worker;
-    const backward_job *job = context;
-    for (int i = 0; i < job->part_count; i++)
-        job->e->kernels->backward(&job->parts[i], index * PART_PIXELS, pixels_in_part(job->g, index));
+    const backward_work *work = context;
+    for (int i = 0; i < work->part_count; i++)
+        work->e->kernels->backward(&work->parts[i], index * PART_PIXELS, pixels_in_part(work->g, index));
 }
 
 /* With means over a group, dx = t - mean(t) - (x - mean) precision^2 mean(t (x - mean)). */
-static void find_corrections(float *offset, float *slope, const backward_job *job, const pel_step *s)
+static void find_corrections(float *offset, float *slope, const backward_work *work, const pel_step *s)
 {
-    const size_t width = job->g->width, size = job->g->channels / s->feed->norm.groups;
+    const size_t width = work->g->width, size = work->g->channels / s->feed->norm.groups;
     double *totals = memset(slope + width, 0, 2 * width * sizeof *totals);
-    for (size_t part = 0; part < pel_norm_parts(job->g); part++)
+    for (size_t part = 0; part < pel_norm_parts(work->g); part++)
         for (size_t c = 0; c < 2 * width; c++)
-            totals[c] += job->e->sums[part * 2 * width + c];
+            totals[c] += work->e->sums[part * 2 * width + c];
 
-    const float *precision = pel_data_of(job->e, s->affine) + PEL_AFFINE_PRECISION * width;
-    const double count = (double)size * (double)pel_tensor_pixels(job->g);
-    for (size_t from = 0; from < (size_t)job->g->channels; from += size) {
+    const float *precision = pel_data_of(work->e, s->affine) + PEL_AFFINE_PRECISION * width;
+    const double count = (double)size * (double)pel_tensor_pixels(work->g);
+    for (size_t from = 0; from < (size_t)work->g->channels; from += size) {
         double plain = 0, weighted = 0;
         for (size_t c = from; c < from + size; c++) {
             plain += totals[c];
@@ -170,12 +171,12 @@ static void find_corrections(float *offset, float *slope, const backward_job *jo
 
 void pel_backward_run(const pel_executor *e, const pel_step *s)
 {
-    backward_job job = {e, pel_shape_of(e, s->g), .part_count = s->x[1] ? 2 : 1};
-    const size_t width = job.g->width;
+    backward_work work = {e, pel_shape_of(e, s->g), .part_count = s->x[1] ? 2 : 1};
+    const size_t width = work.g->width;
     const float *affine = pel_data_of(e, s->affine);
     float *offset = memset(e->shared, 0, 2 * width * sizeof(float)), *slope = offset + width;
-    for (int i = 0, from = 0; i < job.part_count; from += job.parts[i++].width)
-        job.parts[i] = (pel_backward){
+    for (int i = 0, from = 0; i < work.part_count; from += work.parts[i++].width)
+        work.parts[i] = (pel_backward){
             .dx = pel_data_of(e, s->y[i]),
             .x = pel_data_of(e, s->x[i]),
             .previous = pel_data_of(e, s->residual[i]),
@@ -190,8 +191,8 @@ void pel_backward_run(const pel_executor *e, const pel_step *s)
             .act = s->act,
         };
     if (s->feed && s->feed->norm.groups) {
-        pel_share_out(e->threads, pel_norm_parts(job.g), backward_sums, &job);
-        find_corrections(offset, slope, &job, s);
+        pel_share_out(e->threads, pel_norm_parts(work.g), backward_sums, &work);
+        find_corrections(offset, slope, &work, s);
     }
-    pel_share_out(e->threads, pel_norm_parts(job.g), backward_pixels, &job);
+    pel_share_out(e->threads, pel_norm_parts(work.g), backward_pixels, &work);
 }

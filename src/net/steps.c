@@ -22,7 +22,7 @@ pel_needs pel_step_needs(const pel_program *p, const pel_step *s, const pel_kern
 }
 
 /* Where, in the caller's batch of planar images, channel c of line y of a tensor starts. */
-static size_t planar_offset(const pel_step_job *job, const pel_tensor *t, size_t c, size_t y)
+static size_t planar_offset(const pel_step_work *job, const pel_tensor *t, size_t c, size_t y)
 {
     const size_t start = job->e->image * t->channels * pel_tensor_pixels(t), h = t->h, w = t->w;
     if (job->step->shuffled)
@@ -33,7 +33,7 @@ static size_t planar_offset(const pel_step_job *job, const pel_tensor *t, size_t
 static void import_line(void *context, size_t y, size_t worker)
 {
     (void)worker;
-    const pel_step_job *job = context;
+    const pel_step_work *job = context;
     const pel_tensor *t = pel_shape_of(job->e, job->step->y[0]);
     const size_t w = t->w, width = t->width, step = job->step->shuffled ? 2 : 1;
     float *line = memset(job->sink.y + y * w * width, 0, w * width * sizeof *line);
@@ -47,7 +47,7 @@ static void import_line(void *context, size_t y, size_t worker)
 static void export_line(void *context, size_t y, size_t worker)
 {
     (void)worker;
-    const pel_step_job *job = context;
+    const pel_step_work *job = context;
     const pel_tensor *t = pel_shape_of(job->e, job->step->x[0]);
     const size_t w = t->w, width = t->width, step = job->step->shuffled ? 2 : 1;
     const float *line = job->source.x[0] + y * w * width;
@@ -61,7 +61,7 @@ static void export_line(void *context, size_t y, size_t worker)
 static void splice_line(void *context, size_t y, size_t worker)
 {
     (void)worker;
-    const pel_step_job *job = context;
+    const pel_step_work *job = context;
     const pel_source *s = &job->source;
     const int seam = pel_shape_of(job->e, job->step->x[0])->channels;
     const int channels = pel_shape_of(job->e, job->step->y[0])->channels;
@@ -74,7 +74,7 @@ static void splice_line(void *context, size_t y, size_t worker)
 
 static void map_line(void *context, size_t y, size_t worker)
 {
-    const pel_step_job *job = context;
+    const pel_step_work *job = context;
     job->e->kernels->map(&job->sink, &job->source, job->step->mapping, job->step->window, (int)y,
                          pel_worker_scratch(job->e, worker));
 }
@@ -129,7 +129,7 @@ void pel_step_run(const pel_executor *e, const pel_step *s)
 {
     if (s->affine && s->kind != PEL_STEP_BACKWARD)
         pel_affine_run(e, s);
-    pel_step_job job = {e, s, source_of(e, s), sink_of(e, s)};
+    pel_step_work job = {e, s, source_of(e, s), sink_of(e, s)};
     size_t parts_gathered = 0;
     switch (s->kind) {
     case PEL_STEP_IMPORT:

@@ -63,3 +63,47 @@ pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inne
                            .planewise = outer->planewise && inner->planewise};
     return &op->base;
 }
+
+/* ---- diag(after) inner diag(before) ---- */
+
+typedef struct rescaled {
+    chain link; /* Without an outer operator. */
+    pel_vec before, after;
+} rescaled;
+
+/* out = last * apply(inner, first * in) */
+static void apply_between(pel_vec out, pel_vec last, pel_linop_fn *apply, const pel_linop *inner,
+                          pel_vec first, pel_vec in)
+{
+    const pel_mark mark = pel_run_mark(out.run);
+    const pel_vec weighted = pel_vec_shaped(out, in.shape);
+    pel_vec_multiply(weighted, in, first);
+    apply(inner, out, weighted);
+    pel_vec_multiply(out, out, last);
+    pel_run_release(out.run, mark);
+}
+
+static void rescaled_forward(const pel_linop *a, pel_vec y, pel_vec x)
+{
+    const rescaled *op = (const rescaled *)a;
+    apply_between(y, op->after, pel_linop_forward, op->link.inner, op->before, x);
+}
+
+static void rescaled_adjoint(const pel_linop *a, pel_vec x, pel_vec y)
+{
+    const rescaled *op = (const rescaled *)a;
+    apply_between(x, op->before, pel_linop_adjoint, op->link.inner, op->after, y);
+}
+
+const pel_linop *pel_rescaled(pel_run *run, pel_vec after, const pel_linop *a, pel_vec before)
+{
+    static const pel_linop_ops plain = {rescaled_forward, rescaled_adjoint};
+    static const pel_linop_ops modal = {rescaled_forward, rescaled_adjoint, chain_analyse, chain_synthesise};
+    rescaled *op = pel_run_alloc(run, 1, sizeof *op);
+    if (!op)
+        return NULL;
+    *op = (rescaled){{{&plain, a->domain, a->range, .modes = a->domain}, .inner = a}, before, after};
+    if (a->complete)
+        op->link.base = (pel_linop){&modal, a->domain, a->range, a->modes, .gain = a->gain};
+    return &op->link.base;
+}

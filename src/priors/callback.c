@@ -1,6 +1,6 @@
 /* A denoiser of the caller's as a prior. */
-#include "base/backend.h"
 #include "base/memory.h"
+#include "base/vec.h"
 #include "priors/prior.h"
 
 typedef struct callback_prior {

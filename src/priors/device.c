@@ -28,8 +28,8 @@ static pel_vec probe(const pel_model *model, const pel_net *net, const pel_backe
     const pel_vec output = pel_vec_new(run, (pel_shape){1, pel_graph_channels(g, g->outputs[0]), side, side});
     float *conditioning = pel_run_alloc(run, g->conditioning_size, sizeof *conditioning);
 
-    pel_plan *plan;
-    if (net->ops->plan(&plan, net, (pel_plan_spec){1, (int)side, (int)side, false}, run) == PEL_OK) {
+    pel_net_plan *plan;
+    if (net->ops->plan(&plan, net, (pel_net_plan_spec){1, (int)side, (int)side, false}, run) == PEL_OK) {
         model->prepare(model, conditioning, sqrt(model->tau_min * model->tau_max), run);
         net->ops->forward(plan, &output.data, input.data, conditioning, run);
     }

@@ -5,8 +5,8 @@
  *     (dD/dz)^T w = skip w + out in sum_i C_i^T F'^T P_i^T w */
 #include "priors/network.h"
 
-#include "base/backend.h"
 #include "base/memory.h"
+#include "base/vec.h"
 #include "priors/tiles.h"
 
 #include <assert.h>
@@ -21,7 +21,7 @@ static const double FAINT_NOISE = 0.006;
 
 /* What a run holds for a prior between calls. */
 typedef struct memory {
-    pel_plan *plans[2]; /* Without and with a gradient, since some samplers alternate. */
+    pel_net_plan *plans[2]; /* Without and with a gradient, since some samplers alternate. */
     pel_vec z, variance;
     double tau;
     unsigned kept;
@@ -38,14 +38,14 @@ typedef struct sweep {
 
     pel_scaling scaling;
     float *conditioning;
-    pel_plan *plan;
+    pel_net_plan *plan;
     pel_vec input, output; /* A batch of pieces. */
 } sweep;
 
 static void release(pel_vec v)
 {
     if (v.data)
-        v.backend->free(v.data);
+        v.backend->memory->free(v.data);
 }
 
 static void forget(void *state)
@@ -73,8 +73,8 @@ static void reserve(pel_vec *kept, pel_vec v)
     float *data = kept->data;
     if (!data || pel_vec_size(*kept) != pel_vec_size(v)) {
         release(*kept);
-        if (!(data = v.backend->alloc(pel_vec_size(v) * sizeof *data)))
-            pel_run_fail(v.run, PEL_ERR_MEMORY, "out of %s memory for the prior", v.backend->name);
+        if (!(data = v.backend->memory->alloc(pel_vec_size(v) * sizeof *data)))
+            pel_run_fail(v.run, PEL_ERR_MEMORY, "out of %s memory for the prior", v.backend->memory->name);
     }
     *kept = v;
     kept->data = data;
@@ -125,9 +125,9 @@ static double apparent_noise(const sweep *s, double tau)
     return tau * (s->grey && !s->prior->model.knows_grey ? sqrt(3) : 1) * (s->line ? 2 : 1);
 }
 
-static pel_plan *plan_for(pel_plan **held, const pel_net *net, pel_plan_spec spec, pel_run *run)
+static pel_net_plan *plan_for(pel_net_plan **held, const pel_net *net, pel_net_plan_spec spec, pel_run *run)
 {
-    const pel_plan *old = *held;
+    const pel_net_plan *old = *held;
     if (!old || old->net != net || old->spec.batch != spec.batch || old->spec.h != spec.h ||
         old->spec.w != spec.w) {
         net->ops->plan_destroy(*held);
@@ -151,8 +151,8 @@ static bool begin(sweep *s, memory *m, bool gradient)
     s->scaling = scaling_at(model, s->conditioning, tau, s->run);
     const pel_net *net =
         tau < FAINT_NOISE && s->prior->faint_net ? s->prior->faint_net : s->prior->placement.net;
-    s->plan =
-        plan_for(&m->plans[gradient], net, (pel_plan_spec){(int)s->batch, (int)h, (int)w, gradient}, s->run);
+    s->plan = plan_for(&m->plans[gradient], net, (pel_net_plan_spec){(int)s->batch, (int)h, (int)w, gradient},
+                       s->run);
     return pel_run_ok(s->run);
 }
 
@@ -301,12 +301,13 @@ static void variance(const pel_prior *base, pel_vec v)
     pel_vec_copy(v, m->variance);
 }
 
-static pel_plan_bytes sweep_bytes(const pel_network_prior *prior, const pel_net *net, pel_shape shape,
-                                  bool gradient, size_t threads)
+static pel_net_plan_bytes sweep_bytes(const pel_network_prior *prior, const pel_net *net, pel_shape shape,
+                                      bool gradient, size_t threads)
 {
     const sweep s = lay_out(prior, (pel_vec){.shape = shape}, gradient);
-    const pel_plan_spec spec = {(int)s.batch, (int)s.tiling.rows.side, (int)s.tiling.columns.side, gradient};
-    pel_plan_bytes bytes = pel_net_memory(net, spec, threads ? threads : pel_default_threads());
+    const pel_net_plan_spec spec = {(int)s.batch, (int)s.tiling.rows.side, (int)s.tiling.columns.side,
+                                    gradient};
+    pel_net_plan_bytes bytes = pel_net_memory(net, spec, threads ? threads : pel_default_threads());
     const double planes = prior->model.channels * (prior->model.has_variance ? 3 : 2) + 2; /* In and out. */
     bytes.activations += sizeof(float) * planes * spec.batch * spec.h * spec.w;
     return bytes;
@@ -319,9 +320,9 @@ static double memory_for_calls(const pel_prior *base, pel_shape shape, bool grad
     const pel_net *const nets[] = {prior->placement.net, prior->faint_net};
     double activations = 0, weights = 0;
     for (size_t i = 0; i < PEL_COUNT(nets) && nets[i]; i++) {
-        const pel_plan_bytes plain = sweep_bytes(prior, nets[i], shape, false, threads);
-        const pel_plan_bytes kept =
-            gradient ? sweep_bytes(prior, nets[i], shape, true, threads) : (pel_plan_bytes){0};
+        const pel_net_plan_bytes plain = sweep_bytes(prior, nets[i], shape, false, threads);
+        const pel_net_plan_bytes kept =
+            gradient ? sweep_bytes(prior, nets[i], shape, true, threads) : (pel_net_plan_bytes){0};
         activations = fmax(activations, plain.activations + kept.activations);
         weights += fmax(plain.weights, kept.weights);
     }

@@ -1,5 +1,4 @@
 /* pel_restore: check, assess, pose, sample, judge, hand back. */
-#include "base/backend.h"
 #include "job/mask.h"
 #include "priors/adapters/patches.h"
 #include "restore/memory_need.h"

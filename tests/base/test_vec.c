@@ -114,9 +114,29 @@ TEST(released_memory_is_reused_and_the_first_error_sticks)
     assert_int_equal(pel_run_end(&run, NULL), PEL_ERR_MEMORY);
 }
 
+TEST(a_volume_is_its_slices_within_each_channel)
+{
+    pel_run run = pel_run_begin(1);
+    const pel_vec v = random_vec(&run, (pel_shape){1, 2, 4, 6, .slices = 3}), second = pel_vec_channel(v, 1);
+    assert_int_equal(pel_vec_size(second), 3 * 4 * 6);
+    assert_ptr_equal(second.data, pel_vec_plane(v, 3).data);
+
+    const pel_vec product = pel_vec_like(v), corner = pel_vec_resized(v, 1, 1);
+    pel_vec_multiply(product, v, second); /* One volume serves every channel. */
+    pel_vec_window(corner, product, 0, 0, PEL_EDGE_ZERO);
+    for (size_t i = 0; i < 6; i++)
+        assert_near(corner.data[i], v.data[24 * i] * v.data[24 * (3 + i % 3)], 0);
+
+    const pel_vec spectrum = pel_vec_shaped(v, pel_spectrum_shape(v.shape));
+    pel_vec_fft(spectrum, v);
+    assert_near(pel_vec_norm(spectrum), pel_vec_norm(v), 1e-4);
+    assert_run_succeeded(&run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_volume_is_its_slices_within_each_channel),
         cmocka_unit_test(edges_continue_as_named),
         cmocka_unit_test(fft_matches_the_definition_and_keeps_dot_products),
         cmocka_unit_test(noise_is_standard_gaussian_and_white),

@@ -30,8 +30,8 @@ static answer ask(const pel_net *net, const specimen *s, pel_vec input, pel_vec 
     pel_run *run = input.run;
     const pel_vec x = pel_vec_on_device(input), dy = pel_vec_on_device(cotangent);
     const pel_vec y = pel_vec_like(dy), dx = pel_vec_clone(x);
-    pel_plan *plan;
-    net->ops->plan(&plan, net, (pel_plan_spec){(int)input.shape.n, s->h, s->w, s->has_gradient}, run);
+    pel_net_plan *plan;
+    net->ops->plan(&plan, net, (pel_net_plan_spec){(int)input.shape.n, s->h, s->w, s->has_gradient}, run);
     for (int i = 0; i < 2 && plan; i++)
         net->ops->forward(plan, &y.data, x.data, s->conditioning, run);
     for (int i = 0; i < 2 && plan && s->has_gradient; i++)
@@ -192,7 +192,7 @@ static void crowd(pel_run *run, size_t spare)
 {
     const size_t most = (size_t)1 << 32;
     for (size_t left; (left = test_gpu()->free_bytes()) > spare + spare / 8 && pel_run_ok(run);)
-        pel_run_alloc_on(run, run->backend, left - spare < most ? left - spare : most, 1);
+        pel_run_alloc_on(run, run->backend->memory, left - spare < most ? left - spare : most, 1);
 }
 
 TEST(a_batch_that_does_not_fit_goes_in_parts)
@@ -212,8 +212,8 @@ TEST(a_batch_that_does_not_fit_goes_in_parts)
     const answer got = ask_at_random(net, &s, batch, &gpu);
     assert_at_most(vec_error(got.output, ask_the_cpu(&s, batch, &cpu).output), 2e-5);
 
-    pel_plan *plan; /* A gradient cannot be split. */
-    assert_int_equal(net->ops->plan(&plan, net, (pel_plan_spec){batch, side, side, true}, &gpu),
+    pel_net_plan *plan; /* A gradient cannot be split. */
+    assert_int_equal(net->ops->plan(&plan, net, (pel_net_plan_spec){batch, side, side, true}, &gpu),
                      PEL_ERR_MEMORY);
     assert_null(plan);
     net->ops->destroy(net);

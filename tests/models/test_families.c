@@ -45,8 +45,8 @@ TEST(networks_give_their_known_answers)
                       y = pel_vec_like(w);
         float *conditioning = pel_run_alloc(&run, net->graph->conditioning_size, sizeof(float));
         prior->model.prepare(&prior->model, conditioning, sqrt(table.tau[123] * table.tau[124]), &run);
-        pel_plan *plan;
-        assert_int_equal(net->ops->plan(&plan, net, (pel_plan_spec){1, 8, 8, true}, &run), PEL_OK);
+        pel_net_plan *plan;
+        assert_int_equal(net->ops->plan(&plan, net, (pel_net_plan_spec){1, 8, 8, true}, &run), PEL_OK);
         net->ops->forward(plan, &y.data, x.data, conditioning, &run);
         net->ops->gradient(plan, g.data, w.data, &run);
         net->ops->plan_destroy(plan);

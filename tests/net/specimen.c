@@ -307,8 +307,8 @@ specimen_errors specimen_try(const specimen *s, const pel_net *net, pel_run *run
     assert(output);
     float *gradient = s->has_gradient ? output + s->output_size : NULL;
     specimen_errors errors = {NAN, NAN};
-    pel_plan *plan;
-    if (net->ops->plan(&plan, net, (pel_plan_spec){1, s->h, s->w, s->has_gradient}, run) == PEL_OK &&
+    pel_net_plan *plan;
+    if (net->ops->plan(&plan, net, (pel_net_plan_spec){1, s->h, s->w, s->has_gradient}, run) == PEL_OK &&
         net->ops->forward(plan, &output, s->input, s->conditioning, run) == PEL_OK &&
         (!gradient || net->ops->gradient(plan, gradient, s->cotangent, run) == PEL_OK))
         errors = specimen_judge(s, output, gradient);

@@ -31,8 +31,8 @@ static float *results_of(const specimen *s, const pel_net *net, size_t threads)
 {
     pel_run run = pel_run_begin(threads);
     float *results = calloc(s->output_size + s->input_size, sizeof *results);
-    pel_plan *plan;
-    if (net->ops->plan(&plan, net, (pel_plan_spec){1, s->h, s->w, s->has_gradient}, &run) == PEL_OK)
+    pel_net_plan *plan;
+    if (net->ops->plan(&plan, net, (pel_net_plan_spec){1, s->h, s->w, s->has_gradient}, &run) == PEL_OK)
         net->ops->forward(plan, &results, s->input, s->conditioning, &run);
     if (plan && s->has_gradient)
         net->ops->gradient(plan, results + s->output_size, s->cotangent, &run);
@@ -110,8 +110,8 @@ TEST(a_batch_equals_its_images_and_its_gradient_can_be_taken_again)
     float *dx = specimen_floats(&s, BATCH * in, 0, 1), *y = specimen_floats(&s, BATCH * out, 0, 1);
     for (int gradient = 0; gradient < 2; gradient++) {
         pel_run run = pel_run_begin(2);
-        pel_plan *plan;
-        assert_int_equal(net->ops->plan(&plan, net, (pel_plan_spec){BATCH, s.h, s.w, gradient}, &run),
+        pel_net_plan *plan;
+        assert_int_equal(net->ops->plan(&plan, net, (pel_net_plan_spec){BATCH, s.h, s.w, gradient}, &run),
                          PEL_OK);
         net->ops->forward(plan, &y, x, s.conditioning, &run);
         for (int i = 0; i < 2 * gradient; i++)
@@ -223,9 +223,9 @@ TEST(several_outputs_arrive_and_one_may_replace_the_input)
     specimen s = {.graph = g};
     pel_net *net = net_of(&s, PEL_PRECISION_FAST);
     pel_run run = pel_run_begin(1);
-    pel_plan *plan;
+    pel_net_plan *plan;
     float x[] = {1, -2, 7, -4}, mean, top;
-    assert_int_equal(net->ops->plan(&plan, net, (pel_plan_spec){1, 2, 2, false}, &run), PEL_OK);
+    assert_int_equal(net->ops->plan(&plan, net, (pel_net_plan_spec){1, 2, 2, false}, &run), PEL_OK);
     net->ops->forward(plan, (float *[]){x, &mean, &top}, x, NULL, &run);
     assert_run_succeeded(&run);
     assert_at_most(relative_error(x, (float[]){1, 0, 7, 0}, 4), 0);
@@ -272,8 +272,8 @@ TEST(a_call_stops_between_layers_and_leaves_no_gradient)
     specimen s = specimen_make(0);
     pel_net *net = net_of(&s, PEL_PRECISION_FAST);
     canceller c = {.run = pel_run_begin(1)};
-    pel_plan *plan;
-    assert_int_equal(net->ops->plan(&plan, net, (pel_plan_spec){1, s.h, s.w, true}, &c.run), PEL_OK);
+    pel_net_plan *plan;
+    assert_int_equal(net->ops->plan(&plan, net, (pel_net_plan_spec){1, s.h, s.w, true}, &c.run), PEL_OK);
     c.run.cancelled = cancelled;
     c.run.cancelled_context = &c;
     float *y = specimen_floats(&s, s.output_size, 7, 0);
@@ -288,12 +288,12 @@ TEST(a_call_stops_between_layers_and_leaves_no_gradient)
     release(&s, net);
 }
 
-static void expect_no_plan(int index, pel_plan_spec spec, pel_status status, const char *words)
+static void expect_no_plan(int index, pel_net_plan_spec spec, pel_status status, const char *words)
 {
     specimen s = specimen_make(index);
     pel_net *net = net_of(&s, PEL_PRECISION_FAST);
     pel_run run = pel_run_begin(1);
-    pel_plan *plan;
+    pel_net_plan *plan;
     assert_int_equal(net->ops->plan(&plan, net, spec, &run), status);
     assert_null(plan);
     assert_non_null(strstr(run.error.message, words));
@@ -303,11 +303,11 @@ static void expect_no_plan(int index, pel_plan_spec spec, pel_status status, con
 
 TEST(impossible_plans_are_refused)
 {
-    expect_no_plan(1, (pel_plan_spec){1, 16, 18, false}, PEL_ERR_SHAPE, "18x16");
-    expect_no_plan(1, (pel_plan_spec){1, 0, 16, false}, PEL_ERR_SHAPE, "16x0");
-    expect_no_plan(1, (pel_plan_spec){0, 16, 16, false}, PEL_ERR_SHAPE, "at least one image");
-    expect_no_plan(2, (pel_plan_spec){1, 9, 9, false}, PEL_ERR_SHAPE, "9x9");
-    expect_no_plan(2, (pel_plan_spec){1, 47, 47, true}, PEL_ERR_UNSUPPORTED, "max pooling");
+    expect_no_plan(1, (pel_net_plan_spec){1, 16, 18, false}, PEL_ERR_SHAPE, "18x16");
+    expect_no_plan(1, (pel_net_plan_spec){1, 0, 16, false}, PEL_ERR_SHAPE, "16x0");
+    expect_no_plan(1, (pel_net_plan_spec){0, 16, 16, false}, PEL_ERR_SHAPE, "at least one image");
+    expect_no_plan(2, (pel_net_plan_spec){1, 9, 9, false}, PEL_ERR_SHAPE, "9x9");
+    expect_no_plan(2, (pel_net_plan_spec){1, 47, 47, true}, PEL_ERR_UNSUPPORTED, "max pooling");
 }
 
 TEST(matvec_matches_plain_sums)

@@ -1,6 +1,5 @@
 #include "samplers/modes.h"
 
-#include "base/backend.h"
 #include "operators/operators.h"
 #include "priors/mixture.h"
 #include "support/check.h"

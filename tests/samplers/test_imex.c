@@ -1,4 +1,4 @@
-#include "base/backend.h"
+#include "base/vec.h"
 #include "operators/operators.h"
 #include "priors/mixture.h"
 #include "samplers/imex.h"

@@ -22,9 +22,9 @@ pel_status pel_gpu_open(PEL_UNUSED int rank, PEL_UNUSED pel_error *err)
     return PEL_OK;
 }
 
-pel_gpu_traits pel_gpu_traits_of_device(void)
+pel_gpu_features pel_gpu_features_of_device(void)
 {
-    return (pel_gpu_traits){.fused = true};
+    return (pel_gpu_features){.fused = true};
 }
 
 /* All work is done at once, so there is nothing to wait for. */
@@ -120,12 +120,13 @@ static void backward_body(pel_octet_sums *sums, const void *job, pel_share at)
     pel_backward_body(sums, job, at, false);
 }
 
-void pel_gpu_map(const pel_map_job *job, const pel_sweep *sweep, PEL_UNUSED bool half, pel_run *run)
+void pel_gpu_map(const pel_map_launch *job, const pel_sweep *sweep, PEL_UNUSED bool half, pel_run *run)
 {
     run_sweep(map_body, job, sweep, run);
 }
 
-void pel_gpu_backward(const pel_backward_job *job, const pel_sweep *sweep, PEL_UNUSED bool half, pel_run *run)
+void pel_gpu_backward(const pel_backward_launch *job, const pel_sweep *sweep, PEL_UNUSED bool half,
+                      pel_run *run)
 {
     run_sweep(backward_body, job, sweep, run);
 }

@@ -62,7 +62,7 @@ static void add_term(float *sums, const pel_fused_term *term, int outputs, int i
     }
 }
 
-static void fuse_at(float *sums, const pel_fused_job *job, int image, int y, int x)
+static void fuse_at(float *sums, const pel_fused_launch *job, int image, int y, int x)
 {
     const pel_gpu_sink *sink = &job->sink;
     for (int c = 0; c < sink->width; c++) {
@@ -81,7 +81,7 @@ static void fuse_at(float *sums, const pel_fused_job *job, int image, int y, int
         }
 }
 
-void pel_gpu_fused(const pel_fused_job *job, pel_run *run)
+void pel_gpu_fused(const pel_fused_launch *job, pel_run *run)
 {
     ON_THE_GPU;
     float *sums = calloc(job->sink.width, sizeof *sums);

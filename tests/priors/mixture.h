@@ -1,7 +1,7 @@
 /* A mixture of Gaussians over whole images. Its denoiser has a closed form, and so has its posterior's, so it
  * tests samplers without a network. */
-#ifndef PEL_PRIORS_MIXTURE_H
-#define PEL_PRIORS_MIXTURE_H
+#ifndef PEL_TESTS_MIXTURE_H
+#define PEL_TESTS_MIXTURE_H
 
 #include "operators/solver.h"
 #include "priors/prior.h"

@@ -2,8 +2,8 @@
  *
  * A network's tensors are [image][y][x][width], where the width is the channel count rounded up to whole
  * octets and the spare channels are zero. No tensor or vector has 2^31 elements, so indices are ints. */
-#ifndef PEL_CUDA_JOBS_H
-#define PEL_CUDA_JOBS_H
+#ifndef PEL_CUDA_LAUNCHES_H
+#define PEL_CUDA_LAUNCHES_H
 
 #include "base/vec.h"
 #include "cuda/portable.h"
@@ -33,25 +33,25 @@ typedef struct pel_link {
 enum { PEL_MOST_LINKS = 6 };
 
 /* A thread takes its element through each link in turn. */
-typedef struct pel_chain_job {
+typedef struct pel_chain_launch {
     int count;
     pel_link links[PEL_MOST_LINKS];
-} pel_chain_job;
+} pel_chain_launch;
 
-typedef struct pel_product_job {
+typedef struct pel_product_launch {
     float *out;
     const float *a, *b;
     int b_size;
     float sign; /* Of b's imaginary part. */
-} pel_product_job;
+} pel_product_launch;
 
-typedef struct pel_dot_job {
+typedef struct pel_dot_launch {
     double *sums; /* One for each of the job's items. */
     const float *a, *b;
     int size, parts;
-} pel_dot_job;
+} pel_dot_launch;
 
-typedef struct pel_planes_job {
+typedef struct pel_planes_launch {
     float *out;
     const float *in;
     int h, w, in_h, in_w;
@@ -59,7 +59,7 @@ typedef struct pel_planes_job {
     pel_edge edge;
     const float *taps; /* For a filter. */
     int tap_count, stride;
-} pel_planes_job;
+} pel_planes_launch;
 
 /* The layers. */
 
@@ -106,7 +106,7 @@ typedef enum pel_route {
     PEL_ROUTE_SCATTER, /* Each source pixel holds 2x2 output pixels, one after the other. */
 } pel_route;
 
-typedef struct pel_map_job {
+typedef struct pel_map_launch {
     pel_gpu_source source;
     pel_gpu_sink sink; /* With no y, only its sums are taken. */
     pel_mapping mapping;
@@ -114,16 +114,16 @@ typedef struct pel_map_job {
     pel_route route;
     int first;
     void *plain_mean; /* Beside PEL_MAP_MEAN, optionally: the mean of x[0] as it is stored. */
-} pel_map_job;
+} pel_map_launch;
 
 /* Takes g, the gradient of a source, back to the source's tensors. With a norm it needs two passes. */
-typedef struct pel_backward_job {
+typedef struct pel_backward_launch {
     pel_gpu_source source;
     const void *g;
     void *dx[2];             /* NULL where nothing is to be written, as in the first pass. */
     const void *previous[2]; /* Added to dx, if they are there. */
     pel_tally totals;        /* Written by the first pass, and read by the second. */
-} pel_backward_job;
+} pel_backward_launch;
 
 /* What a block of a map or backward job covers: PEL_BLOCK_OCTETS of each of `span` pixels. */
 typedef struct pel_sweep {
@@ -134,38 +134,38 @@ typedef struct pel_sweep {
 enum { PEL_BLOCK_OCTETS = 8, PEL_BLOCK_PIXELS = 32 };
 
 /* Between the caller's planar floats and a tensor. */
-typedef struct pel_planar_job {
+typedef struct pel_planar_launch {
     float *planar;
     void *tensor;
     int h, w, channels, width; /* Of the tensor. */
     bool shuffled;
     int *peaks;    /* NULL, or the bits of each image's largest cotangent, by which its gradient is scaled. */
     int *overflow; /* An export sets it on meeting a value that is not finite. May be NULL. */
-} pel_planar_job;
+} pel_planar_launch;
 
 /* Copies `count` floats and clears `zero_count`. */
-typedef struct pel_prime_job {
+typedef struct pel_prime_launch {
     float *out, *zeros;
     const float *in;
     int count, zero_count;
-} pel_prime_job;
+} pel_prime_launch;
 
 /* Rows of float scores become rows of P = softmax(scores); or, given dp, of P (dp - sum P dp). */
-typedef struct pel_softmax_job {
+typedef struct pel_softmax_launch {
     void *out;
     const float *scores, *dp;
     int length;
-} pel_softmax_job;
+} pel_softmax_launch;
 
 /* Rearranges a filter, as [corner][output][tap][input] or in the blocks of pel_fused_index. */
-typedef struct pel_pack_job {
+typedef struct pel_pack_launch {
     void *out;
     const float *weight;
     int out_step, in_step, tap_step; /* As in pel_filter. */
     int outputs, inputs, taps;
     int out_width, in_width;
     bool fused;
-} pel_pack_job;
+} pel_pack_launch;
 
 /* The fused convolution reads its weights in blocks of 64 outputs by 64 inputs, ordered
  * [outputs][inputs][tap], and has two blocks' worth of outputs in hand at once. */
@@ -181,29 +181,29 @@ typedef struct pel_fused_term {
 /* sink <- conv(terms[0]) + conv(terms[1]), both of stride 1 and keeping the size. The second is a residual
  * block's shortcut: 1x1, of a source that only concatenates. Every tally's groups, and its `first`, are whole
  * quartets of channels. */
-typedef struct pel_fused_job {
+typedef struct pel_fused_launch {
     pel_fused_term terms[2];
     pel_gpu_sink sink; /* Its bias is the terms'. */
     int images;
     const void *upcoming[2]; /* The next layer's weights, to be fetched into the cache meanwhile. */
     size_t upcoming_bytes[2];
-} pel_fused_job;
+} pel_fused_launch;
 
 /* X(name, job, threads for an item): the kernels in which pel_NAME_body(job, thread, half) is all
  * there is. */
-#define PEL_KERNELS(X)                    \
-    X(chain, pel_chain_job, 1)            \
-    X(product, pel_product_job, 1)        \
-    X(dot, pel_dot_job, PEL_WARP)         \
-    X(window, pel_planes_job, 1)          \
-    X(fold, pel_planes_job, 1)            \
-    X(decimate, pel_planes_job, 1)        \
-    X(interpolate, pel_planes_job, 1)     \
-    X(peak, pel_planar_job, 1)            \
-    X(import, pel_planar_job, 1)          \
-    X(export, pel_planar_job, 1)          \
-    X(prime, pel_prime_job, 1)            \
-    X(softmax, pel_softmax_job, PEL_WARP) \
-    X(pack, pel_pack_job, 1)
+#define PEL_KERNELS(X)                       \
+    X(chain, pel_chain_launch, 1)            \
+    X(product, pel_product_launch, 1)        \
+    X(dot, pel_dot_launch, PEL_WARP)         \
+    X(window, pel_planes_launch, 1)          \
+    X(fold, pel_planes_launch, 1)            \
+    X(decimate, pel_planes_launch, 1)        \
+    X(interpolate, pel_planes_launch, 1)     \
+    X(peak, pel_planar_launch, 1)            \
+    X(import, pel_planar_launch, 1)          \
+    X(export, pel_planar_launch, 1)          \
+    X(prime, pel_prime_launch, 1)            \
+    X(softmax, pel_softmax_launch, PEL_WARP) \
+    X(pack, pel_pack_launch, 1)
 
 #endif

@@ -1,7 +1,7 @@
 /* The ideal posterior SDE, which the paper's sampler stands in for:
  *     dz = (1 + zeta) tau^2 grad ln p_tau(z | y) d(lambda) + sqrt(2 zeta) tau dW. */
-#ifndef PEL_SAMPLERS_IDEAL_H
-#define PEL_SAMPLERS_IDEAL_H
+#ifndef PEL_TESTS_IDEAL_H
+#define PEL_TESTS_IDEAL_H
 
 #include "samplers/imex.h"
 

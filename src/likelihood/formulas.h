@@ -1,0 +1,27 @@
+/* The likelihoods' element-wise operations (see all_formulas.h). */
+#ifndef PEL_LIKELIHOOD_FORMULAS_H
+#define PEL_LIKELIHOOD_FORMULAS_H
+
+#include "base/scalar.h"
+
+/* clang-format off */
+#define PEL_LIKELIHOOD_FORMULAS(X) \
+    /* Richardson-Lucy with clipping, and the weight of a value whose error is p a times the noise (clipped.c). */ \
+    X(CLIPPED_MISFIT, c > p && b > a ? 0.F : a / (b > 1e-3F ? b : 1e-3F) - 1) \
+    X(GROW, a * (b > -0.9F ? 1 + b : 0.1F)) \
+    X(EXTRAPOLATE, a * pel_expf(p * pel_logf((a + 1e-4F) / (b + 1e-4F)))) \
+    X(TRUST, 1 / sqrtf(1 + p * a * p * a)) \
+    /* Between a count U and x = 2 sqrt(U) - 1, with the sign kept, and U at least p (photon.c). */ \
+    X(COUNT_TO_ROOT, 2 * copysignf(sqrtf(fabsf(p * a)), a) - 1) \
+    X(ROOT_TO_COUNT, pel_clampf(0.25F * (a + 1) * fabsf(a + 1), p, INFINITY)) \
+    X(COUNT_MISFIT, (0.25F * (a + 1) * fabsf(a + 1) - b) / sqrtf(b)) \
+    X(INVERSE_ROOT, 1 / sqrtf(a)) \
+    /* Between stored sRGB values on [-1, 1] and light on [0, 1]. */ \
+    X(DECODE, pel_srgb_decode(0.5F * a + 0.5F)) \
+    X(DECODE_SLOPE, 25 * (pel_srgb_decode(0.5F * a + 0.51F) - pel_srgb_decode(0.5F * a + 0.49F))) \
+    X(ENCODE, 2 * pel_srgb_encode(a) - 1) \
+    X(LIGHT_DIFFERENCE, pel_srgb_decode(0.5F * a + 0.5F) - pel_srgb_decode(0.5F * (a - b) + 0.5F)) \
+    /* The end of the list. */
+/* clang-format on */
+
+#endif
