@@ -1,27 +1,31 @@
 #include "batch/batch.h"
 
 #include "batch/one_input.h"
+#include "files/folder.h"
 #include "files/record.h"
 
 static bool is_folder(const cli_batch *batch, const char *destination)
 {
-    return batch->args.file_count > 1 || g_str_has_suffix(destination, "/") ||
+    return batch->several || g_str_has_suffix(destination, "/") ||
            g_file_test(destination, G_FILE_TEST_IS_DIR);
 }
 
 static bool has_suffix_for(size_t kind, const char *path)
 {
     return kind == CLI_REPORT ? g_regex_match_simple("\\.html?$", path, G_REGEX_CASELESS | G_REGEX_RAW, 0)
-                              : cli_writer_knows(path);
+                              : cli_writer_suffix(path) != NULL;
 }
 
 static void check_destination(const cli_batch *batch, size_t kind)
 {
     const char *destination = batch->destinations[kind];
-    if (batch->args.file_count > 1 && has_suffix_for(kind, destination) &&
-        !g_file_test(destination, G_FILE_TEST_IS_DIR))
+    if (batch->several && has_suffix_for(kind, destination) &&
+        !g_file_test(destination, G_FILE_TEST_IS_DIR)) {
+        if (batch->args.file_count == 1)
+            cli_misuse("%s: a folder of inputs needs a folder to write to, not one file", destination);
         cli_misuse("%s: %zu inputs need a folder to write to, not one file%s", destination,
                    batch->args.file_count, batch->args.file_count == 2 ? "; a kernel goes after --blur" : "");
+    }
     if (!is_folder(batch, destination) && !has_suffix_for(kind, destination))
         cli_misuse("%s: the name must end in %s, or in / for a folder", destination,
                    kind == CLI_REPORT ? "html" : CLI_WRITTEN_SUFFIXES);
@@ -38,14 +42,53 @@ static void check_usage(const cli_batch *batch)
         if (batch->destinations[kind])
             check_destination(batch, kind);
 
-    g_autofree char *example = g_strconcat(".", batch->format, NULL);
-    if (batch->format && (!cli_writer_knows(example) || strchr(example, '/')))
+    g_autofree char *example =
+        g_strconcat(batch->format && *batch->format == '.' ? "" : ".", batch->format, NULL);
+    if (batch->format && cli_writer_suffix(example) != example)
         cli_misuse("--format must be " CLI_WRITTEN_SUFFIXES ", not '%s'", batch->format);
     if (batch->format && !is_folder(batch, batch->destinations[CLI_IMAGE]))
         cli_misuse("--format is for writing to a folder; a single file's format follows from its name");
     if (batch->destinations[CLI_KERNEL] && !batch->args.kernel_path &&
         batch->args.options.problem.blur.kind == PEL_BLUR_NONE)
         cli_misuse("--save-kernel needs --blur");
+}
+
+static cli_saving saving_of(const cli_batch *batch)
+{
+    static const char *const depths[] = {
+        [CLI_DEPTH_8] = "8", [CLI_DEPTH_16] = "16", [CLI_DEPTH_FLOAT] = "float"};
+    cli_saving saving = {.quality = (int)cli_whole_number("quality", batch->quality, 100)};
+    for (cli_depth depth = CLI_DEPTH_8; depth <= CLI_DEPTH_FLOAT; depth++)
+        if (!g_strcmp0(batch->depth, depths[depth]))
+            saving.depth = depth;
+    if (batch->depth && !saving.depth)
+        cli_misuse("--depth must be 8, 16 or float, not '%s'", batch->depth);
+
+    const char *image = batch->destinations[CLI_IMAGE];
+    g_autofree char *name = batch->format             ? g_strconcat(".", batch->format, NULL)
+                            : is_folder(batch, image) ? NULL
+                                                      : g_strdup(image);
+    if (saving.quality && name && !cli_writer_is_lossy(name))
+        cli_misuse("--quality is for JPEG, WebP, HEIC and AVIF; %s loses nothing", cli_writer_suffix(name));
+    if (saving.quality && batch->args.options.problem.camera)
+        cli_misuse("--camera has its own JPEG quality of 90, so it takes no --quality");
+    return saving;
+}
+
+/* NULL: the input's own. */
+static const char *suffix_for(const cli_batch *batch, size_t kind, const char *input)
+{
+    if (kind == CLI_REPORT)
+        return "html";
+    if (batch->format)
+        return batch->format + (batch->format[0] == '.');
+    const bool floats = g_regex_match_simple("\\.(exr|hdr)$", input, G_REGEX_CASELESS | G_REGEX_RAW, 0) ||
+                        (batch->saving.depth == CLI_DEPTH_FLOAT && !cli_writer_has_floats(input));
+    if (kind == CLI_KERNEL || kind == CLI_RESIDUAL || floats)
+        return "tif";
+    return !cli_writer_suffix(input) || (batch->saving.depth == CLI_DEPTH_16 && cli_writer_is_lossy(input))
+               ? "png"
+               : NULL;
 }
 
 /* In a folder a file takes its input's name, with a suffix that suits it. */
@@ -55,18 +98,11 @@ static char *path_for(const cli_batch *batch, size_t kind, const char *input)
     if (!destination || !is_folder(batch, destination))
         return g_strdup(destination);
 
-    const char *suffix = batch->format ? batch->format + (batch->format[0] == '.') : NULL;
-    if (kind == CLI_REPORT)
-        suffix = "html";
-    else if (!suffix && (kind == CLI_KERNEL || kind == CLI_RESIDUAL))
-        suffix = "tif";
-    else if (!suffix && !cli_writer_knows(input))
-        suffix = "png";
-
+    const char *suffix = suffix_for(batch, kind, input);
     g_autofree char *name = g_path_get_basename(input);
-    char *dot = strrchr(name, '.');
+    const char *dot = cli_writer_suffix(name) ? cli_writer_suffix(name) : strrchr(name, '.');
     if (suffix && dot && dot > name)
-        *dot = '\0';
+        name[dot - name] = '\0';
     g_autofree char *stem = g_build_filename(destination, name, NULL);
     return suffix ? g_strconcat(stem, ".", suffix, NULL) : g_strdup(stem);
 }
@@ -79,10 +115,21 @@ static GPtrArray *paths_for(const cli_batch *batch, const char *input)
         g_ptr_array_add(paths, path_for(batch, kind, input));
     const size_t samples = batch->args.options.extras.samples;
     const int digits = snprintf(NULL, 0, "%zu", samples);
-    const char *image = paths->pdata[CLI_IMAGE], *dot = strrchr(image, '.');
+    const char *image = paths->pdata[CLI_IMAGE], *dot = cli_writer_suffix(image);
     for (size_t i = 1; i <= samples; i++)
         g_ptr_array_add(paths, g_strdup_printf("%.*s-%0*zu%s", (int)(dot - image), image, digits, i, dot));
     return paths;
+}
+
+/* The command did not name a sample's file, so it replaces only an earlier sample. */
+static pel_status check_sample(const char *path, pel_error *err)
+{
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) || cli_is_sample(path))
+        return PEL_OK;
+    return cli_blame(err,
+                     pel_fail(err, PEL_ERR_ARGUMENT,
+                              "exists, and a sample would replace it; move it, or write to another name"),
+                     path);
 }
 
 /* Looks at every rank's files, since one rank's output could be another's input. The folders must exist by
@@ -93,14 +140,32 @@ static pel_status check_paths(const cli_batch *batch, pel_error *err)
     g_autoptr(cli_guard) guard = cli_guard_new();
     cli_protect_named_files(guard, args);
     cli_guard_protect(guard, batch->calibration_path);
-    for (size_t i = 0; i < args->file_count; i++)
-        cli_guard_protect(guard, args->files[i]);
+    for (size_t i = 0; i < batch->inputs->len; i++)
+        cli_guard_protect(guard, batch->inputs->pdata[i]);
 
-    for (size_t i = 0; i < args->file_count; i++) {
-        g_autoptr(GPtrArray) paths = paths_for(batch, args->files[i]);
+    for (size_t i = 0; i < batch->inputs->len; i++) {
+        g_autoptr(GPtrArray) paths = paths_for(batch, batch->inputs->pdata[i]);
         for (size_t k = 0; k < paths->len; k++)
-            if (paths->pdata[k] && cli_guard_claim(guard, paths->pdata[k], err))
+            if (paths->pdata[k] && (cli_guard_claim(guard, paths->pdata[k], err) ||
+                                    (k >= CLI_SAMPLE && check_sample(paths->pdata[k], err))))
                 return err->status;
+    }
+    return PEL_OK;
+}
+
+static pel_status list_inputs(cli_batch *batch, pel_error *err)
+{
+    for (size_t i = 0; i < batch->args.file_count; i++) {
+        const char *given = batch->args.files[i];
+        if (!g_file_test(given, G_FILE_TEST_IS_DIR)) {
+            g_ptr_array_add(batch->inputs, g_strdup(given));
+            continue;
+        }
+        g_autoptr(GPtrArray) names = cli_list_images(given, err);
+        if (!names)
+            return err->status;
+        for (size_t k = 0; k < names->len; k++)
+            g_ptr_array_add(batch->inputs, g_build_filename(given, names->pdata[k], NULL));
     }
     return PEL_OK;
 }
@@ -118,7 +183,7 @@ static pel_status make_folders(const cli_batch *batch, pel_error *err)
 /* A single input is not shared out: each task of a job array may have been given its own. */
 static pel_status find_share(cli_rank *rank, const cli_batch *batch, pel_error *err)
 {
-    const size_t count = batch->args.file_count;
+    const size_t count = batch->inputs->len;
     *rank = (cli_rank){0, 1};
     if ((count > 1 || batch->rank) && cli_rank_find(rank, batch->rank, err))
         return err->status;
@@ -128,11 +193,11 @@ static pel_status find_share(cli_rank *rank, const cli_batch *batch, pel_error *
     return PEL_OK;
 }
 
-static int run_jobs(cli_batch *batch)
+static int process_inputs(cli_batch *batch)
 {
     pel_error err;
     cli_rank rank;
-    if (find_share(&rank, batch, &err) || cli_load_problem(&batch->args, &err) ||
+    if (list_inputs(batch, &err) || find_share(&rank, batch, &err) || cli_load_problem(&batch->args, &err) ||
         (batch->calibration_path &&
          pel_calibration_load(&batch->calibration, batch->calibration_path, &err)) ||
         make_folders(batch, &err) || check_paths(batch, &err))
@@ -142,11 +207,11 @@ static int run_jobs(cli_batch *batch)
     int status = CLI_DONE;
     if (rank.count > 1)
         cli_rank_enter(batch->destinations[CLI_IMAGE]);
-    for (size_t i = 0; i < batch->args.file_count; i++) {
+    for (size_t i = 0; i < batch->inputs->len; i++) {
         if (!cli_rank_owns(rank, i))
             continue;
-        g_autoptr(GPtrArray) paths = paths_for(batch, batch->args.files[i]);
-        if (cli_process_input(batch, batch->args.files[i], paths, &err))
+        g_autoptr(GPtrArray) paths = paths_for(batch, batch->inputs->pdata[i]);
+        if (cli_process_input(batch, batch->inputs->pdata[i], paths, &err))
             status = cli_complain(&err);
         if (batch->broken)
             break;
@@ -158,10 +223,15 @@ static int run_jobs(cli_batch *batch)
 
 int cli_batch_run(cli_batch *batch)
 {
+    batch->several = batch->args.file_count > 1 ||
+                     (batch->args.file_count && g_file_test(batch->args.files[0], G_FILE_TEST_IS_DIR));
     check_usage(batch);
-    const int status = run_jobs(batch);
+    batch->saving = saving_of(batch);
+    batch->inputs = g_ptr_array_new_with_free_func(g_free);
+    const int status = process_inputs(batch);
     cli_arguments_free(&batch->args);
     pel_calibration_free(batch->calibration);
     g_free(batch->checksums);
+    g_ptr_array_unref(batch->inputs);
     return status;
 }

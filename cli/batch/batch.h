@@ -14,10 +14,13 @@ typedef struct cli_batch {
     bool restoring; /* Or else degrading. */
     cli_arguments args;
     const char *destinations[CLI_SAMPLE]; /* A file or folder for each kind, or NULL if it is not wanted. */
-    const char *format, *rank, *calibration_path, *json, *quiet;
+    const char *format, *depth, *quality, *rank, *calibration_path, *json, *quiet;
+    cli_saving saving; /* For the result, its bounds and its samples. */
     pel_calibration *calibration;
-    char *checksums; /* Of the kernel and mask files, for the record. */
-    bool broken;     /* The prior could not be loaded, so no input can succeed. */
+    GPtrArray *inputs; /* The files that were named, and the images in the folders that were. */
+    bool several;      /* They go to a folder. */
+    char *checksums;   /* Of the kernel and mask files, for the record. */
+    bool broken;       /* The prior could not be loaded, so no input can succeed. */
 } cli_batch;
 
 /* The flags that both commands have. */
@@ -27,6 +30,10 @@ typedef struct cli_batch {
      &(batch).destinations[CLI_IMAGE], .letter = 'o'},                                                        \
     {"format", "SUFFIX", "for a folder: " CLI_WRITTEN_SUFFIXES " (default: each input's)",                    \
      .text = &(batch).format},                                                                                \
+    {"depth", "8|16|float", "of the output (default: the input's, or float where a measured peak would clip)",\
+     .text = &(batch).depth},                                                                                 \
+    {"quality", "N", "from 1 to 100, for JPEG (default 95), HEIC and AVIF (90), and WebP (lossless)",         \
+     .text = &(batch).quality},                                                                               \
     {"save-kernel", "FILE", "save the blur kernel as it was used", .text = &(batch).destinations[CLI_KERNEL]},\
     {"json", NULL, "print one line of JSON for each image", .text = &(batch).json},                           \
     {"quiet", NULL, "print only errors and warnings", &(batch).quiet, .letter = 'q'},                         \

@@ -1,9 +1,9 @@
 #include "batch/one_input.h"
 
+#include "batch/page_kernel.h"
 #include "files/memory_check.h"
 #include "files/record.h"
 #include "files/report.h"
-#include "formats/fits.h"
 #include "frontend/page.h"
 #include "terminal/progress.h"
 
@@ -17,6 +17,8 @@ typedef struct input_work {
 
     cli_reader reader;
     size_t page;
+    size_t pages_told; /* Their notes are not repeated if the work starts again. */
+    bool roomy;        /* A peak has outgrown the input's type, so floats are written. */
     cli_picture picture;
     pel_result result;
 } input_work;
@@ -26,36 +28,61 @@ static const char *path_of(const input_work *j, size_t kind)
     return j->paths->pdata[kind];
 }
 
+static cli_move move_of(const pel_problem *problem, bool restoring)
+{
+    return (cli_move){problem->crop, restoring ? problem->scale : 1, restoring ? 1 : problem->scale};
+}
+
 static pel_rect result_size(const pel_image *input, const pel_problem *problem, bool restoring)
 {
-    const size_t width = problem->crop.width ? MIN(problem->crop.width, input->width) : input->width;
-    const size_t height = problem->crop.width ? MIN(problem->crop.height, input->height) : input->height;
-    const size_t scale = problem->scale;
-    return restoring ? (pel_rect){0, 0, width * scale, height * scale}
-                     : (pel_rect){0, 0, width / scale, height / scale};
+    const cli_move move = move_of(problem, restoring);
+    return cli_moved_size(&move, input->width, input->height);
 }
 
-/* The input, at the size that the result will have. */
-static cli_picture like_result(const input_work *j)
+/* The result, its bounds or a sample, rather than a kernel, a residual or a report. */
+static bool is_scene(size_t kind)
 {
-    cli_picture like = j->picture;
-    const pel_rect size = result_size(&like.image, &j->batch->args.options.problem, j->batch->restoring);
-    like.image.width = size.width;
-    like.image.height = size.height;
-    return like;
+    return kind <= CLI_UPPER || kind >= CLI_SAMPLE;
 }
 
-/* Kernels and residuals are floats of their own, whatever the input was. Only where the image would be
- * brought to 0..1, in an array, does the residual follow it. */
+/* Undoing a blur or a shrinking raises peaks. A photograph's stop at white, but a measurement's are its
+ * result. */
+static bool peaks_matter(const input_work *j)
+{
+    const pel_problem *problem = &j->batch->args.options.problem;
+    return j->batch->restoring && j->picture.metadata.counts &&
+           (problem->blur.kind != PEL_BLUR_NONE || problem->scale > 1);
+}
+
+static cli_saving saving_of(const input_work *j, size_t kind)
+{
+    cli_saving saving = is_scene(kind) ? j->batch->saving : (cli_saving){0};
+    saving.depth = is_scene(kind) && j->roomy ? CLI_DEPTH_ROOMY : saving.depth;
+    saving.camera = kind == CLI_IMAGE && j->batch->args.options.problem.camera;
+    return saving;
+}
+
+/* What a file is made from, with its sizes. Kernels and residuals are floats of their own, whatever the input
+ * was. Only where the image would be brought to 0..1, in an array, does the residual follow it. */
 static cli_picture origin_of(const input_work *j, size_t kind)
 {
-    if (kind != CLI_KERNEL && kind != CLI_RESIDUAL)
-        return like_result(j);
     const cli_metadata *input = &j->picture.metadata;
-    cli_picture origin = {{.channels = 1}, {.type = CLI_F32, .pages = input->pages}};
+    cli_picture origin = j->picture;
+    if (is_scene(kind)) {
+        const pel_rect size =
+            result_size(&origin.image, &j->batch->args.options.problem, j->batch->restoring);
+        origin.image.width = size.width;
+        origin.image.height = size.height;
+
+        return origin;
+    }
+    origin = (cli_picture){
+        .image.channels = 1,
+        .metadata = {
+            .type = CLI_F32, .page = j->page, .pages = input->pages, .extensions = input->extensions}};
     if (kind == CLI_RESIDUAL) {
         origin.image.channels = j->picture.image.channels - j->picture.image.alpha;
-        if (cli_writer_wants_unrounded(path_of(j, kind), input))
+        if (cli_writer_wants_unrounded(path_of(j, kind), CLI_DEPTH_OF_INPUT, input))
             origin.metadata.type = input->type;
     }
     return origin;
@@ -70,11 +97,17 @@ static pel_status open_files(input_work *j, pel_error *err)
         const cli_picture like = origin_of(j, kind);
         if (kind == CLI_REPORT && cli_output_open(&j->report, path, err))
             return cli_blame(err, err->status, path);
-        if (kind != CLI_REPORT && cli_writer_open(&j->writers[kind], path, &like, err))
+        if (kind != CLI_REPORT && cli_writer_open(&j->writers[kind], path, &like, saving_of(j, kind), err))
             return err->status;
     }
-    j->writers[CLI_IMAGE].camera = j->batch->args.options.problem.camera;
     return PEL_OK;
+}
+
+static void close_files(input_work *j)
+{
+    for (size_t kind = 0; kind < j->paths->len; kind++)
+        cli_writer_close(&j->writers[kind]);
+    cli_output_close(&j->report);
 }
 
 /* Left until an input's header has been read, so that a mistyped name is reported before a long download. */
@@ -92,10 +125,24 @@ static pel_options options_for(const input_work *j)
     options.extras.bounds = path_of(j, CLI_LOWER) || path_of(j, CLI_UPPER);
     options.extras.calibration = j->batch->calibration;
     options.extras.residual = path_of(j, CLI_RESIDUAL);
+    options.extras.unrounded = peaks_matter(j);
     for (size_t kind = CLI_IMAGE; kind <= CLI_UPPER; kind++)
-        if (path_of(j, kind) && cli_writer_wants_unrounded(path_of(j, kind), &j->picture.metadata))
+        if (path_of(j, kind) &&
+            cli_writer_wants_unrounded(path_of(j, kind), j->batch->saving.depth, &j->picture.metadata))
             options.extras.unrounded = true;
+    if (j->picture.metadata.linear && options.problem.light == PEL_LIGHT_AUTO && !options.problem.camera)
+        options.problem.light = PEL_LIGHT_STORED;
     return options;
+}
+
+/* Only without blur or scale can a value come back as it went in. */
+static cli_extent extent_for(const input_work *j)
+{
+    const pel_problem *problem = &j->batch->args.options.problem;
+    const bool may_keep_values = j->batch->restoring && problem->scale == 1 &&
+                                 (problem->mask.data || problem->noise == 0) &&
+                                 problem->blur.kind == PEL_BLUR_NONE;
+    return may_keep_values && cli_is_finer_than_float(j->picture.metadata.type) ? CLI_EXACT_VALUES : CLI_TAGS;
 }
 
 /* A report needs bounds and the residual. */
@@ -118,9 +165,10 @@ static double bytes_to_work(const input_work *j, const pel_image *input, const p
             encoder = fmax(encoder, cli_writer_bytes(path_of(j, kind), &result));
     const size_t results =
         1 + 2 * options->extras.bounds + options->extras.residual + options->extras.samples;
-    return fmax(j->batch->restoring ? pel_restore_memory(input, j->batch->args.prior, options)
-                                    : pel_degrade_memory(input, options),
-                (double)results * cli_image_bytes(&result) + encoder);
+    const double exact = extent_for(j) == CLI_EXACT_VALUES ? 2 * cli_image_bytes(input) : 0;
+    return exact + fmax(j->batch->restoring ? pel_restore_memory(input, j->batch->args.prior, options)
+                                            : pel_degrade_memory(input, options),
+                        (double)results * cli_image_bytes(&result) + encoder);
 }
 
 static double bytes_for_image(const void *context, const cli_picture *input)
@@ -150,23 +198,6 @@ static pel_status check_memory(const input_work *j, pel_error *err)
     return pel_memory_check(&(pel_demand){part.height, part.width, bytes_for_crop, j, "a --crop"}, err);
 }
 
-/* Microscopes save channels as grey pages. Given as many kernels as pages, each page has its own, which this
- * copies into `own`. */
-static pel_status pick_kernel(pel_image *own, pel_blur *blur, const input_work *j, pel_error *err)
-{
-    const pel_image all = blur->kernel;
-    const size_t pages = j->picture.metadata.pages;
-    if (pages == 1 || j->picture.image.channels != 1 || all.channels != pages || all.alpha)
-        return PEL_OK;
-    *own = (pel_image){NULL, all.height, all.width, 1, all.depth, false};
-    if (pel_image_allocate(own, err))
-        return err->status;
-    for (size_t i = 0; i < all.height * all.width; i++)
-        own->data[i] = all.data[i * pages + j->page];
-    blur->kernel = *own;
-    return PEL_OK;
-}
-
 static pel_status restore(input_work *j, pel_options *options, pel_error *err)
 {
     cli_progress bar = cli_progress_start(j->page, j->picture.metadata.pages);
@@ -181,8 +212,11 @@ static pel_status restore(input_work *j, pel_options *options, pel_error *err)
 static pel_status compute(input_work *j, pel_error *err)
 {
     pel_options options = options_for(j);
-    pel_image kernel = {0};
-    pel_status status = pick_kernel(&kernel, &options.problem.blur, j, err);
+    pel_image kernel;
+    pel_status status = cli_pick_kernel(&kernel, &options.problem.blur.kernel,
+                                        j->batch->args.kernel_from_pages, &j->picture, err);
+    if (kernel.data)
+        options.problem.blur.kernel = kernel;
     if (status == PEL_OK && j->batch->restoring) {
         status = restore(j, &options, err);
     } else if (status == PEL_OK) {
@@ -201,17 +235,60 @@ static float largest_magnitude(const pel_image *image)
     return most;
 }
 
-static pel_status save_image(input_work *j, size_t kind, const char *record, pel_error *err)
+static const pel_image *image_of(const pel_result *r, size_t kind)
+{
+    const pel_image *const images[] = {&r->image, &r->lower, &r->upper, &r->residual, &r->kernel};
+    return kind < CLI_SAMPLE ? images[kind] : &r->samples[kind - CLI_SAMPLE];
+}
+
+static bool overflows(const pel_image *image, cli_type type)
+{
+    for (size_t i = 0; i < image->height * image->width * image->channels; i++)
+        if (cli_overflows(type, image->data[i]))
+            return true;
+    return false;
+}
+
+/* Whether a value would be clipped that a file could hold as a float. */
+static bool needs_room(const input_work *j)
+{
+    const cli_metadata *input = &j->picture.metadata;
+    for (size_t kind = 0; kind < j->paths->len && peaks_matter(j) && !j->roomy && !j->batch->saving.depth;
+         kind++)
+        if (is_scene(kind) && path_of(j, kind) && cli_writer_has_floats(path_of(j, kind)) &&
+            !cli_writer_wants_unrounded(path_of(j, kind), CLI_DEPTH_OF_INPUT, input) &&
+            overflows(image_of(&j->result, kind), input->type))
+            return true;
+    return false;
+}
+
+static pel_status make_room(input_work *j, pel_error *err)
+{
+    const size_t size = cli_types[j->picture.metadata.type].size;
+    cli_say("%s: peaks would be clipped in %zu bits, so the result is saved as floats in the same units%s",
+            j->input, 8 * size,
+            size == 1   ? "; --depth 8 clips them"
+            : size == 2 ? "; --depth 16 clips them"
+                        : "");
+    j->roomy = true;
+    close_files(j);
+    g_ptr_array_set_size(j->lines, 0);
+    return open_files(j, err);
+}
+
+static pel_status save_image(input_work *j, size_t kind, pel_error *err)
 {
     const pel_result *r = &j->result;
-    const pel_image *const images[] = {&r->image, &r->lower, &r->upper, &r->residual, &r->kernel};
     const cli_picture origin = origin_of(j, kind);
-    cli_page page = {kind < CLI_SAMPLE ? images[kind] : &r->samples[kind - CLI_SAMPLE],
+    g_autofree char *record = cli_record(j->batch, r, kind < CLI_SAMPLE ? 0 : 1 + kind - CLI_SAMPLE);
+    cli_page page = {image_of(r, kind),
                      &origin.metadata,
                      r->problem.black,
                      r->problem.white,
                      record,
-                     kind == CLI_KERNEL || kind > CLI_SAMPLE};
+                     .quiet = kind == CLI_KERNEL || kind > CLI_SAMPLE,
+                     .peaks_matter = is_scene(kind) && peaks_matter(j),
+                     .input = is_scene(kind) ? &j->picture : NULL};
     if (kind == CLI_KERNEL || kind == CLI_RESIDUAL) {
         page.white = largest_magnitude(page.image);
         page.black = kind == CLI_KERNEL ? 0 : -page.white;
@@ -227,22 +304,11 @@ static pel_status save_report(input_work *j, pel_error *err)
     return cli_blame(err, cli_report_write(&j->report, &report, err), path_of(j, CLI_REPORT));
 }
 
-/* A pixel of the result may be smaller than the input's, or larger, or elsewhere. */
-static void move_pixels(cli_metadata *metadata, const cli_batch *batch)
-{
-    const pel_problem *problem = &batch->args.options.problem;
-    const double scale = (double)problem->scale;
-    for (size_t axis = 0; axis < 2; axis++)
-        metadata->pixels_per_mm[axis] *= batch->restoring ? scale : 1 / scale;
-    if (scale > 1 || problem->crop.width)
-        cli_fits_forget_coordinates(metadata);
-}
-
 static pel_status save(input_work *j, pel_error *err)
 {
-    g_autofree char *record = cli_record(j->batch, &j->result);
+
     for (size_t kind = 0; kind < j->paths->len; kind++)
-        if (path_of(j, kind) && kind != CLI_REPORT && save_image(j, kind, record, err))
+        if (path_of(j, kind) && kind != CLI_REPORT && save_image(j, kind, err))
             return err->status;
     return path_of(j, CLI_REPORT) && j->page == 0 ? save_report(j, err) : PEL_OK;
 }
@@ -280,46 +346,73 @@ static json_t *to_json(const input_work *j)
     return line;
 }
 
-static void tell(const input_work *j, const char *subject)
+static void tell(input_work *j, const char *subject)
 {
-    const bool several = j->batch->args.file_count > 1 || j->picture.metadata.pages > 1;
-    if (j->picture.metadata.note)
-        cli_say("%s: %s", subject, j->picture.metadata.note);
+    if (j->batch->json)
+        g_ptr_array_add(j->lines, to_json(j));
+    if (j->page < j->pages_told)
+        return;
+    j->pages_told++;
+    const bool several = j->batch->several || j->picture.metadata.pages > 1;
+    cli_say_lines(j->input, j->picture.metadata.notes.lines);
     if (!j->batch->quiet)
         cli_say_lines(several ? subject : NULL, j->result.notes);
     if (!j->batch->quiet || j->result.verdict != PEL_VERDICT_OK)
         cli_say_lines(several ? subject : NULL, j->result.advice);
-    if (j->batch->json)
-        g_ptr_array_add(j->lines, to_json(j));
+}
+
+static pel_status check_kind(const input_work *j, pel_error *err)
+{
+    if (j->batch->restoring && j->picture.metadata.bayer)
+        return pel_fail(err, PEL_ERR_UNSUPPORTED,
+                        "%s: is a Bayer mosaic (BAYERPAT), whose colours would be mixed; demosaic it first",
+                        j->input);
+    return PEL_OK;
 }
 
 /* All that can be refused from the header is, before the values are decoded. */
+static pel_status read_page(input_work *j, char **subject, pel_error *err)
+{
+    if (cli_reader_get(&j->picture, &j->reader, j->page, CLI_HEADER, err) || check_kind(j, err) ||
+        (!j->writers[CLI_IMAGE].path && (open_files(j, err) || load_models(j->batch, err))))
+        return err->status;
+    *subject = j->picture.metadata.pages > 1 ? g_strdup_printf("%s, page %zu", j->input, j->page + 1)
+                                             : g_strdup(j->input);
+    if (check_memory(j, err))
+        return cli_blame(err, err->status, *subject);
+    const cli_extent extent = extent_for(j);
+    cli_picture_free(&j->picture);
+    const pel_status status = cli_reader_get(&j->picture, &j->reader, j->page, extent, err);
+    j->picture.metadata.move = move_of(&j->batch->args.options.problem, j->batch->restoring);
+    return status;
+}
+
+/* Moves on to the next page. A stack has one type, so it starts again if that has to change. */
 static pel_status do_page(input_work *j, pel_error *err)
 {
-    if (cli_reader_get(&j->picture, &j->reader, j->page, CLI_HEADER, err) ||
-        (j->page == 0 && (open_files(j, err) || load_models(j->batch, err))))
+    g_autofree char *subject = NULL;
+    if (read_page(j, &subject, err))
         return err->status;
-    g_autofree char *subject = j->picture.metadata.pages > 1
-                                   ? g_strdup_printf("%s, page %zu", j->input, j->page + 1)
-                                   : g_strdup(j->input);
-    if (check_memory(j, err))
-        return cli_blame(err, err->status, subject);
-    cli_picture_free(&j->picture);
-    if (cli_reader_get(&j->picture, &j->reader, j->page, CLI_VALUES, err))
-        return err->status;
-    move_pixels(&j->picture.metadata, j->batch);
     if (compute(j, err))
-        return cli_blame(err, err->status, subject);
+        return cli_blame_file(err, &j->batch->args, subject);
+    const bool outgrown = needs_room(j);
+    if (outgrown && make_room(j, err))
+        return err->status;
+    if (outgrown && j->page > 0) {
+        j->page = 0;
+        return PEL_OK;
+    }
     if (save(j, err))
         return err->status;
     tell(j, subject);
+    j->page++;
     return PEL_OK;
 }
 
 static pel_status do_pages(input_work *j, pel_error *err)
 {
     pel_status status = cli_reader_open(&j->reader, j->input, err);
-    for (size_t pages = 1; status == PEL_OK && j->page < pages; j->page++) {
+    for (size_t pages = 1; status == PEL_OK && j->page < pages;) {
         status = do_page(j, err);
         pages = j->picture.metadata.pages;
         pel_result_free(&j->result);
@@ -334,6 +427,8 @@ static pel_status commit(input_work *j, pel_error *err)
 {
     for (size_t kind = j->paths->len; kind-- > 0;) {
         const char *path = path_of(j, kind);
+        if (kind >= CLI_SAMPLE && g_file_test(path, G_FILE_TEST_EXISTS))
+            cli_say("%s: replacing an earlier sample", path);
         if (path && kind == CLI_REPORT && cli_output_commit(&j->report, err))
             return cli_blame(err, err->status, path);
         if (path && kind != CLI_REPORT && cli_writer_commit(&j->writers[kind], err))
@@ -355,8 +450,6 @@ pel_status cli_process_input(cli_batch *batch, const char *input, const GPtrArra
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(release_json);
     input_work j = {batch, input, paths, writers, .lines = lines};
     const bool failed = do_pages(&j, err) || commit(&j, err);
-    for (size_t kind = 0; kind < paths->len; kind++)
-        cli_writer_close(&writers[kind]);
-    cli_output_close(&j.report);
+    close_files(&j);
     return failed ? err->status : PEL_OK;
 }

@@ -208,10 +208,21 @@ pel_status cli_load_problem(cli_arguments *args, pel_error *err)
     pel_problem *problem = &args->options.problem;
     if (args->kernel_path) {
         problem->blur.kind = PEL_BLUR_KERNEL;
-        if (cli_kernel_read(&problem->blur.kernel, args->kernel_path, err))
+        if (cli_kernel_read(&problem->blur.kernel, &args->kernel_from_pages, args->kernel_path, err))
             return err->status;
     }
     return args->mask_path ? cli_mask_read(&problem->mask, args->mask_path, err) : PEL_OK;
+}
+
+pel_status cli_blame_file(pel_error *err, const cli_arguments *args, const char *image)
+{
+    const char *file = !g_strcmp0(err->subject, "blur")   ? args->kernel_path
+                       : !g_strcmp0(err->subject, "mask") ? args->mask_path
+                                                          : NULL;
+    /* Where sizes do not fit, either may be the wrong one.  */
+    g_autofree char *both =
+        file && image && err->status == PEL_ERR_SHAPE ? g_strdup_printf("%s, for %s", file, image) : NULL;
+    return file || image ? cli_blame(err, err->status, both ? both : file ? file : image) : err->status;
 }
 
 pel_status cli_load_prior(cli_arguments *args, pel_error *err)

@@ -29,6 +29,7 @@ typedef struct cli_arguments {
     pel_options options;
     pel_prior_options prior_options;
     const char *kernel_path, *mask_path, *prior_name, *prior_config_path; /* NULL if not given. */
+    bool kernel_from_pages;                                               /* Set by cli_load_problem. */
     char *prior_path, *prior_config;                                      /* Set by cli_load_prior. */
     pel_prior *prior;                                                     /* Likewise. */
 } cli_arguments;
@@ -44,6 +45,10 @@ void cli_protect_named_files(cli_guard *guard, const cli_arguments *args);
 
 /* Reads the kernel and the mask, if any were named, into args->options.problem. */
 pel_status cli_load_problem(cli_arguments *args, pel_error *err);
+
+/* Puts before the library's message the file that is at fault: the kernel, the mask, or else `image`, which
+ * may be NULL. Returns the error's status. */
+pel_status cli_blame_file(pel_error *err, const cli_arguments *args, const char *image);
 
 /* Finds or downloads what --prior names, and loads it into args->prior. */
 pel_status cli_load_prior(cli_arguments *args, pel_error *err);

@@ -1,6 +1,7 @@
 #include "commands/arguments.h"
 #include "commands/commands.h"
 #include "evaluate/images.h"
+#include "files/folder.h"
 #include "files/memory_check.h"
 #include "files/output.h"
 #include "files/reader.h"
@@ -41,14 +42,15 @@ static pel_status check_pictures(const pel_calibrator *calibrator, const GPtrArr
     return PEL_OK;
 }
 
-static pel_status add_pictures(pel_calibrator *calibrator, const GPtrArray *paths, pel_error *err)
+static pel_status add_pictures(pel_calibrator *calibrator, const cli_arguments *args, const GPtrArray *paths,
+                               pel_error *err)
 {
     pel_status status = PEL_OK;
     for (size_t i = 0; i < paths->len && status == PEL_OK; i++) {
         pel_image picture = {0};
         status = cli_image_read(&picture, paths->pdata[i], err);
-        if (status == PEL_OK)
-            status = cli_blame(err, pel_calibrator_add(calibrator, &picture, err), paths->pdata[i]);
+        if (status == PEL_OK && pel_calibrator_add(calibrator, &picture, err))
+            status = cli_blame_file(err, args, paths->pdata[i]);
         pel_image_free(&picture);
     }
     return status;
@@ -64,7 +66,8 @@ static pel_status fit(pel_calibration **calibration, const cli_arguments *args, 
     options.progress_context = &bar;
     pel_calibrator *calibrator;
     const bool failed = pel_calibrator_create(&calibrator, args->prior, &options, paths->len, trials, err) ||
-                        check_pictures(calibrator, paths, err) || add_pictures(calibrator, paths, err) ||
+                        check_pictures(calibrator, paths, err) ||
+                        add_pictures(calibrator, args, paths, err) ||
                         pel_calibrator_fit(calibration, calibrator, err);
     cli_progress_end(&bar);
     pel_calibrator_free(calibrator);

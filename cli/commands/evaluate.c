@@ -1,6 +1,7 @@
 #include "commands/commands.h"
 #include "evaluate/images.h"
 #include "evaluate/trials.h"
+#include "files/folder.h"
 #include "files/record.h"
 
 #include <inttypes.h>

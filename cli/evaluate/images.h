@@ -4,9 +4,6 @@
 
 #include "evaluate/folder.h"
 
-/* The names of the folder's image files, with numbers in their natural order. NULL on failure. */
-GPtrArray *cli_list_images(const char *folder, pel_error *err);
-
 /* Replaces the image by its central square, resampled to side x side. */
 pel_status cli_square_image(pel_image *image, size_t side, pel_error *err);
 

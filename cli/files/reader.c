@@ -2,8 +2,12 @@
 
 #include "files/memory_check.h"
 #include "formats/codecs.h"
+#include "formats/exr.h"
 #include "formats/fits.h"
 #include "formats/npy.h"
+#include "formats/photo_tags.h"
+#include "formats/png_chunks.h"
+#include "formats/stack.h"
 #include "formats/tiff.h"
 #include "frontend/table.h"
 #include "terminal/messages.h"
@@ -24,7 +28,7 @@ static pel_status check_file(struct stat *file, const char *path, pel_error *err
         return cannot_read(err);
     if (!S_ISREG(file->st_mode))
         return pel_fail(err, PEL_ERR_FILE, "is %s",
-                        S_ISDIR(file->st_mode) ? "a folder; name the files in it" : "not a regular file");
+                        S_ISDIR(file->st_mode) ? "a folder, where a file is needed" : "not a regular file");
     return file->st_size ? PEL_OK : pel_fail(err, PEL_ERR_FORMAT, "is empty");
 }
 
@@ -70,6 +74,8 @@ pel_status cli_reader_open(cli_reader *reader, const char *path, pel_error *err)
     pel_status status = read_head(&reader->head, path, err);
     if (status == PEL_OK && begins_as(reader, cli_tiff_recognise))
         status = cli_tiff_open(&reader->tiff, path, err);
+    else if (status == PEL_OK && begins_as(reader, cli_fits_recognise))
+        status = cli_fits_open(&reader->fits, path, err);
     return cli_blame(err, status, path);
 }
 
@@ -77,38 +83,36 @@ void cli_reader_close(cli_reader *reader)
 {
     g_clear_pointer(&reader->head, g_bytes_unref);
     g_clear_pointer(&reader->tiff, cli_tiff_close);
+    g_clear_pointer(&reader->fits, cli_fits_close);
 }
 
 static pel_status decode_array(cli_picture *picture, GBytes *file, cli_extent extent, pel_error *err)
 {
-    cli_npy_layout layout = {0};
-    const pel_status status = cli_npy_decode(&picture->image, &layout, g_bytes_get_data(file, NULL),
-                                             g_bytes_get_size(file), extent, err);
-    picture->metadata.type = layout.type;
-    picture->metadata.array = true;
-    picture->metadata.channel_axis = layout.dimensions == 3;
-    return status;
+    return cli_npy_decode(picture, g_bytes_get_data(file, NULL), g_bytes_get_size(file), extent, err);
 }
 
-static pel_status decode_tiff(cli_picture *picture, const cli_reader *reader, size_t page, cli_extent extent,
-                              pel_error *err)
+static pel_status decode_through_codec(cli_picture *picture, GBytes *file, cli_extent extent, pel_error *err)
 {
-    g_autoptr(GBytes) file = NULL;
-    if (cli_tiff_turn_to(reader->tiff, page, err) ||
-        (cli_tiff_needs_codec(reader->tiff) && cli_map_file(&file, reader->path, err)))
+    if (cli_codec_decode(picture, file, extent, err))
         return err->status;
-    return cli_tiff_decode(&picture->image, &picture->metadata, reader->tiff, file, extent, err);
+    if (extent >= CLI_TAGS) {
+        cli_photo_tags_read(&picture->metadata, file);
+        cli_png_chunks_read(&picture->metadata, file);
+    }
+    return PEL_OK;
 }
 
-static pel_status decode(cli_picture *picture, const cli_reader *reader, size_t page, cli_extent extent,
-                         pel_error *err)
+static pel_status decode(cli_picture *picture, const cli_reader *reader, cli_extent extent, pel_error *err)
 {
-    pel_image *image = &picture->image;
     const bool array = begins_as(reader, cli_npy_recognise);
     if (reader->tiff)
-        return decode_tiff(picture, reader, page, extent, err);
-    if (begins_as(reader, cli_fits_recognise))
-        return cli_fits_decode(image, &picture->metadata, reader->path, extent, err);
+        return cli_tiff_turn_to(reader->tiff, picture->metadata.page, err)
+                   ? err->status
+                   : cli_tiff_decode(picture, reader->tiff, extent, err);
+    if (reader->fits)
+        return cli_fits_decode(picture, reader->fits, extent, err);
+    if (begins_as(reader, cli_exr_recognise))
+        return cli_exr_decode(picture, reader->path, extent, err);
     if (array && extent == CLI_HEADER)
         return decode_array(picture, reader->head, extent, err);
 
@@ -118,39 +122,39 @@ static pel_status decode(cli_picture *picture, const cli_reader *reader, size_t 
     if (array)
         return decode_array(picture, file, extent, err);
     if (cli_codec_recognise(file))
-        return cli_codec_decode(image, &picture->metadata, file, 0, extent, err);
+        return decode_through_codec(picture, file, extent, err);
     if (reader->tables && begins_as(reader, table_recognise)) /* It has no header. */
         return extent == CLI_HEADER
                    ? PEL_OK
-                   : table_decode(image, g_bytes_get_data(file, NULL), g_bytes_get_size(file), err);
+                   : table_decode(&picture->image, g_bytes_get_data(file, NULL), g_bytes_get_size(file), err);
     return pel_fail(
         err, PEL_ERR_FORMAT,
-        "is not an image in a known format (PNG, JPEG, TIFF, WebP, HEIC, FITS, .npy and others%s)",
+        "is not an image in a known format (PNG, JPEG, TIFF, WebP, HEIC, OpenEXR, FITS, .npy and others%s)",
         reader->tables ? ", or a table of numbers" : "");
+}
+
+/* Photographs have colours or 8 bits. Scans of black and white film have neither, but they have a profile. */
+static bool holds_counts(const cli_picture *picture)
+{
+    const cli_metadata *m = &picture->metadata;
+    const bool colour = picture->image.channels - picture->image.alpha == 3,
+               bytes = picture->image.depth == PEL_DEPTH_8;
+    if (m->instrument)
+        return !(colour && bytes);
+    return !bytes && (m->array || cli_types[m->type].kind == 'i' || (!colour && !m->profile));
 }
 
 pel_status cli_reader_get(cli_picture *picture, const cli_reader *reader, size_t page, cli_extent extent,
                           pel_error *err)
 {
-    *picture = (cli_picture){.metadata.pages = 1};
-    pel_status status = decode(picture, reader, page, extent, err);
+    *picture = (cli_picture){.metadata = {.page = page, .pages = 1}};
+    pel_status status = decode(picture, reader, extent, err);
     if (status == PEL_OK)
         status = pel_image_check(&picture->image, err);
+    picture->metadata.counts = holds_counts(picture);
     if (status != PEL_OK)
         cli_picture_free(picture);
     return cli_blame(err, status, reader->path);
-}
-
-static void drop_metadata(cli_picture *picture)
-{
-    g_clear_pointer(&picture->metadata.profile, g_bytes_unref);
-    g_clear_pointer(&picture->metadata.cards, g_ptr_array_unref);
-}
-
-void cli_picture_free(cli_picture *picture)
-{
-    pel_image_free(&picture->image);
-    drop_metadata(picture);
 }
 
 /* Without what would have to be freed beside the values. */
@@ -158,7 +162,7 @@ static pel_status get_bare(cli_picture *picture, const cli_reader *reader, size_
                            pel_error *err)
 {
     const pel_status status = cli_reader_get(picture, reader, page, extent, err);
-    drop_metadata(picture);
+    cli_metadata_clear(&picture->metadata);
     return status;
 }
 
@@ -230,7 +234,7 @@ static pel_status stack_pages(pel_image *stack, const cli_reader *reader, pel_er
     return PEL_OK;
 }
 
-pel_status cli_kernel_read(pel_image *image, const char *path, pel_error *err)
+pel_status cli_kernel_read(pel_image *image, bool *from_pages, const char *path, pel_error *err)
 {
     *image = (pel_image){0};
     g_auto(cli_reader) reader = {0};
@@ -243,7 +247,8 @@ pel_status cli_kernel_read(pel_image *image, const char *path, pel_error *err)
     const pel_image size = header.image;
     if (cli_blame(err, cli_check_memory(&header, NULL, NULL, err), path))
         return err->status;
-    if (header.metadata.pages == 1)
+    *from_pages = header.metadata.pages > 1;
+    if (!*from_pages)
         return get_values(image, &reader, 0, err);
     *image = (pel_image){NULL, size.height, size.width, header.metadata.pages, size.depth, false};
     const pel_status status = stack_pages(image, &reader, err);

@@ -2,20 +2,14 @@
 #ifndef CLI_FILES_READER_H
 #define CLI_FILES_READER_H
 
-#include "formats/metadata.h"
-
-typedef struct cli_picture {
-    pel_image image; /* One page, as a viewer would show it. */
-    cli_metadata metadata;
-} cli_picture;
-
-void cli_picture_free(cli_picture *picture);
+#include "formats/picture.h"
 
 /* A file whose pages are being read. */
 typedef struct cli_reader {
     const char *path;
     GBytes *head;                /* Its first bytes. */
     struct cli_tiff_pages *tiff; /* NULL for other formats. */
+    struct cli_fits_file *fits;  /* Likewise. */
     bool tables;                 /* Set it to accept a table of numbers. */
 } cli_reader;
 
@@ -37,8 +31,8 @@ pel_status cli_image_read(pel_image *image, const char *path, pel_error *err);
 /* The same, but a text table is accepted too. */
 pel_status cli_mask_read(pel_image *image, const char *path, pel_error *err);
 
-/* Likewise, and the grey pages of a TIFF file become channels. */
-pel_status cli_kernel_read(pel_image *image, const char *path, pel_error *err);
+/* Likewise, and the grey pages of a file become channels. */
+pel_status cli_kernel_read(pel_image *image, bool *from_pages, const char *path, pel_error *err);
 
 /* A regular file's bytes, mapped rather than copied. The message does not name the file. */
 pel_status cli_map_file(GBytes **bytes, const char *path, pel_error *err);

@@ -1,5 +1,7 @@
 #include "files/record.h"
 
+#define SAMPLE_MARK "posterior sample "
+
 static void add_word(GString *line, const char *word)
 {
     static const char plain[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+.,/:@";
@@ -33,6 +35,8 @@ static void add_settings(GString *line, const cli_batch *batch, bool with_folder
     const pel_options_text settings = pel_options_describe(&args->options, &args->prior_options);
     if (*settings.text)
         g_string_append_printf(line, " %s", settings.text);
+    add_option(line, "--depth", batch->depth);
+    add_option(line, "--quality", batch->quality);
 }
 
 char *cli_file_checksum(const char *path)
@@ -57,10 +61,13 @@ char *cli_record_checksums(const cli_arguments *args)
     return g_string_free(text, FALSE);
 }
 
-char *cli_record(const cli_batch *batch, const pel_result *result)
+char *cli_record(const cli_batch *batch, const pel_result *result, size_t sample)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "pellucid %s: %s", pel_version(), batch->restoring ? "restore" : "degrade");
+    g_string_printf(line, "pellucid %s: ", pel_version());
+    if (sample)
+        g_string_append_printf(line, SAMPLE_MARK "%zu of ", sample);
+    g_string_append(line, batch->restoring ? "restore" : "degrade");
     add_settings(line, batch, false);
 
     pel_options solved = pel_default_options();
@@ -71,6 +78,14 @@ char *cli_record(const cli_batch *batch, const pel_result *result)
         g_string_append_printf(line, "; calls %zu", result->calls);
     g_string_append(line, batch->checksums);
     return g_strescape(line->str, "\"");
+}
+
+bool cli_is_sample(const char *path)
+{
+    static const char mark[] = ": " SAMPLE_MARK;
+    g_autoptr(GBytes) file = NULL;
+    return !cli_map_file(&file, path, &(pel_error){0}) &&
+           memmem(g_bytes_get_data(file, NULL), g_bytes_get_size(file), mark, strlen(mark));
 }
 
 char *cli_record_command(const cli_batch *batch, const char *input, const GPtrArray *paths)

@@ -5,8 +5,12 @@
 #include "batch/batch.h"
 
 /* For the result's own metadata: printable ASCII. It names files without their folders, which are private,
- * and leaves out whatever does not decide the values, so that equal results are equal files. */
-char *cli_record(const cli_batch *batch, const pel_result *result);
+ * and leaves out whatever does not decide the values, so that equal results are equal files. `sample` counts
+ * from 1, and is 0 for the other files. */
+char *cli_record(const cli_batch *batch, const pel_result *result, size_t sample);
+
+/* Whether the file has the record of a sample. */
+bool cli_is_sample(const char *path);
 
 /* The part of that which identifies the kernel and mask files. */
 char *cli_record_checksums(const cli_arguments *args);

@@ -7,11 +7,11 @@ static pel_status write_url(void *profile, FILE *html, const page_picture *pictu
 {
     g_autofree char *codec = picture->quality ? g_strdup_printf(".jpg[Q=%d]", picture->quality)
                                               : g_strdup(".png[compression=2,filter=paeth]");
-    const cli_metadata metadata = {.profile = picture->of_input ? profile : NULL};
+    const cli_codec_extras extras = {.profile = picture->of_input ? profile : NULL};
     cli_raster raster;
     g_autoptr(GBytes) file = NULL;
     const bool failed = cli_pack(&raster, &picture->rgb, CLI_U8, (cli_mapping){.gain = 1}, err) ||
-                        cli_codec_encode(&file, &raster, codec, &metadata, NULL, err);
+                        cli_codec_encode(&file, &raster, codec, &extras, err);
     g_free(raster.bytes);
     if (failed)
         return err->status;

@@ -14,6 +14,8 @@ static const char *const loaders[] = {
 
 static const char bmp_loader[] = "magickload_buffer";
 
+static const char damaged[] = "is damaged or cut short";
+
 static bool has_worked; /* On the values of some image. */
 
 double cli_codec_start_up_bytes(void)
@@ -94,14 +96,13 @@ bool cli_codec_recognise(GBytes *file)
 }
 
 /* Reads the header alone. Without `fail_on`, a file that is cut short would load as a success. */
-static int load(VipsImage **out, const char *loader, GBytes *file, size_t page)
+static int load(VipsImage **out, const char *loader, GBytes *file)
 {
     if (loader == bmp_loader)
         return vips_magickload_buffer((void *)g_bytes_get_data(file, NULL), g_bytes_get_size(file), out,
                                       NULL);
     SCOPED VipsSource *source = source_of(file);
-    return vips_call(loader, source, out, "fail_on", VIPS_FAIL_ON_ERROR, "memory", TRUE, page ? "page" : NULL,
-                     (int)page, NULL);
+    return vips_call(loader, source, out, "fail_on", VIPS_FAIL_ON_ERROR, "memory", TRUE, NULL);
 }
 
 /* Without a profile, as browsers do it: red = (1 - cyan) (1 - black), and so on. A fifth band is opacity. */
@@ -152,7 +153,7 @@ static pel_status describe(cli_metadata *metadata, VipsImage *in, const char *lo
     const void *profile;
     size_t size;
     if (converted)
-        metadata->note = "converted from CMYK or Lab to sRGB";
+        cli_note(&metadata->notes, "converted from CMYK or Lab to sRGB");
     else if (vips_image_get_typeof(in, VIPS_META_ICC_NAME) &&
              !vips_image_get_blob(in, VIPS_META_ICC_NAME, &profile, &size))
         metadata->profile = g_bytes_new(profile, size);
@@ -160,9 +161,10 @@ static pel_status describe(cli_metadata *metadata, VipsImage *in, const char *lo
     /* What JPEG 2000 calls pages are sizes of one image. */
     if (vips_image_get_n_pages(in) > 1 && !g_str_has_prefix(loader, "tiff") &&
         !g_str_has_prefix(loader, "jp2k"))
-        metadata->note = "holds several images, of which only the main one is read";
-    metadata->pixels_per_mm[0] = in->Xres;
-    metadata->pixels_per_mm[1] = in->Yres;
+        cli_note(&metadata->notes, "holds several images, of which only the main one is read");
+    const bool turned = vips_image_get_orientation_swap(in);
+    metadata->resolution =
+        (cli_resolution){turned ? in->Yres : in->Xres, turned ? in->Xres : in->Yres, .unit_mm = 1};
     return PEL_OK;
 }
 
@@ -202,15 +204,15 @@ static pel_status finish_pnm(pel_image *image, VipsImage *header, GBytes *file, 
     return PEL_OK;
 }
 
-pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *file, size_t page,
-                            cli_extent extent, pel_error *err)
+pel_status cli_codec_decode(cli_picture *picture, GBytes *file, cli_extent extent, pel_error *err)
 {
-    static const char damaged[] = "is damaged or cut short";
+    pel_image *image = &picture->image;
+    cli_metadata *metadata = &picture->metadata;
     const char *loader = loader_of(file);
     SCOPED VipsImage *scope = vips_image_new();
     VipsImage **t = (VipsImage **)vips_object_local_array(VIPS_OBJECT(scope), 5);
     vips_error_clear();
-    if (!loader || load(&t[0], loader, file, page) || to_rgb_or_grey(t[0], &t[1], VIPS_OBJECT(scope)))
+    if (!loader || load(&t[0], loader, file) || to_rgb_or_grey(t[0], &t[1], VIPS_OBJECT(scope)))
         /* libtiff has found nothing wrong with a TIFF's header by now. */
         return loader && g_str_has_prefix(loader, "tiff")
                    ? fail(err, PEL_ERR_UNSUPPORTED,
@@ -243,24 +245,42 @@ pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *fi
     return pnm ? finish_pnm(image, t[0], file, err) : PEL_OK;
 }
 
-static void set_record(VipsImage *image, const char *format, const char *record)
+pel_status cli_codec_decode_exr(pel_image *image, const char *path, pel_error *err)
 {
-    if (g_str_has_prefix(format, ".png")) {
-        vips_image_set_string(image, "png-comment-0-Comment", record);
-        return;
+    cli_codec_start();
+    has_worked = true;
+    SCOPED VipsImage *scope = vips_image_new();
+    VipsImage **t = (VipsImage **)vips_object_local_array(VIPS_OBJECT(scope), 3);
+    t[2] = vips_image_new_from_memory(
+        image->data, image->height * image->width * image->channels * sizeof(float), (int)image->width,
+        (int)image->height, (int)image->channels, VIPS_FORMAT_FLOAT);
+    if (!t[2] || vips_call("openexrload", path, &t[0], "memory", TRUE, NULL) ||
+        vips_extract_band(t[0], &t[1], 0, "n", (int)image->channels, NULL) || vips_image_write(t[1], t[2]))
+        return fail(err, PEL_ERR_FORMAT, damaged);
+    return PEL_OK;
+}
+
+static void set_blob(VipsImage *image, const char *name, GBytes *blob)
+{
+    if (blob)
+        vips_image_set_blob_copy(image, name, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob));
+}
+
+static void set_extras(VipsImage *image, const cli_codec_extras *extras)
+{
+    set_blob(image, VIPS_META_ICC_NAME, extras->profile);
+    set_blob(image, VIPS_META_EXIF_NAME, extras->exif);
+    if (extras->xmp)
+        vips_image_set_blob_copy(image, VIPS_META_XMP_NAME, extras->xmp, strlen(extras->xmp));
+    const cli_resolution *r = &extras->resolution;
+    if (r->across > 0 && r->down > 0 && r->unit_mm > 0) {
+        image->Xres = r->across / r->unit_mm;
+        image->Yres = r->down / r->unit_mm;
     }
-    g_autofree char *xmp = g_markup_printf_escaped(
-        "<x:xmpmeta xmlns:x='adobe:ns:meta/'><rdf:RDF "
-        "xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#'>"
-        "<rdf:Description rdf:about='' xmlns:dc='http://purl.org/dc/elements/1.1/'><dc:description><rdf:Alt>"
-        "<rdf:li xml:lang='x-default'>%s</rdf:li></rdf:Alt></dc:description></rdf:Description></rdf:RDF>"
-        "</x:xmpmeta>",
-        record);
-    vips_image_set_blob_copy(image, VIPS_META_XMP_NAME, xmp, strlen(xmp));
 }
 
 pel_status cli_codec_encode(GBytes **file, const cli_raster *raster, const char *format,
-                            const cli_metadata *metadata, const char *record, pel_error *err)
+                            const cli_codec_extras *extras, pel_error *err)
 {
     cli_codec_start();
     SCOPED VipsImage *image =
@@ -273,15 +293,7 @@ pel_status cli_codec_encode(GBytes **file, const cli_raster *raster, const char 
         image->Type = deep ? VIPS_INTERPRETATION_GREY16 : VIPS_INTERPRETATION_B_W;
     else
         image->Type = deep ? VIPS_INTERPRETATION_RGB16 : VIPS_INTERPRETATION_sRGB;
-    if (metadata->pixels_per_mm[0] > 0 && metadata->pixels_per_mm[1] > 0) {
-        image->Xres = metadata->pixels_per_mm[0];
-        image->Yres = metadata->pixels_per_mm[1];
-    }
-    if (metadata->profile)
-        vips_image_set_blob_copy(image, VIPS_META_ICC_NAME, g_bytes_get_data(metadata->profile, NULL),
-                                 g_bytes_get_size(metadata->profile));
-    if (record)
-        set_record(image, format, record);
+    set_extras(image, extras);
 
     has_worked = true;
     void *bytes;

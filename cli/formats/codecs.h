@@ -2,7 +2,7 @@
 #ifndef CLI_FORMATS_CODECS_H
 #define CLI_FORMATS_CODECS_H
 
-#include "formats/metadata.h"
+#include "formats/picture.h"
 
 /* Starts libvips, once. It takes 10 ms, so the functions below put it off until a file needs it. */
 void cli_codec_start(void);
@@ -12,14 +12,22 @@ double cli_codec_start_up_bytes(void);
 
 bool cli_codec_recognise(GBytes *file);
 
-/* One page, turned as a viewer would show it. */
-pel_status cli_codec_decode(pel_image *image, cli_metadata *metadata, GBytes *file, size_t page,
-                            cli_extent extent, pel_error *err);
+/* The first page, turned as a viewer would show it. */
+pel_status cli_codec_decode(cli_picture *picture, GBytes *file, cli_extent extent, pel_error *err);
 
-/* `format` is a suffix with libvips' options, as in ".jpg[Q=90]". `record`, which may be NULL, is stored as
- * the file's description. */
+/* The colours and opacity of an OpenEXR file, in half precision, into an image that has its sizes. */
+pel_status cli_codec_decode_exr(pel_image *image, const char *path, pel_error *err);
+
+/* What a file gets beside its values. Each may be NULL. */
+typedef struct cli_codec_extras {
+    GBytes *profile, *exif;
+    const char *xmp;
+    cli_resolution resolution;
+} cli_codec_extras;
+
+/* `format` is a suffix with libvips' options, as in ".jpg[Q=90]". */
 pel_status cli_codec_encode(GBytes **file, const cli_raster *raster, const char *format,
-                            const cli_metadata *metadata, const char *record, pel_error *err);
+                            const cli_codec_extras *extras, pel_error *err);
 
 const char *cli_codec_version(void);
 

@@ -1,20 +1,28 @@
-/* FITS images, through CFITSIO: libvips would lose negative 16-bit values and read file names as expressions.
- * A cube's planes are the channels. FITS stores the bottom row first. */
+/* FITS, through CFITSIO: libvips would lose negative 16-bit values and read file names as expressions. A
+ * file's pages are its science images, and a cube's planes are the channels. FITS stores the bottom row
+ * first. */
 #ifndef CLI_FORMATS_FITS_H
 #define CLI_FORMATS_FITS_H
 
-#include "formats/metadata.h"
+#include "formats/picture.h"
 
 bool cli_fits_recognise(const void *bytes, size_t size);
 
-/* The first image in the file, in physical units. Blank values become NaN. */
-pel_status cli_fits_decode(pel_image *image, cli_metadata *metadata, const char *path, cli_extent extent,
-                           pel_error *err);
+/* If *file has been set, it is to be closed, even after a failure. */
+typedef struct cli_fits_file cli_fits_file;
 
-pel_status cli_fits_encode(GBytes **file, const cli_raster *raster, const cli_metadata *metadata,
-                           const char *record, pel_error *err);
+pel_status cli_fits_open(cli_fits_file **file, const char *path, pel_error *err);
+void cli_fits_close(cli_fits_file *file);
 
-/* Drops the cards that tie pixels to the sky, which a crop or an enlargement makes false. */
-void cli_fits_forget_coordinates(cli_metadata *metadata);
+/* Whether it has tables, or images other than its pages. */
+bool cli_fits_has_companions(const cli_fits_file *file);
+
+/* The page that the picture's metadata names, in physical units. Blank values become NaN. */
+pel_status cli_fits_decode(cli_picture *picture, cli_fits_file *file, cli_extent extent, pel_error *err);
+
+/* The bytes that a page adds to a file. If it came from FITS, they include the units before it that are not
+ * pages, and for the last page those after it. Compression is by tiles, and loses nothing. */
+pel_status cli_fits_encode(GBytes **bytes, const cli_raster *raster, const cli_metadata *origin,
+                           const char *record, bool compress, pel_error *err);
 
 #endif

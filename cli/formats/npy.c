@@ -9,7 +9,8 @@ enum { MAGIC_SIZE = sizeof magic - 1, HEADER_ALIGNMENT = 64, MAX_DIMENSIONS = 3,
 static const char native_order = G_BYTE_ORDER == G_LITTLE_ENDIAN ? '<' : '>';
 
 typedef struct header {
-    cli_npy_layout layout;
+    cli_type type;
+    size_t dimensions;
     bool swapped, fortran_order;
     size_t shape[MAX_DIMENSIONS];
 } header;
@@ -38,7 +39,7 @@ static pel_status parse_type(header *h, const char *descr, pel_error *err)
     const int length = (int)strcspn(descr, "'\"");
     for (cli_type type = 0; length == 3 && strchr("<>|=", descr[0]) && type < CLI_TYPE_COUNT; type++) {
         if (descr[1] == cli_types[type].kind && descr[2] == '0' + (int)cli_types[type].size) {
-            h->layout.type = type;
+            h->type = type;
             h->swapped = strchr("<>", descr[0]) && descr[0] != native_order;
             return PEL_OK;
         }
@@ -70,7 +71,7 @@ static pel_status parse_shape(header *h, const char *text, pel_error *err)
         return pel_fail(
             err, PEL_ERR_SHAPE,
             "the array has %zu dimensions; it must be height x width, or height x width x channels", n);
-    h->layout.dimensions = n;
+    h->dimensions = n;
     return PEL_OK;
 }
 
@@ -100,30 +101,31 @@ static pel_status parse_header(header *h, const uint8_t **bytes, size_t *size, p
     return parse_shape(h, value_of(text, "shape"), err);
 }
 
-static void copy_values(pel_image *image, const header *h, const uint8_t *values)
+static void copy_values(cli_picture *picture, const header *h, const uint8_t *values)
 {
-    const size_t height = image->height, width = image->width, channels = image->channels;
-    const cli_type type = h->layout.type;
+    const size_t height = picture->image.height, width = picture->image.width,
+                 channels = picture->image.channels;
     if (!h->fortran_order) {
-        cli_unpack(image->data, 1, values, height * width * channels, type, h->swapped);
+        cli_picture_fill(picture, 0, 1, values, height * width * channels, h->swapped);
         return;
     }
     for (size_t c = 0; c < channels; c++)
-        for (size_t x = 0; x < width; x++, values += height * cli_types[type].size)
-            cli_unpack(image->data + x * channels + c, width * channels, values, height, type, h->swapped);
+        for (size_t x = 0; x < width; x++, values += height * cli_types[h->type].size)
+            cli_picture_fill(picture, x * channels + c, width * channels, values, height, h->swapped);
 }
 
-pel_status cli_npy_decode(pel_image *image, cli_npy_layout *layout, const void *bytes, size_t size,
-                          cli_extent extent, pel_error *err)
+pel_status cli_npy_decode(cli_picture *picture, const void *bytes, size_t size, cli_extent extent,
+                          pel_error *err)
 {
-    *image = (pel_image){0};
     header h = {.shape = {1, 1, 1}};
     const uint8_t *values = bytes;
     if (parse_header(&h, &values, &size, err))
         return err->status;
-    *layout = h.layout;
+    picture->metadata.type = h.type;
+    picture->metadata.array = true;
+    picture->metadata.channel_axis = h.dimensions == 3;
 
-    const bool row = h.layout.dimensions == 1;
+    const bool row = h.dimensions == 1;
     const size_t height = h.shape[row], width = h.shape[!row], channels = h.shape[2];
     /* PyTorch puts the channels first, which shows when they are 1 or 3 and a picture follows. */
     const bool planar = (height == 1 || height == 3) && MIN(width, channels) >= LEAST_PLANAR_SIDE;
@@ -133,16 +135,16 @@ pel_status cli_npy_decode(pel_image *image, cli_npy_layout *layout, const void *
             "the array's shape is (%zu, %zu, %zu), but the last axis must be the channels, at most %d%s",
             height, width, channels, PEL_MAX_CHANNELS,
             planar ? "; move the first axis last, or if it is the height, save as TIFF" : "");
-    *image = (pel_image){NULL, height, width, channels, cli_types[h.layout.type].depth, false};
+    picture->image = (pel_image){NULL, height, width, channels, cli_types[h.type].depth, false};
     if (extent == CLI_HEADER)
         return PEL_OK;
-    const double needed = (double)height * (double)width * (double)(channels * cli_types[h.layout.type].size);
+    const double needed = (double)height * (double)width * (double)(channels * cli_types[h.type].size);
     if (needed > (double)size)
         return pel_fail(err, PEL_ERR_FORMAT, "the file is cut short: it has %zu of its %.0f bytes of values",
                         size, needed);
-    if (pel_image_allocate(image, err))
+    if (cli_picture_allocate(picture, extent, err))
         return err->status;
-    copy_values(image, &h, values);
+    copy_values(picture, &h, values);
     return PEL_OK;
 }
 

@@ -2,23 +2,15 @@
 #ifndef CLI_FORMATS_NPY_H
 #define CLI_FORMATS_NPY_H
 
-#include "formats/numbers.h"
-
-#include <glib.h>
+#include "formats/picture.h"
 
 /* With what comes before it. So many of a file's bytes are enough for CLI_HEADER. */
 enum { CLI_NPY_LONGEST_HEADER = 12 + 65535 };
 
 bool cli_npy_recognise(const void *bytes, size_t size);
 
-/* How the array was stored, beyond what the image tells. */
-typedef struct cli_npy_layout {
-    cli_type type;
-    size_t dimensions;
-} cli_npy_layout;
-
-pel_status cli_npy_decode(pel_image *image, cli_npy_layout *layout, const void *bytes, size_t size,
-                          cli_extent extent, pel_error *err);
+pel_status cli_npy_decode(cli_picture *picture, const void *bytes, size_t size, cli_extent extent,
+                          pel_error *err);
 
 /* What comes before the raster's bytes. `comment` is printable ASCII. A single channel gets an axis only with
  * `channel_axis`. */

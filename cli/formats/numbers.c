@@ -19,6 +19,11 @@ const cli_type_info cli_types[CLI_TYPE_COUNT] = {
     [CLI_I64] = {'i', 8, PEL_DEPTH_FLOAT, CLI_F64, 0, 0},
 };
 
+bool cli_is_finer_than_float(cli_type type)
+{
+    return cli_types[type].size >= sizeof(float) && type != CLI_F32;
+}
+
 double cli_full_scale(pel_depth depth)
 {
     return depth == PEL_DEPTH_8 ? UINT8_MAX : depth == PEL_DEPTH_16 ? UINT16_MAX : 1;
@@ -50,10 +55,13 @@ static void reverse(void *bytes, size_t size)
         if (swapped)                                                          \
             reverse(&value, sizeof value);                                    \
         out[i * stride] = (float)(expression);                                \
+        if (exact)                                                            \
+            exact[i * stride] = (double)(expression);                         \
     }                                                                         \
     break
 
-void cli_unpack(float *out, size_t stride, const void *bytes, size_t count, cli_type type, bool swapped)
+void cli_unpack(float *out, double *exact, size_t stride, const void *bytes, size_t count, cli_type type,
+                bool swapped)
 {
     // clang-format off
     switch (type) {
@@ -92,18 +100,58 @@ static void store(void *bytes, size_t i, cli_type type, double value)
     }
 }
 
+void cli_repack(cli_raster *raster, size_t index, double value)
+{
+    store(raster->bytes, index, raster->type, value);
+}
+
+/* Below an unsigned type's 0 there is only noise. */
+bool cli_overflows(cli_type type, double value)
+{
+    const cli_type_info *info = &cli_types[type];
+    return info->kind != 'f' &&
+           (value > info->most + 0.5 || (info->kind == 'i' && value < info->least - 0.5));
+}
+
+/* The nearest integer of the type that does not mean "no data". */
+static double as_data(double value, const cli_type_info *type, double no_data)
+{
+    const double whole = rint(CLAMP(value, type->least, type->most));
+    if (whole != no_data)
+        return whole;
+    return whole == type->least || (value > whole && whole < type->most) ? whole + 1 : whole - 1;
+}
+
+static void store_values(cli_raster *raster, const float *values, size_t count, cli_mapping mapping)
+{
+    const cli_type_info *type = &cli_types[raster->type];
+    const cli_no_data no_data = raster->no_data;
+    const bool whole = type->kind != 'f';
+    for (size_t i = 0; i < count; i++) {
+        double value = mapping.gain * values[i] + mapping.offset;
+        raster->clipped += cli_overflows(raster->type, value);
+        if (isnan(value))
+            value = no_data.declared ? no_data.value : whole ? 0 : value;
+        else if (no_data.declared && whole)
+            value = as_data(value, type, no_data.value);
+        store(raster->bytes, i, raster->type, value);
+    }
+}
+
 pel_status cli_pack(cli_raster *raster, const pel_image *image, cli_type type, cli_mapping mapping,
                     pel_error *err)
 {
     const size_t channels = image->channels, count = image->height * image->width * channels;
     const size_t size = count * cli_types[type].size;
-    *raster =
-        (cli_raster){g_try_malloc(size), size, image->height, image->width, channels, image->alpha, type};
+    *raster = (cli_raster){g_try_malloc(size), size,         image->height, image->width,
+                           channels,           image->alpha, type,          .no_data = mapping.no_data};
+    if (cli_types[type].kind != 'f')
+        raster->no_data.value =
+            rint(fmin(fmax(mapping.no_data.value, cli_types[type].least), cli_types[type].most));
     if (!raster->bytes)
         return pel_fail(err, PEL_ERR_MEMORY, "out of memory for saving a %zux%zu image", image->width,
                         image->height);
-    for (size_t i = 0; i < count; i++)
-        store(raster->bytes, i, type, mapping.gain * image->data[i] + mapping.offset);
+    store_values(raster, image->data, count, mapping);
     for (size_t i = channels - 1; image->alpha && i < count; i += channels)
         store(raster->bytes, i, type, mapping.alpha_gain * image->data[i]);
     return PEL_OK;

@@ -1,22 +1,19 @@
 #include "formats/tiff.h"
 
 #include "formats/codecs.h"
+#include "formats/photo_tags.h"
+#include "formats/stack.h"
 #include "formats/tiff_common.h"
 #include "terminal/messages.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
-
-/* Where a page lies in the file, and which of its images it is. */
-typedef struct place {
-    uint64_t offset;
-    size_t index;
-} place;
 
 struct cli_tiff_pages {
     TIFF *tiff;
-    GArray *places;
-    size_t index; /* Of the image that libtiff is at. */
+    GArray *places; /* Where each page's directory lies. */
+    cli_stack *stack;
 };
 
 bool cli_tiff_recognise(const void *bytes, size_t size)
@@ -81,10 +78,14 @@ static pel_status list_pages(GArray *places, TIFF *tiff, pel_error *err)
         return pel_fail(err, PEL_ERR_UNSUPPORTED,
                         "is cut short, or an ImageJ stack above 4 GB; save that as BigTIFF");
 
-    const place first = {TIFFCurrentDirOffset(tiff), 0};
-    for (size_t index = 0;; index++) {
+    if (g_str_has_prefix(text, "{") && strstr(text, "\"truncated\": true"))
+        return pel_fail(err, PEL_ERR_UNSUPPORTED,
+                        "lists only the first of its pages; save it without tifffile's truncate");
+
+    const uint64_t first = TIFFCurrentDirOffset(tiff);
+    for (;;) {
         if (!is_accessory(tiff))
-            g_array_append_vals(places, &(place){TIFFCurrentDirOffset(tiff), index}, 1);
+            g_array_append_vals(places, &(uint64_t){TIFFCurrentDirOffset(tiff)}, 1);
         if (TIFFLastDirectory(tiff))
             break;
         if (!TIFFReadDirectory(tiff))
@@ -102,24 +103,29 @@ pel_status cli_tiff_open(cli_tiff_pages **pages, const char *path, pel_error *er
     TIFF *tiff = TIFFOpen(path, "rm"); /* Unmapped: a stack may be larger than the memory. */
     if (!tiff)
         return damaged(err);
-    *pages = g_memdup2(&(cli_tiff_pages){tiff, g_array_new(FALSE, FALSE, sizeof(place)), 0}, sizeof **pages);
-    return list_pages((*pages)->places, tiff, err);
+    cli_tiff_pages *p = *pages = g_new(cli_tiff_pages, 1);
+    *p = (cli_tiff_pages){.tiff = tiff, .places = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+    if (list_pages(p->places, tiff, err) || cli_tiff_turn_to(p, 0, err))
+        return err->status;
+    p->stack = cli_stack_read(tiff, p->places->len);
+    return PEL_OK;
 }
 
 void cli_tiff_close(cli_tiff_pages *pages)
 {
     TIFFClose(pages->tiff);
     g_array_unref(pages->places);
+    g_clear_pointer(&pages->stack, cli_stack_free);
     g_free(pages);
 }
 
 pel_status cli_tiff_turn_to(cli_tiff_pages *pages, size_t page, pel_error *err)
 {
-    const place p = g_array_index(pages->places, place, page);
-    pages->index = p.index;
+
     errno = 0;
     silence(); /* libvips installs its own handlers. */
-    return TIFFSetSubDirectory(pages->tiff, p.offset) ? PEL_OK : damaged(err);
+    return TIFFSetSubDirectory(pages->tiff, g_array_index(pages->places, uint64_t, page)) ? PEL_OK
+                                                                                          : damaged(err);
 }
 
 /* What the one channel beyond grey or RGB is. Older programs write RGBA without saying so. */
@@ -144,11 +150,20 @@ static bool holds_floats(TIFF *tiff)
     return field(tiff, TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_IEEEFP;
 }
 
-/* Whether the page is numbers that need no interpreting, and if so their type. */
-static bool is_plain(cli_type *type, TIFF *tiff)
+static bool is_microscopy(const cli_stack *stack)
 {
+    return stack->dialect == CLI_IMAGEJ || stack->dialect == CLI_OME;
+}
+
+/* Whether the page is numbers that need no interpreting, and if so their type. In microscopy a palette or an
+ * inversion only says how to show them. */
+static bool is_plain(cli_type *type, const cli_tiff_pages *pages)
+{
+    TIFF *tiff = pages->tiff;
     const int photometric = field(tiff, TIFFTAG_PHOTOMETRIC);
-    if ((photometric != PHOTOMETRIC_MINISBLACK && photometric != PHOTOMETRIC_RGB) ||
+    const bool has_lut = is_microscopy(pages->stack) &&
+                         (photometric == PHOTOMETRIC_PALETTE || photometric == PHOTOMETRIC_MINISWHITE);
+    if ((photometric != PHOTOMETRIC_MINISBLACK && photometric != PHOTOMETRIC_RGB && !has_lut) ||
         field(tiff, TIFFTAG_ORIENTATION) != ORIENTATION_TOPLEFT ||
         (is_premultiplied(tiff) && !holds_floats(tiff)))
         return false;
@@ -164,7 +179,7 @@ static bool is_plain(cli_type *type, TIFF *tiff)
 
 bool cli_tiff_needs_codec(const cli_tiff_pages *pages)
 {
-    return !is_plain(&(cli_type){0}, pages->tiff);
+    return !is_plain(&(cli_type){0}, pages);
 }
 
 /* Kinds that would otherwise be read wrongly, or taken for damage. */
@@ -185,19 +200,81 @@ static pel_status check_kind(TIFF *tiff, bool plain, pel_error *err)
     return trouble ? pel_fail(err, PEL_ERR_UNSUPPORTED, "%s", trouble) : PEL_OK;
 }
 
-static void read_metadata(cli_metadata *metadata, TIFF *tiff)
+static cli_resolution resolution_of(TIFF *tiff)
+{
+    const int unit = field(tiff, TIFFTAG_RESOLUTIONUNIT);
+    float across, down;
+    if (!TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &across) || !TIFFGetField(tiff, TIFFTAG_YRESOLUTION, &down))
+        return (cli_resolution){0};
+    const bool turned = field(tiff, TIFFTAG_ORIENTATION) >= ORIENTATION_LEFTTOP;
+    return (cli_resolution){turned ? down : across, turned ? across : down,
+                            unit == RESUNIT_INCH         ? CLI_MM_PER_INCH
+                            : unit == RESUNIT_CENTIMETER ? 10
+                                                         : 0};
+}
+
+static void read_profile(cli_metadata *metadata, TIFF *tiff)
 {
     uint32_t size;
     void *profile;
     if (TIFFGetField(tiff, TIFFTAG_ICCPROFILE, &size, &profile))
         metadata->profile = g_bytes_new(profile, size);
-    const int unit = field(tiff, TIFFTAG_RESOLUTIONUNIT);
-    float across, down;
-    if (unit != RESUNIT_NONE && TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &across) &&
-        TIFFGetField(tiff, TIFFTAG_YRESOLUTION, &down)) {
-        metadata->pixels_per_mm[0] = across / (unit == RESUNIT_INCH ? mm_per_inch : 10);
-        metadata->pixels_per_mm[1] = down / (unit == RESUNIT_INCH ? mm_per_inch : 10);
+}
+
+/* Exiv2 reads the tags of a photograph, so that other formats can have them. It would not keep a dataset's.
+ */
+static void read_photo_tags(cli_metadata *metadata, TIFF *tiff)
+{
+    uint64_t offset;
+    const bool exif =
+        TIFFGetField(tiff, TIFFTAG_EXIFIFD, &offset) || TIFFGetField(tiff, TIFFTAG_GPSIFD, &offset);
+    const bool photograph =
+        metadata->pages == 1 && !metadata->instrument && metadata->stack->dialect == CLI_UNDESCRIBED;
+    g_autoptr(GBytes) file =
+        photograph && (exif || metadata->tiff_tags->len) ? cli_tiff_isolate_page(tiff) : NULL;
+    if (file)
+        cli_photo_tags_read(metadata, file);
+    metadata->exif_directory = exif;
+    if (exif && !metadata->photo && metadata->page == 0)
+        cli_note(&metadata->notes, "its EXIF directory is not kept");
+}
+
+/* Older results have the record as their description, and others at the end of their software's name. */
+static void drop_old_record(GArray *tags)
+{
+    const char *description = cli_tiff_text(tags, TIFFTAG_IMAGEDESCRIPTION),
+               *software = cli_tiff_text(tags, TIFFTAG_SOFTWARE);
+    const char *line = software && strrchr(software, '\n') ? strrchr(software, '\n') + 1 : software;
+    if (line && cli_is_record(line)) {
+        g_autofree char *before = line > software ? g_strndup(software, line - software - 1) : NULL;
+        cli_tiff_text_set(tags, TIFFTAG_SOFTWARE, before);
     }
+    if (description && cli_is_record(description))
+        cli_tiff_text_set(tags, TIFFTAG_IMAGEDESCRIPTION, NULL);
+}
+
+static void read_tags(cli_metadata *metadata, const cli_tiff_pages *pages, cli_extent extent)
+{
+    metadata->stack = pages->stack;
+    metadata->resolution = resolution_of(pages->tiff);
+    metadata->tiff_tags = cli_tiff_tags_read(pages->tiff, metadata->page == 0 ? &metadata->notes : NULL);
+    drop_old_record(metadata->tiff_tags);
+    const char *no_data = cli_tiff_text(metadata->tiff_tags, CLI_TAG_NO_DATA);
+    char *end;
+    if (no_data) {
+        metadata->no_data.value = g_ascii_strtod(no_data, &end);
+        metadata->no_data.declared = end != no_data;
+    }
+    metadata->instrument = is_microscopy(pages->stack) || cli_is_geotiff(metadata->tiff_tags) || no_data;
+    if (extent >= CLI_TAGS)
+        read_photo_tags(metadata, pages->tiff);
+}
+
+static void blank_out(pel_image *image, float no_data)
+{
+    for (size_t i = 0; i < image->height * image->width * image->channels; i++)
+        if (image->data[i] == no_data && !(image->alpha && (i + 1) % image->channels == 0))
+            image->data[i] = NAN;
 }
 
 enum { LARGEST_TILE_BYTES = 256 << 20 };
@@ -209,9 +286,10 @@ typedef struct blocks {
     char *bytes;
 } blocks;
 
-static bool read_block(pel_image *image, TIFF *tiff, cli_type type, const blocks *b, uint32_t x, uint32_t y,
+static bool read_block(cli_picture *picture, TIFF *tiff, const blocks *b, uint32_t x, uint32_t y,
                        uint16_t plane)
 {
+    const pel_image *image = &picture->image;
     const size_t rows = MIN(b->height, image->height - y), columns = MIN(b->width, image->width - x);
     const tmsize_t size = (tmsize_t)rows * (tmsize_t)b->row_size;
     if (size != (TIFFIsTiled(tiff)
@@ -219,24 +297,16 @@ static bool read_block(pel_image *image, TIFF *tiff, cli_type type, const blocks
                      : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, y, plane), b->bytes, size)))
         return false;
     for (size_t i = 0; i < rows; i++)
-        cli_unpack(image->data + ((y + i) * image->width + x) * image->channels + plane,
-                   image->channels / b->channels, b->bytes + i * b->row_size, columns * b->channels, type,
-                   false);
+        cli_picture_fill(picture, ((y + i) * image->width + x) * image->channels + plane,
+                         image->channels / b->channels, b->bytes + i * b->row_size, columns * b->channels,
+                         false);
     return true;
 }
 
-/* libvips would take the opacity of floats to run up to 255. */
-static void divide_by_opacity(pel_image *image)
+static pel_status read_plain(cli_picture *picture, TIFF *tiff, cli_extent extent, pel_error *err)
 {
-    const size_t channels = image->channels;
-    for (float *pixel = image->data; pixel < image->data + image->height * image->width * channels;
-         pixel += channels)
-        for (size_t c = 0; c + 1 < channels && pixel[channels - 1] > 0; c++)
-            pixel[c] /= pixel[channels - 1];
-}
-
-static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, cli_extent extent, pel_error *err)
-{
+    pel_image *image = &picture->image;
+    const cli_type type = picture->metadata.type;
     const uint32_t width = wide_field(tiff, TIFFTAG_IMAGEWIDTH),
                    height = wide_field(tiff, TIFFTAG_IMAGELENGTH);
     const size_t channels = field(tiff, TIFFTAG_SAMPLESPERPIXEL);
@@ -253,7 +323,7 @@ static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, cli_ex
     *image = (pel_image){NULL, height, width, channels, cli_types[type].depth, false};
     if (extent == CLI_HEADER)
         return PEL_OK;
-    if (pel_image_allocate(image, err))
+    if (cli_picture_allocate(picture, extent, err))
         return err->status;
     g_autofree char *bytes = g_try_malloc_n(b.height, b.row_size);
     if (!(b.bytes = bytes))
@@ -262,27 +332,37 @@ static pel_status read_plain(pel_image *image, TIFF *tiff, cli_type type, cli_ex
     for (size_t plane = 0; plane < channels; plane += b.channels)
         for (size_t y = 0; y < height; y += b.height)
             for (size_t x = 0; x < width; x += b.width)
-                if (!read_block(image, tiff, type, &b, x, y, plane))
+                if (!read_block(picture, tiff, &b, x, y, plane))
                     return damaged(err);
-    if (is_premultiplied(tiff))
-        divide_by_opacity(image);
+    if (is_premultiplied(tiff)) { /* libvips would take the opacity of floats to run up to 255. */
+        cli_divide_by_opacity(image);
+        g_clear_pointer(&picture->exact, g_free);
+    }
     return PEL_OK;
 }
 
-pel_status cli_tiff_decode(pel_image *image, cli_metadata *metadata, const cli_tiff_pages *pages,
-                           GBytes *file, cli_extent extent, pel_error *err)
+static pel_status read_through_codec(cli_picture *picture, TIFF *tiff, cli_extent extent, pel_error *err)
+{
+    g_autoptr(GBytes) file = cli_tiff_isolate_page(tiff);
+    return file ? cli_codec_decode(picture, file, extent, err) : damaged(err);
+}
+
+pel_status cli_tiff_decode(cli_picture *picture, const cli_tiff_pages *pages, cli_extent extent,
+                           pel_error *err)
 {
     TIFF *tiff = pages->tiff;
+    pel_image *image = &picture->image;
+    cli_metadata *metadata = &picture->metadata;
     metadata->pages = pages->places->len;
-    const bool plain = is_plain(&metadata->type, tiff);
-    if (check_kind(tiff, plain, err))
-        return err->status;
-    if (plain)
-        read_metadata(metadata, tiff);
-    if (plain ? read_plain(image, tiff, metadata->type, extent, err)
-              : cli_codec_decode(image, metadata, file, pages->index, extent, err))
+    const bool plain = is_plain(&metadata->type, pages);
+    if (check_kind(tiff, plain, err) || (plain ? read_plain : read_through_codec)(picture, tiff, extent, err))
         return err->status;
     image->alpha =
         (image->channels == 2 || image->channels == 4) && extra_channel(tiff) != EXTRASAMPLE_UNSPECIFIED;
+    if (plain)
+        read_profile(metadata, tiff);
+    read_tags(metadata, pages, extent);
+    if (image->data && metadata->no_data.declared)
+        blank_out(image, (float)metadata->no_data.value);
     return PEL_OK;
 }

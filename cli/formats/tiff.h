@@ -4,9 +4,7 @@
 #ifndef CLI_FORMATS_TIFF_H
 #define CLI_FORMATS_TIFF_H
 
-#include "formats/metadata.h"
-
-typedef struct tiff cli_tiff;
+#include "formats/picture.h"
 
 bool cli_tiff_recognise(const void *bytes, size_t size);
 
@@ -19,16 +17,24 @@ void cli_tiff_close(cli_tiff_pages *pages);
 /* Chooses the page for the next two. Previews and masks are not counted. */
 pel_status cli_tiff_turn_to(cli_tiff_pages *pages, size_t page, pel_error *err);
 
-/* Whether decoding the page needs `file`, the bytes of the whole. */
+/* Whether libvips has to decode the page. */
 bool cli_tiff_needs_codec(const cli_tiff_pages *pages);
-pel_status cli_tiff_decode(pel_image *image, cli_metadata *metadata, const cli_tiff_pages *pages,
-                           GBytes *file, cli_extent extent, pel_error *err);
+pel_status cli_tiff_decode(cli_picture *picture, const cli_tiff_pages *pages, cli_extent extent,
+                           pel_error *err);
 
-/* Appends a page to the file at `fd`. *tiff is NULL before the first; release it with cli_tiff_free. */
-pel_status cli_tiff_add(cli_tiff **tiff, int fd, const cli_raster *raster, const cli_metadata *metadata,
-                        const char *record, pel_error *err);
+/* A file that is being written. Set `fd` and `ome`, and leave the rest zero. */
+typedef struct cli_tiff_writer {
+    int fd;
+    bool ome; /* Describe the pages in OME-XML, whatever their origin. */
+    struct tiff *tiff;
+    cli_raster first; /* The first page, without its bytes. */
+} cli_tiff_writer;
+
+/* Appends a page. What cannot be kept of the origin's metadata is noted in `notes`. */
+pel_status cli_tiff_add(cli_tiff_writer *writer, const cli_raster *raster, const cli_metadata *origin,
+                        const char *record, cli_notes *notes, pel_error *err);
 
 /* Leaves the descriptor open. */
-void cli_tiff_free(cli_tiff *tiff);
+void cli_tiff_finish(cli_tiff_writer *writer);
 
 #endif

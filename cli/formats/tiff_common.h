@@ -6,8 +6,6 @@
 
 #include <tiffio.h>
 
-static const double mm_per_inch = 25.4;
-
 /* libtiff would print its messages. */
 static inline void silence(void)
 {

@@ -3,10 +3,6 @@
 #include "hub/cache.h"
 #include "terminal/messages.h"
 
-/* No part of a name starts with a dot, so none can climb out of the cache. */
-#define PART "\\w[\\w.-]*"
-#define WEIGHT_SUFFIX "\\.(safetensors|pt|pth|bin|ckpt)$"
-
 /* Finds all that is wanted of a repository, and gives the path to load. */
 typedef pel_status gather_fn(char **path, cli_repository *repository, const char *file, pel_error *err);
 
@@ -82,33 +78,15 @@ char *cli_prior_names(void)
     return g_string_free(names, FALSE);
 }
 
-static bool matches(const char *pattern, const char *name)
-{
-    return g_regex_match_simple(pattern, name, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
-}
-
 pel_status cli_hub_prior(char **path, const char *name, pel_error *err)
 {
     *path = NULL;
-    if (!name || g_str_equal(name, "builtin"))
-        return PEL_OK;
-    for (size_t i = 0; pel_hub_file_at(i); i++)
-        if (g_str_equal(name, pel_hub_file_at(i)->name))
-            return cli_hub_file(path, pel_hub_file_at(i), "--prior", err);
-    if (g_file_test(name, G_FILE_TEST_EXISTS)) {
-        *path = g_strdup(name);
-        return PEL_OK;
-    }
-
-    /* A mistyped path is not sent to the hub. */
-    g_auto(GStrv) parts = g_strsplit(name, "/", 3);
-    if (matches("^" PART "(/" PART ")+$", name) && !g_file_test(parts[0], G_FILE_TEST_IS_DIR) &&
-        matches(WEIGHT_SUFFIX, name) == (parts[2] != NULL)) {
-        g_autofree char *id = g_strjoin("/", parts[0], parts[1], NULL);
-        return fetch(path, parts[2] ? gather_file : gather_diffusers, id, parts[2], "--prior", err);
-    }
-    g_autofree char *names = cli_prior_names();
-    return pel_fail(err, PEL_ERR_FILE,
-                    "--prior %s: no such file or folder (a prior is %s, a path, or a hub's OWNER/NAME)", name,
-                    names);
+    pel_prior_source source;
+    if (pel_prior_locate(&source, name, err))
+        return err->status;
+    if (*source.repository)
+        return fetch(path, source.file ? gather_file : gather_diffusers, source.repository, source.file,
+                     "--prior", err);
+    *path = g_strdup(source.path);
+    return PEL_OK;
 }

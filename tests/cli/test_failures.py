@@ -49,7 +49,7 @@ def test_wrong_usage(pellucid, photo, line, says):
         ("photo.png --blur missing.png -o out.png", ["missing.png", "No such file"]),
         ("photo.png --mask missing.png -o out.png", ["missing.png", "No such file"]),
         ("photo.png --prior ./missing.pt -o out.png", "missing.pt"),
-        (". -o out.png", "is a folder"),
+        ("photo.png --mask . -o out.png", "is a folder"),
         ("empty.png -o out.png", ["empty.png", "is empty"]),
         ("drawing.svg -o out.png", ["drawing.svg", "not an image"]),
         ("photo.png -o nowhere/out.png", ["nowhere/out.png", "folder does not exist"]),

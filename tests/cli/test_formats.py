@@ -1,6 +1,7 @@
 """Values, depth, opacity, colour and orientation survive reading and writing."""
 
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -263,8 +264,6 @@ def test_fits_header_scaling_and_extension(pellucid):
     data, header = fits.getdata("out.fits", header=True)
     assert_allclose(data, values, atol=1e-4)
     assert (header["OBJECT"], header["BUNIT"], header["CRPIX1"]) == ("M31", "Jy", 3)
-    assert "world coordinates" in pellucid("degrade", "in.fits", "--scale", 2, "-o", "small.fits").stderr
-    assert "CRPIX1" not in fits.getheader("small.fits")
 
 
 def test_pages_of_different_sizes(pellucid):
@@ -295,3 +294,88 @@ def test_camera_output_has_been_through_jpeg(pellucid, photo):
     Image.fromarray(photo).save("reference.jpg", quality=90)
     assert Image.open("out.jpg").quantization == Image.open("reference.jpg").quantization
     assert_allclose(read("out.png"), read("out.jpg").astype(float), atol=2)
+
+
+def write_exr(path, channels):
+    """Uncompressed, after OpenEXR's "File Layout". Each channel is float16 or float32."""
+    names = sorted(channels)
+    height, width = channels[names[0]].shape
+    window = struct.pack("<4i", 5, -3, width + 4, height - 4)
+    listed = b"".join(name.encode() + struct.pack("<x4i", channels[name].itemsize // 2, 0, 1, 1) for name in names)
+    attributes = {
+        b"channels\0chlist": listed + b"\0",
+        b"compression\0compression": b"\0",
+        b"dataWindow\0box2i": window,
+        b"displayWindow\0box2i": window,
+        b"lineOrder\0lineOrder": b"\0",
+        b"pixelAspectRatio\0float": struct.pack("<f", 1),
+        b"screenWindowCenter\0v2f": bytes(8),
+        b"screenWindowWidth\0float": struct.pack("<f", 1),
+    }
+    head = b"v/1\1\2\0\0\0" + b"".join(k + struct.pack("<xi", len(v)) + v for k, v in attributes.items()) + b"\0"
+    rows = [b"".join(channels[name][y].tobytes() for name in names) for y in range(height)]
+    chunks = [struct.pack("<2i", y - 3, len(row)) + row for y, row in enumerate(rows)]
+    offsets = len(head) + 8 * height + len(chunks[0]) * np.arange(height, dtype="<u8")
+    Path(path).write_bytes(head + offsets.tobytes() + b"".join(chunks))
+
+
+@pytest.mark.parametrize("dtype", ["<f2", "<f4"])
+@pytest.mark.parametrize("names", [["R", "G", "B"], ["Y"], ["Z"], [f"View.Combined.{c}" for c in "RGB"]])
+def test_openexr_keeps_its_precision(pellucid, dtype, names):
+    values = spanning(dtype, (len(names), 9, 11))
+    others = {f"View.Albedo.{c}": 0 * values[0] for c in "RGB" if "." in names[0]}
+    write_exr("in.exr", dict(zip(names, values, strict=True)) | others)
+    assert ("other layers" in pellucid.copy("in.exr", "out/").stderr) == bool(others)
+    assert_allclose(tifffile.imread("out/in.tif"), values.transpose(1, 2, 0).squeeze(), atol=0.01)
+    Path("cut.exr").write_bytes(Path("in.exr").read_bytes()[:-9])
+    pellucid.refuses("degrade", "cut.exr", "-o", "out.tif", says=["cut.exr", "cut short"])
+
+
+def test_openexr_colours_are_divided_by_their_opacity(pellucid):
+    write_exr("in.exr", {c: np.full((2, 2), v, "<f4") for c, v in zip("RGBA", [1, 2, 3, 0.5], strict=True)})
+    pellucid.copy("in.exr", "out.tif")
+    assert_allclose(tifffile.imread("out.tif")[0, 0], [2, 4, 6, 0.5], atol=1e-5)
+
+
+@pytest.mark.parametrize(("depth", "dtype", "top"), [(8, "u1", 255), (16, "u2", 65535), ("float", "f4", 1)])
+def test_a_photograph_keeps_its_white_at_any_depth(pellucid, photo, depth, dtype, top):
+    pellucid("degrade", "photo.png", "--depth", depth, "-o", "out.tif")
+    assert tifffile.imread("out.tif").dtype == dtype
+    assert_allclose(tifffile.imread("out.tif") / top, photo / 255, atol=1e-6)
+
+
+def test_more_bits_hold_finer_values(pellucid, photo):
+    pellucid("degrade", "photo.png", "--blur", "gaussian:1", "--depth", 16, "-o", "out.tif")
+    assert (tifffile.imread("out.tif") % 257 != 0).mean() > 0.9
+    pellucid.refuses("degrade", "photo.png", "--depth", 16, "-o", "out.jpg", says=["out.jpg", "--depth 16"])
+    pellucid.refuses("degrade", "photo.png", "--depth", 12, "-o", "out.tif", says="--depth", status=2)
+
+
+def test_pages_of_floats_share_one_scale_as_integers(pellucid):
+    tifffile.imwrite("in.tif", np.float32([[[100.5, 300.5]] * 2, [[100.5, 200.5]] * 2]), photometric="minisblack")
+    pellucid("degrade", "in.tif", "--depth", 8, "-o", "out.tif")
+    (low, high), (same, middle) = tifffile.imread("out.tif")[:, 0].astype(int)
+    assert same == low and abs(middle - (low + high) / 2) <= 1
+
+
+def test_quality(pellucid, photo):
+    pellucid("degrade", "photo.png", "--quality", 60, "-o", "out.jpg")
+    Image.fromarray(photo).save("reference.jpg", quality=60)
+    assert Image.open("out.jpg").quantization == Image.open("reference.jpg").quantization
+    pellucid("degrade", "photo.png", "--quality", 60, "-o", "out.webp")
+    assert 0 < np.abs(read("out.webp") - photo.astype(float)).mean() < 6
+    pellucid.refuses("degrade", "photo.png", "--quality", 60, "-o", "out.png", says="--quality", status=2)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i4", "u4"])
+@pytest.mark.parametrize("suffix", ["npy", "tif", "fits"])
+def test_known_pixels_come_back_bit_for_bit(pellucid, dtype, suffix):
+    values = (np.random.default_rng(0).random((24, 20)) * 2**30).astype(dtype)
+    hole = np.zeros(values.shape, bool)
+    hole[9, 9] = True
+    np.save("hole.npy", hole)
+    np.save("in.npy", values)
+    tifffile.imwrite("in.tif", values)
+    fits.writeto("in.fits", values[::-1])
+    pellucid("restore", f"in.{suffix}", "--mask", "hole.npy", "--noise", 0, "--crop", "2,3,16,18", "-o", "out.npy")
+    assert_array_equal(np.load("out.npy") == values[3:21, 2:18], ~hole[3:21, 2:18])

@@ -125,3 +125,9 @@ def test_masks_in_every_form_mark_the_same_pixels(pellucid, photo):
     ):
         pellucid("degrade", "photo.png", "--mask", mask, "-o", "out.png")
         assert_array_equal((np.asarray(Image.open("out.png")) != photo).any(axis=2), hole, mask)
+
+
+def test_a_refusal_names_the_file_at_fault(pellucid, photo):
+    np.save("zeros.npy", np.zeros((5, 5)))
+    pellucid.refuses("restore", "photo.png", "--blur", "zeros.npy", "-o", "out.png", says="pellucid: zeros.npy: ")
+    pellucid.refuses("restore", "photo.png", "--mask", "zeros.npy", "-o", "out.png", says="zeros.npy, for photo.png: ")

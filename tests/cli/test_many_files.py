@@ -90,3 +90,26 @@ def test_open_mpi_gives_what_one_process_gives(pellucid, inputs):
     assert done.returncode == 0, done.stderr
     assert sorted(json.loads(line)["input"] for line in done.stdout.splitlines()) == NAMES
     assert contents("shared") == contents("alone")
+
+
+def test_a_folder_is_an_input(pellucid, photo):
+    Path("card/inner.png").mkdir(parents=True)
+    for name in "a.JPG", "b.png":
+        Image.fromarray(photo).save(f"card/{name}")
+    for name in "a.xmp", "a.JPG.aae", "._b.png", "Thumbs.db":
+        Path("card", name).write_text("not a picture")
+    pellucid("degrade", "card", "-o", "done")
+    assert sorted(path.name for path in Path("done").iterdir()) == ["a.JPG", "b.png"]
+    pellucid.refuses("degrade", "card", "-o", "card", says="never replaced")
+    pellucid.refuses("degrade", "card", "-o", "one.png", says="needs a folder", status=2)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "ome.tif", "fits", "npy"])
+def test_samples_replace_only_samples(pellucid, photo, suffix):
+    Image.fromarray(photo[:8, :8]).save("in.png")
+    job = ["restore", "in.png", "--noise", 0.05, "--calls", 2]
+    pellucid(*job, "-o", f"scan-1.{suffix}")
+    pellucid.refuses(*job, "--samples", 1, "-o", f"scan.{suffix}", says=f"scan-1.{suffix}: exists")
+    Path(f"scan-1.{suffix}").unlink()
+    pellucid(*job, "--samples", 1, "-o", f"scan.{suffix}")
+    assert f"scan-1.{suffix}: replacing" in pellucid(*job, "--samples", 1, "-o", f"scan.{suffix}").stderr

@@ -2,11 +2,11 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    pel_image image;
-    cli_npy_layout layout;
-    pel_error error;
-    if (cli_npy_decode(&image, &layout, bytes, size, CLI_VALUES, &error) == PEL_OK)
-        g_assert(image.height * image.width * image.channels * cli_types[layout.type].size < size);
-    pel_image_free(&image);
+    cli_picture picture = {0};
+    const pel_image *image = &picture.image;
+    if (cli_npy_decode(&picture, bytes, size, CLI_EXACT_VALUES, &(pel_error){0}) == PEL_OK)
+        g_assert(image->height * image->width * image->channels * cli_types[picture.metadata.type].size <
+                 size);
+    cli_picture_free(&picture);
     return 0;
 }

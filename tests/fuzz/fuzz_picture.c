@@ -1,7 +1,10 @@
-/* An input is a TIFF or FITS file. libtiff and CFITSIO parse it, but the walk over its pages, blocks and
- * cards is ours. What only libvips decodes is left out. */
+/* An input is a TIFF, FITS, OpenEXR or PNG file. Libraries parse it, but the walk over its pages, blocks,
+ * chunks and cards is ours, and so is rewriting its metadata. What only libvips or Exiv2 decodes is left out.
+ */
 #include "files/reader.h"
+#include "formats/exr.h"
 #include "formats/fits.h"
+#include "formats/png_chunks.h"
 #include "formats/tiff.h"
 
 #include <stdio.h>
@@ -9,6 +12,31 @@
 #include <unistd.h>
 
 enum { MAX_VALUES = 100 * 1000, MAX_PAGES = 4 };
+
+/* As the result of a crop and a halving, so that coordinates are rewritten. */
+static void write_back(cli_picture *picture, bool ome)
+{
+    pel_error error;
+    cli_metadata *origin = &picture->metadata;
+    pel_image part = picture->image;
+    origin->move = (cli_move){{1, 1, part.width - 1, part.height - 1}, 1, 2};
+    part.width = (part.width - 1) / 2;
+    part.height = (part.height - 1) / 2;
+    cli_raster raster;
+    if (!part.width || !part.height ||
+        cli_pack(&raster, &part, cli_types[origin->type].written_as, (cli_mapping){1, 0, 1, origin->no_data},
+                 &error))
+        return;
+    g_autoptr(GBytes) bytes = NULL;
+    cli_tiff_writer tiff = {.fd = memfd_create("result", 0), .ome = ome};
+    if (origin->fits)
+        cli_fits_encode(&bytes, &raster, origin, "record", false, &error);
+    else
+        cli_tiff_add(&tiff, &raster, origin, "record", &(cli_notes){0}, &error);
+    cli_tiff_finish(&tiff);
+    close(tiff.fd);
+    g_free(raster.bytes);
+}
 
 /* Returns the number of pages. */
 static size_t read_page(const cli_reader *reader, size_t page)
@@ -26,15 +54,28 @@ static size_t read_page(const cli_reader *reader, size_t page)
         return pages;
     g_assert(count && picture.image.height == size.height && picture.image.width == size.width &&
              picture.image.channels == size.channels);
-    cli_fits_forget_coordinates(&picture.metadata);
+    for (int ome = 0; ome < 2 && page == 0; ome++)
+        write_back(&picture, ome);
     cli_picture_free(&picture);
     return pages;
 }
 
+static void read_chunks(const uint8_t *bytes, size_t size)
+{
+    g_autoptr(GBytes) file = g_bytes_new_static(bytes, size);
+    cli_metadata metadata = {0};
+    cli_png_chunks_read(&metadata, file);
+    g_assert(metadata.png_chunks || (!cli_png_has_text(metadata.png_chunks) && !metadata.linear));
+    cli_png_has_own_colours(metadata.png_chunks);
+    cli_metadata_clear(&metadata);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    if (!cli_tiff_recognise(bytes, size) && !cli_fits_recognise(bytes, size))
-        return -1;
+    read_chunks(bytes, size);
+    if (!cli_tiff_recognise(bytes, size) && !cli_fits_recognise(bytes, size) &&
+        !cli_exr_recognise(bytes, size))
+        return 0;
     const int file = memfd_create("picture", 0);
     const ssize_t written = write(file, bytes, size);
     g_assert(written == (ssize_t)size);
