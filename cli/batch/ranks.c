@@ -3,6 +3,7 @@
 #include "terminal/messages.h"
 
 #include <glib/gstdio.h>
+#include <unistd.h>
 
 /* Slurm gives its batch, extern and interactive steps numbers above this one. */
 static const size_t last_ordinary_step = 0xfffffff0;
@@ -20,6 +21,20 @@ static bool variable(size_t *number, const char *name)
     return parse(number, g_getenv(name));
 }
 
+/* Whether this runs in the shell of `srun --pty`. That is task 0 of its step, and reads from a terminal.
+ * Every srun that is started from it inherits SLURM_PTY_PORT, but its tasks have no terminal. */
+static bool in_slurm_shell(size_t step)
+{
+    size_t task, process;
+    if (!g_getenv("SLURM_PTY_PORT") || (variable(&task, "SLURM_PROCID") && task > 0))
+        return false;
+    g_autofree char *link =
+        variable(&process, "SLURM_TASK_PID") ? g_strdup_printf("/proc/%zu/fd/0", process) : NULL;
+    g_autofree char *input = link ? g_file_read_link(link, NULL) : NULL;
+    /* A container hides the task. A shell is usually its job's first step, and doing all the work is safe. */
+    return input ? g_str_has_prefix(input, "/dev/pts/") : step == 0 || isatty(STDIN_FILENO);
+}
+
 /* A batch script sees SLURM_PROCID and SLURM_NTASKS too, and so does the shell of `srun --pty`, although each
  * is a single process. */
 static bool in_slurm_step(void)
@@ -27,7 +42,7 @@ static bool in_slurm_step(void)
     size_t step = 0;
     const bool ordinary = variable(&step, "SLURM_STEP_ID") ? step <= last_ordinary_step
                                                            : g_getenv("SLURM_STEP_NUM_TASKS") != NULL;
-    return ordinary && !g_getenv("SLURM_PTY_PORT");
+    return ordinary && !in_slurm_shell(step);
 }
 
 /* MPI comes first: mpirun inside an allocation passes on the Slurm variables of its own daemons. */
@@ -56,7 +71,8 @@ static pel_status find_in_launch(cli_rank *rank, pel_error *err)
 }
 
 /* A task of an array knows the least and greatest index and their number, so only even spacing can
- * be shared. */
+ * be shared. SLURM_ARRAY_TASK_STEP does not tell it: that is 1 for a list such as 1,3,5. If the spacing is
+ * uneven, some task is off the grid and says so. */
 static pel_status find_in_array(cli_rank *rank, pel_error *err)
 {
     *rank = (cli_rank){0, 1};
@@ -66,11 +82,9 @@ static pel_status find_in_array(cli_rank *rank, pel_error *err)
     if (variable(&id, "SLURM_ARRAY_TASK_ID") && variable(&least, "SLURM_ARRAY_TASK_MIN") &&
         variable(&most, "SLURM_ARRAY_TASK_MAX") && variable(&count, "SLURM_ARRAY_TASK_COUNT") &&
         least <= id && id <= most) {
-        size_t step;
-        if (!variable(&step, "SLURM_ARRAY_TASK_STEP") || step == 0)
-            step = 1;
+        const size_t step = count > 1 && most > least ? MAX((most - least) / (count - 1), 1) : 1;
         *rank = (cli_rank){(id - least) / step, count};
-        if ((id - least) % step == 0 && (most - least) / step + 1 == count)
+        if ((id - least) % step == 0 && least + (count - 1) * step == most)
             return PEL_OK;
     }
     return pel_fail(

@@ -245,21 +245,6 @@ pel_status cli_codec_decode(cli_picture *picture, GBytes *file, cli_extent exten
     return pnm ? finish_pnm(image, t[0], file, err) : PEL_OK;
 }
 
-pel_status cli_codec_decode_exr(pel_image *image, const char *path, pel_error *err)
-{
-    cli_codec_start();
-    has_worked = true;
-    SCOPED VipsImage *scope = vips_image_new();
-    VipsImage **t = (VipsImage **)vips_object_local_array(VIPS_OBJECT(scope), 3);
-    t[2] = vips_image_new_from_memory(
-        image->data, image->height * image->width * image->channels * sizeof(float), (int)image->width,
-        (int)image->height, (int)image->channels, VIPS_FORMAT_FLOAT);
-    if (!t[2] || vips_call("openexrload", path, &t[0], "memory", TRUE, NULL) ||
-        vips_extract_band(t[0], &t[1], 0, "n", (int)image->channels, NULL) || vips_image_write(t[1], t[2]))
-        return fail(err, PEL_ERR_FORMAT, damaged);
-    return PEL_OK;
-}
-
 static void set_blob(VipsImage *image, const char *name, GBytes *blob)
 {
     if (blob)

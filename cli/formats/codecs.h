@@ -15,9 +15,6 @@ bool cli_codec_recognise(GBytes *file);
 /* The first page, turned as a viewer would show it. */
 pel_status cli_codec_decode(cli_picture *picture, GBytes *file, cli_extent extent, pel_error *err);
 
-/* The colours and opacity of an OpenEXR file, in half precision, into an image that has its sizes. */
-pel_status cli_codec_decode_exr(pel_image *image, const char *path, pel_error *err);
-
 /* What a file gets beside its values. Each may be NULL. */
 typedef struct cli_codec_extras {
     GBytes *profile, *exif;

@@ -1,13 +1,12 @@
 #include "formats/exr.h"
 
-#include "formats/codecs.h"
-
 bool cli_exr_recognise(const void *bytes, size_t size)
 {
     return size >= 4 && memcmp(bytes, "\x76\x2f\x31\x01", 4) == 0;
 }
 
 #if __has_include(<openexr.h>)
+#include <ImfCRgbaFile.h>
 #include <openexr.h>
 
 typedef struct reading {
@@ -86,23 +85,32 @@ static pel_status choose_channels(reading *r, cli_metadata *metadata, pel_error 
     return PEL_OK;
 }
 
+/* Into planes of the stored types: version 3.1 mixes up four channels if it is left to interleave them. */
 static exr_result_t read_chunk(const reading *r, const exr_chunk_info_t *chunk, size_t x, size_t y)
 {
+    static const cli_type types[] = {
+        [EXR_PIXEL_UINT] = CLI_U32, [EXR_PIXEL_HALF] = CLI_F16, [EXR_PIXEL_FLOAT] = CLI_F32};
     const pel_image *image = r->image;
+    const size_t width = chunk->width, height = chunk->height, plane_size = width * height * sizeof(float);
+    if (width > image->width - x || height > image->height - y)
+        return EXR_ERR_BAD_CHUNK_LEADER;
+    g_autofree uint8_t *planes = g_try_malloc_n(image->channels, plane_size);
     exr_decode_pipeline_t decoder = EXR_DECODE_PIPELINE_INITIALIZER;
-    exr_result_t code = exr_decoding_initialize(r->file, 0, chunk, &decoder);
-    if (!code && ((size_t)chunk->width > image->width - x || (size_t)chunk->height > image->height - y))
-        code = EXR_ERR_BAD_CHUNK_LEADER;
+    exr_result_t code = planes ? exr_decoding_initialize(r->file, 0, chunk, &decoder) : EXR_ERR_OUT_OF_MEMORY;
     for (size_t c = 0; !code && c < image->channels; c++) {
         exr_coding_channel_info_t *channel = &decoder.channels[r->sources[c]];
-        channel->decode_to_ptr = (uint8_t *)(image->data + (y * image->width + x) * image->channels + c);
-        channel->user_data_type = EXR_PIXEL_FLOAT;
-        channel->user_bytes_per_element = sizeof(float);
-        channel->user_pixel_stride = (int32_t)(image->channels * sizeof(float));
-        channel->user_line_stride = (int32_t)(image->width * image->channels * sizeof(float));
+        channel->decode_to_ptr = planes + c * plane_size;
+        channel->user_pixel_stride = (uint8_t)channel->bytes_per_element;
+        channel->user_line_stride = (int32_t)width * channel->bytes_per_element;
     }
     if (!code && !(code = exr_decoding_choose_default_routines(r->file, 0, &decoder)))
         code = exr_decoding_run(r->file, 0, &decoder);
+    for (size_t i = 0; !code && i < image->channels * height; i++) {
+        const size_t c = i / height, row = i % height;
+        const cli_type type = types[r->stored->entries[r->sources[c]].pixel_type];
+        cli_unpack(image->data + ((y + row) * image->width + x) * image->channels + c, NULL, image->channels,
+                   planes + c * plane_size + row * width * cli_types[type].size, width, type, false);
+    }
     exr_decoding_destroy(r->file, &decoder);
     return code;
 }
@@ -126,13 +134,29 @@ static exr_result_t read_values(const reading *r)
     return code;
 }
 
-/* Before 3.2 the C library lacks DWA. That has half precision anyway, so libvips can stand in. */
-static pel_status read_dwa(const reading *r, const char *path, pel_error *err)
+/* In version 3.1 only the older interface decodes the lossy kinds rightly. It gives half precision, as they
+ * do, and knows no layers. */
+static pel_status read_lossy(const reading *r, const char *path, pel_error *err)
 {
-    if (strcmp(r->stored->entries[r->sources[0]].name.str, "R") != 0 ||
-        r->image->channels - r->image->alpha != 3)
-        return pel_fail(err, PEL_ERR_UNSUPPORTED, "has layers with DWA compression; save it with ZIP or PIZ");
-    return cli_codec_decode_exr(r->image, path, err);
+    const pel_image *image = r->image;
+    const size_t colours = image->channels - image->alpha;
+    if (strcmp(r->stored->entries[r->sources[0]].name.str, colours == 3 ? "R" : "Y") != 0)
+        return pel_fail(err, PEL_ERR_UNSUPPORTED,
+                        "has layers with DWA or B44 compression; save it with ZIP or PIZ");
+    g_autofree ImfRgba *row = g_try_new(ImfRgba, image->width);
+    ImfInputFile *file = row ? ImfOpenInputFile(path) : NULL;
+    bool read = file && ImfInputSetFrameBuffer(file, row - r->window.min.x, 1, 0);
+    for (size_t y = 0; read && y < image->height; y++) {
+        read = ImfInputReadPixels(file, r->window.min.y + (int)y, r->window.min.y + (int)y);
+        for (size_t x = 0; read && x < image->width; x++) {
+            const ImfHalf values[] = {row[x].r, colours == 3 ? row[x].g : row[x].a, row[x].b, row[x].a};
+            cli_unpack(image->data + (y * image->width + x) * image->channels, NULL, 1, values,
+                       image->channels, CLI_F16, false);
+        }
+    }
+    if (file)
+        ImfCloseInputFile(file);
+    return read ? PEL_OK : damaged(err, row ? EXR_ERR_CORRUPT_CHUNK : EXR_ERR_OUT_OF_MEMORY);
 }
 
 static pel_status decode(cli_picture *picture, reading *r, const char *path, cli_extent extent,
@@ -158,8 +182,8 @@ static pel_status decode(cli_picture *picture, reading *r, const char *path, cli
         return pel_fail(err, PEL_ERR_LIMIT, "has rows of more than 2 GB");
     if (cli_picture_allocate(picture, extent, err))
         return err->status;
-    if (compression == EXR_COMPRESSION_DWAA || compression == EXR_COMPRESSION_DWAB) {
-        if (read_dwa(r, path, err))
+    if (compression >= EXR_COMPRESSION_B44 && compression <= EXR_COMPRESSION_DWAB) {
+        if (read_lossy(r, path, err))
             return err->status;
     } else if ((code = read_values(r))) {
         return damaged(err, code);

@@ -22,11 +22,13 @@ struct cli_photo_tags {
     "^Xmp\\.tiff\\.(Image(Width|Length|Height)|BitsPerSample|Compression|Photometric|SamplesPerPixel|" \
     "Planar|"                                                                                          \
     "YCbCr|.Resolution|ResolutionUnit)|^Exif\\.Photo\\.CompressedBitsPerPixel"
-#define DESCRIPTIVE_NUMBERS "^Exif\\.Image\\.(XP|Rating|Orientation|WhitePoint|PrimaryChrom|ExifTag|GPSTag)"
+#define DESCRIPTIVE_NUMBERS \
+    "^Exif\\.Image\\.(XP|Rating|Orientation|YCbCrPos|WhitePoint|PrimaryChrom|ExifTag|GPSTag)"
 
 /* What encoders add by themselves. */
-#define BOILERPLATE                                                                                       \
-    "Orientation$|Pixel.Dimension$|^Exif\\.Image\\.ExifTag|^Exif\\.Photo\\.(ExifVersion|FlashpixVersion|" \
+#define BOILERPLATE                                                                                \
+    "Orientation$|YCbCrPos|Pixel.Dimension$|^Exif\\.Image\\.ExifTag|^Exif\\.Photo\\.(ExifVersion|" \
+    "FlashpixVersion|"                                                                             \
     "ComponentsConfiguration|ColorSpace)"
 
 /* Places in the old frame: the focus point, faces, and a raw converter's crop. */
@@ -138,8 +140,9 @@ static void replace_number(GExiv2Metadata *all, const char *name, size_t number)
 static void set_fraction(GExiv2Metadata *all, const char *name, double value)
 {
     const int parts = value == rint(value) ? 1 : 1000;
+    g_autofree char *text = g_strdup_printf("%.0f/%d", value * parts, parts);
     if (value > 0 && value * parts < G_MAXINT)
-        gexiv2_metadata_try_set_exif_tag_rational(all, name, (int)lrint(value * parts), parts, NULL);
+        gexiv2_metadata_try_set_tag_string(all, name, text, NULL);
 }
 
 static void scale_fraction(GExiv2Metadata *all, const char *name, double factor)

@@ -120,20 +120,40 @@ static bool has_checksum(int file, const listing *wanted)
     return g_str_equal(g_checksum_get_string(sum), wanted->etag);
 }
 
-/* A wrong checksum may be the fault of what an earlier run left, so it earns one fresh start. */
+static bool exists(const char *path)
+{
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+/* Where locks do not exclude, as on Lustre and some NFS mounts, several programs share the partial file. They
+ * write the same bytes to the same places and never shorten it, so none disturbs another. A wrong checksum
+ * may be the fault of what an earlier run left, so it earns one fresh start. */
 static pel_status complete(int file, const char *path, const listing *wanted, const char *token,
                            pel_error *err)
 {
+    const gint64 present = lseek(file, 0, SEEK_END);
+    if (present > wanted->size && ftruncate(file, wanted->size))
+        return cannot_write(path, err);
     for (int attempt = 0; attempt < 2; attempt++) {
-        const pel_status status = cli_http_download(file, wanted->size, wanted->url, token, err);
+        const pel_status status =
+            cli_http_download(file, attempt ? 0 : present, wanted->size, wanted->url, token, err);
         if (status != PEL_OK)
             return status;
         if (has_checksum(file, wanted))
             return fsync(file) ? cannot_write(path, err) : PEL_OK;
-        if (ftruncate(file, 0))
-            return cannot_write(path, err);
     }
+    unlink(path);
     return pel_fail(err, PEL_ERR_FORMAT, "%s arrived twice with the wrong checksum", wanted->name);
+}
+
+/* Never over a finished file: if there is one, the old name may by now be a new download's. */
+static bool publish(const char *partial, const char *finished)
+{
+    if (link(partial, finished) == 0) {
+        unlink(partial);
+        return true;
+    }
+    return exists(finished) || rename(partial, finished) == 0 || exists(finished);
 }
 
 static pel_status download(const char *blob, const cli_repository *r, const listing *wanted, pel_error *err)
@@ -142,30 +162,33 @@ static pel_status download(const char *blob, const cli_repository *r, const list
                     *size = g_format_size((guint64)wanted->size);
     if (cli_make_folder_for(partial, err))
         return err->status;
-    const int file = open(partial, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    const int file = open(partial, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (file < 0)
         return cannot_write(partial, err);
     cli_say("%s %s of %s (%s)", lseek(file, 0, SEEK_END) ? "resuming" : "downloading", wanted->name, r->id,
             size);
     pel_status status = complete(file, partial, wanted, r->token, err);
-    if (status == PEL_OK && rename(partial, blob))
+    if (status == PEL_OK && !publish(partial, blob))
         status = cannot_write(blob, err);
     close(file);
     return status;
 }
 
-static pel_status link_to_blob(const char *link, const listing *wanted, pel_error *err)
+static pel_status link_to_blob(const char *link, const char *blob, const listing *wanted, pel_error *err)
 {
     g_autoptr(GString) target = g_string_new("../../");
     for (const char *c = wanted->name; (c = strchr(c, '/')); c++)
         g_string_append(target, "../");
     g_string_append_printf(target, "blobs/%s", wanted->etag);
-    if (g_file_test(link, G_FILE_TEST_EXISTS))
+    if (exists(link))
         return PEL_OK;
-    unlink(link); /* It may dangle. */
+    if (g_file_test(link, G_FILE_TEST_IS_SYMLINK) && !exists(link))
+        unlink(link);
     if (cli_make_folder_for(link, err))
         return err->status;
-    return symlink(target->str, link) == 0 ? PEL_OK : cannot_write(link, err);
+    /* Without symbolic links the snapshot holds the file itself, as it does for huggingface_hub. */
+    return symlink(target->str, link) == 0 || exists(link) || publish(blob, link) ? PEL_OK
+                                                                                  : cannot_write(link, err);
 }
 
 /* The lock makes programs that want the same blob take turns, and the later ones find it there. */
@@ -182,9 +205,9 @@ static pel_status store(const char *link, const cli_repository *r, const listing
         flock(lock, LOCK_EX);
     }
     g_autofree char *blob = g_build_filename(r->folder, "blobs", wanted->etag, NULL);
-    pel_status status = g_file_test(blob, G_FILE_TEST_EXISTS) ? PEL_OK : download(blob, r, wanted, err);
+    pel_status status = exists(blob) || exists(link) ? PEL_OK : download(blob, r, wanted, err);
     if (status == PEL_OK)
-        status = link_to_blob(link, wanted, err);
+        status = link_to_blob(link, blob, wanted, err);
     close(lock);
     return status;
 }
@@ -248,6 +271,12 @@ static pel_status ask_hub(char **path, cli_repository *r, const char *file, pel_
     }
     if (!g_strcmp0(code, "GatedRepo"))
         return pel_fail(err, PEL_ERR_FILE, "it is gated: accept its terms on the hub, and set HF_TOKEN");
+    const char *cause = g_hash_table_lookup(reply.headers, "x-error-message");
+    if (reply.status == 401 && r->token &&
+        (!code || !g_strcmp0(cause, "Invalid credentials in Authorization header")))
+        return pel_fail(
+            err, PEL_ERR_FILE,
+            "the hub rejects your token: renew or remove HF_TOKEN, or the one that logging in saved");
     if (reply.status == 401 || !g_strcmp0(code, "RepoNotFound"))
         return pel_fail(err, PEL_ERR_FILE,
                         "there is no such repository, or it is private and needs HF_TOKEN");

@@ -8,7 +8,8 @@
 #include <math.h>
 #include <unistd.h>
 
-enum { RETRIES = 5, MAX_REDIRECTS = 10, LONGEST_WAIT_SECONDS = 60, PATIENCE_SECONDS = 20 };
+enum { RETRIES = 5, MAX_REDIRECTS = 10, PATIENCE_SECONDS = 20 };
+enum { LONGEST_WAIT_SECONDS = 300 }; /* The hub counts requests over five minutes. */
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURL, curl_easy_cleanup)
 
@@ -87,6 +88,18 @@ static bool server_is_busy(long status)
     return status == 408 || status == 429 || status >= 500;
 }
 
+/* The seconds that the server asks for, or NULL. The hub gives them as in `RateLimit: "api";r=0;t=55`. */
+static const char *wait_in(const cli_http_reply *reply)
+{
+    const char *limit = reply->status == 429 ? g_hash_table_lookup(reply->headers, "ratelimit") : NULL;
+    for (const char *part = limit; part && (part = strchr(part, ';'));) {
+        part += strspn(part, "; ");
+        if (g_str_has_prefix(part, "t="))
+            return part + strlen("t=");
+    }
+    return g_hash_table_lookup(reply->headers, "retry-after");
+}
+
 /* If the fault may pass and there are tries left, says so and waits. */
 static bool will_retry(transfer *t, CURLcode code)
 {
@@ -96,7 +109,7 @@ static bool will_retry(transfer *t, CURLcode code)
                          (t->reply->status >= 400 && !server_is_busy(t->reply->status));
     if (lasting || t->failures == RETRIES)
         return false;
-    const char *asked = g_hash_table_lookup(t->reply->headers, "retry-after");
+    const char *asked = wait_in(t->reply);
     const double seconds = asked && g_ascii_isdigit(*asked)
                                ? fmin(g_ascii_strtod(asked, NULL), LONGEST_WAIT_SECONDS)
                                : ldexp(0.25, t->failures);
@@ -136,7 +149,7 @@ static size_t on_data(char *bytes, G_GNUC_UNUSED size_t one, size_t count, void 
     if ((gint64)count > t->size - t->have)
         return 0;
     for (size_t done = 0; done < count;) {
-        const ssize_t written = write(t->file, bytes + done, count - done);
+        const ssize_t written = pwrite(t->file, bytes + done, count - done, t->have);
         if (written < 0) {
             t->write_errno = errno;
             return 0;
@@ -149,10 +162,11 @@ static size_t on_data(char *bytes, G_GNUC_UNUSED size_t one, size_t count, void 
     return count;
 }
 
-pel_status cli_http_download(int file, gint64 size, const char *url, const char *token, pel_error *err)
+pel_status cli_http_download(int file, gint64 start, gint64 size, const char *url, const char *token,
+                             pel_error *err)
 {
     g_auto(cli_http_reply) reply = {0};
-    transfer t = {.reply = &reply, .file = file, .size = size, .have = lseek(file, 0, SEEK_END)};
+    transfer t = {.reply = &reply, .file = file, .size = size, .have = start};
     g_autoptr(CURL) curl = begin(&t, token, "HF_HUB_DOWNLOAD_TIMEOUT");
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
@@ -171,7 +185,7 @@ pel_status cli_http_download(int file, gint64 size, const char *url, const char 
             furthest = t.have;
             t.failures = 0;
         }
-        if (code == CURLE_RANGE_ERROR && t.have && ftruncate(file, 0) == 0) /* The server cannot resume. */
+        if (code == CURLE_RANGE_ERROR && t.have) /* The server cannot resume. */
             t.have = 0;
         else if (t.write_errno)
             return pel_fail(err, PEL_ERR_FILE, "cannot write to the cache: %s", g_strerror(t.write_errno));

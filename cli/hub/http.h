@@ -19,7 +19,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cli_http_reply, cli_http_reply_clear)
  * facts about a file come with the redirect to its storage. `token` may be NULL. */
 pel_status cli_http_head(cli_http_reply *reply, const char *url, const char *token, pel_error *err);
 
-/* Completes `file`, which is open for appending and holds the first bytes of the `size` at this address. */
-pel_status cli_http_download(int file, gint64 size, const char *url, const char *token, pel_error *err);
+/* Writes the bytes at this address to their places in `file`, from `start` up to `size`. */
+pel_status cli_http_download(int file, gint64 start, gint64 size, const char *url, const char *token,
+                             pel_error *err);
 
 #endif

@@ -42,7 +42,12 @@ static pel_status gather_diffusers(char **path, cli_repository *r, G_GNUC_UNUSED
             first_of(&scheduler, r, FILES("scheduler_config.json", "scheduler/scheduler_config.json"), err);
     if (status != PEL_OK)
         return status;
-    if (g_str_has_suffix(config, "/unet/config.json"))
+    const bool pipeline = g_str_has_suffix(config, "/unet/config.json");
+    g_autofree char *index =
+        NULL; /* It tells whether the model works on pixels. An older cache may lack it. */
+    if (pipeline && cli_repository_get(&index, r, "model_index.json", err) && r->online)
+        return err->status;
+    if (pipeline)
         return required(path, r,
                         FILES("unet/diffusion_pytorch_model.safetensors", "unet/diffusion_pytorch_model.bin"),
                         err);

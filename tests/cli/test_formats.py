@@ -331,8 +331,9 @@ def test_openexr_keeps_its_precision(pellucid, dtype, names):
     pellucid.refuses("degrade", "cut.exr", "-o", "out.tif", says=["cut.exr", "cut short"])
 
 
-def test_openexr_colours_are_divided_by_their_opacity(pellucid):
-    write_exr("in.exr", {c: np.full((2, 2), v, "<f4") for c, v in zip("RGBA", [1, 2, 3, 0.5], strict=True)})
+@pytest.mark.parametrize("dtype", ["<f2", "<f4"])
+def test_openexr_colours_are_divided_by_their_opacity(pellucid, dtype):
+    write_exr("in.exr", {c: np.full((2, 2), v, dtype) for c, v in zip("RGBA", [1, 2, 3, 0.5], strict=True)})
     pellucid.copy("in.exr", "out.tif")
     assert_allclose(tifffile.imread("out.tif")[0, 0], [2, 4, 6, 0.5], atol=1e-5)
 
@@ -352,7 +353,7 @@ def test_more_bits_hold_finer_values(pellucid, photo):
 
 
 def test_pages_of_floats_share_one_scale_as_integers(pellucid):
-    tifffile.imwrite("in.tif", np.float32([[[100.5, 300.5]] * 2, [[100.5, 200.5]] * 2]), photometric="minisblack")
+    tifffile.imwrite("in.tif", np.float32([[[1e6, 3e6]] * 2, [[1e6, 2e6]] * 2]), photometric="minisblack")
     pellucid("degrade", "in.tif", "--depth", 8, "-o", "out.tif")
     (low, high), (same, middle) = tifffile.imread("out.tif")[:, 0].astype(int)
     assert same == low and abs(middle - (low + high) / 2) <= 1

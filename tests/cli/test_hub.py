@@ -119,8 +119,9 @@ def job(prior=PRIOR, output="out.npy"):
     return "restore", "in.npy", "--noise", "0.1", "--prior", prior, "-o", output
 
 
-def start(pellucid, output):
-    return subprocess.Popen([pellucid.path, *job(output=output)], stderr=subprocess.PIPE, text=True)
+def start(pellucid, output, env=None):
+    line = [pellucid.path, *job(output=output)]
+    return subprocess.Popen(line, stderr=subprocess.PIPE, text=True, env=os.environ | (env or {}))
 
 
 def test_downloads_once_into_the_standard_cache(pellucid, hub):
@@ -145,8 +146,7 @@ def test_the_papers_priors_have_names(pellucid, hub, name, file):
     pellucid(*job(name))
 
 
-@pytest.mark.parametrize("folders", [("", ""), ("unet/", "scheduler/"), ("", None)])
-def test_a_diffusers_model_comes_with_its_settings(pellucid, hub, folders):
+def serve_diffusers(hub, *folders):
     case = json.loads((MODELS / "cases" / "diffusers_grey.json").read_text())
     rng = np.random.default_rng(0)
     tensors = {name: rng.normal(0, 0.1, shape).astype(np.float32) for name, shape in case["tensors"].items()}
@@ -156,6 +156,12 @@ def test_a_diffusers_model_comes_with_its_settings(pellucid, hub, folders):
     hub.files = {f"maker/net/{folders[0]}{name}": body for name, body in files.items()}
     if folders[1] is not None:
         hub.files[f"maker/net/{folders[1]}scheduler_config.json"] = json.dumps(scheduler).encode()
+    return case, scheduler, files
+
+
+@pytest.mark.parametrize("folders", [("", ""), ("unet/", "scheduler/"), ("", None)])
+def test_a_diffusers_model_comes_with_its_settings(pellucid, hub, folders):
+    case, scheduler, files = serve_diffusers(hub, *folders)
     pellucid(*job("maker/net"))
 
     hub.requests.clear()
@@ -256,6 +262,39 @@ def test_two_downloads_at_once_fetch_the_file_once(pellucid, hub):
             assert (first.wait(60), second.wait(60)) == (0, 0)
     assert hub.ranges() == [None]
     assert np.array_equal(np.load("first.npy"), np.load("second.npy"))
+
+
+@pytest.mark.parametrize("lacking", [["LOCKS"], ["LOCKS", "LINKS"]])
+def test_downloads_at_once_succeed_without_locks_or_links(pellucid, hub, preload, lacking):
+    variables = preload | {f"FAULT_{name}": "1" for name in lacking}
+    hub.faults = ["stall"]
+    with start(pellucid, "first.npy", variables) as first:
+        hub.wait_for_half()
+        pellucid(*job(output="second.npy"), env=variables)
+        hub.go_on.set()
+        assert first.wait(60) == 0, first.stderr.read()
+    assert hub.ranges() == [None, f"bytes={HALF}-"]
+    stored = hub.blob.parents[1] / "snapshots" / COMMIT / "small.pt"
+    assert stored.read_bytes() == WEIGHTS and stored.is_symlink() == ("LINKS" not in lacking)
+
+
+def test_the_hubs_own_wait_is_kept(pellucid, hub):
+    hub.refusals = [(429, {"RateLimit": '"resolvers";r=0;t=1'})]
+    assert "trying again in 1 s" in pellucid(*job()).stderr
+
+
+def test_a_rejected_token_is_named(pellucid, hub):
+    hub.refusals = [(401, {"X-Error-Message": "Invalid credentials in Authorization header"})]
+    pellucid.refuses(*job(), says="rejects your token", env={"HF_TOKEN": "made-up"})
+
+
+@pytest.mark.parametrize("decoder", ["vae", "vqvae"])
+def test_a_latent_pipeline_is_refused(pellucid, hub, decoder):
+    serve_diffusers(hub, "unet/", "scheduler/")
+    hub.files["maker/net/model_index.json"] = json.dumps({decoder: ["diffusers", "VQModel"]}).encode()
+    snapshot = hub.blob.parents[1] / "snapshots" / COMMIT
+    for prior in "maker/net", snapshot, snapshot / "unet", snapshot / "unet" / "diffusion_pytorch_model.safetensors":
+        assert "latent" in pellucid(*job(prior), status=1).stderr
 
 
 def test_offline_and_mistyped_paths_make_no_request(pellucid, hub):

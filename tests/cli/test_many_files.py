@@ -59,6 +59,9 @@ STEP = {"SLURM_STEP_ID": 0, "SLURM_PROCID": 1, "SLURM_STEP_NUM_TASKS": 2, "SLURM
         ({"SLURM_PROCID": 0, "SLURM_NTASKS": 8}, [0, 1, 2, 3, 4]),  # A batch script, without srun.
         (STEP | {"SLURM_PROCID": 0, "SLURM_STEP_ID": 4294967290}, [0, 1, 2, 3, 4]),  # The shell of salloc.
         (STEP | {"SLURM_PROCID": 0, "SLURM_PTY_PORT": 4000}, [0, 1, 2, 3, 4]),
+        (STEP | {"SLURM_PTY_PORT": 4000}, [1, 3]),  # An srun from that shell.
+        (STEP | {"SLURM_PROCID": 0, "SLURM_STEP_ID": 1, "SLURM_PTY_PORT": 4000}, [0, 2, 4]),
+        (array(3, 1, 5, 3), [1, 4]),  # --array=1,3,5
         (array(1, 1, 2, 2), [0, 2, 4]),
         (array(14, 10, 18, 3, step=4), [1, 4]),
         (array(1, 0, 1, 2) | STEP, [3]),
@@ -66,6 +69,19 @@ STEP = {"SLURM_STEP_ID": 0, "SLURM_PROCID": 1, "SLURM_STEP_NUM_TASKS": 2, "SLURM
 )
 def test_each_rank_takes_its_share(pellucid, inputs, variables, taken):
     assert share(pellucid, **variables) == taken
+
+
+def test_the_first_task_is_a_shell_only_if_it_has_a_terminal(pellucid, inputs):
+    variables = STEP | {"SLURM_PROCID": 0, "SLURM_PTY_PORT": 4000}
+    master, terminal = os.openpty()
+    for source, taken in (subprocess.DEVNULL, [0, 2, 4]), (terminal, [0, 1, 2, 3, 4]):
+        with subprocess.Popen(["sleep", "300"], stdin=source) as task:
+            try:
+                assert share(pellucid, **variables, SLURM_TASK_PID=task.pid) == taken
+            finally:
+                task.kill()
+    os.close(master)
+    os.close(terminal)
 
 
 def test_a_stated_rank_wins(pellucid, inputs):

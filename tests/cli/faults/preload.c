@@ -5,7 +5,8 @@
  *     FAULT=kill     the process is killed before that change
  *
  * N is FAULT_AT, from 0. How many there were is written to the file FAULT_COUNT at the end. FAULT_ROOT is a
- * folder whose files stand in for those of the control groups. */
+ * folder whose files stand in for those of the control groups. With FAULT_LOCKS every lock is granted at
+ * once, and with FAULT_LINKS no link can be made, as on some shared file systems. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -16,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,11 +85,20 @@ static bool disk_fails(void)
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
-ssize_t write(int file, const void *bytes, size_t size)
+static bool write_fails(int file)
 {
     struct stat info;
-    const bool on_disk = file > STDERR_FILENO && fstat(file, &info) == 0 && S_ISREG(info.st_mode);
-    return on_disk && disk_fails() ? -1 : REAL(write)(file, bytes, size);
+    return file > STDERR_FILENO && fstat(file, &info) == 0 && S_ISREG(info.st_mode) && disk_fails();
+}
+
+ssize_t write(int file, const void *bytes, size_t size)
+{
+    return write_fails(file) ? -1 : REAL(write)(file, bytes, size);
+}
+
+ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset)
+{
+    return write_fails(file) ? -1 : REAL(pwrite)(file, bytes, size, offset);
 }
 
 int fsync(int file)
@@ -111,9 +122,24 @@ int linkat(int from_folder, const char *from, int to_folder, const char *to, int
     return disk_fails() ? -1 : REAL(linkat)(from_folder, from, to_folder, to, flags);
 }
 
+static bool link_fails(void)
+{
+    return getenv("FAULT_LINKS") ? (errno = EPERM) : disk_fails();
+}
+
 int symlink(const char *target, const char *path)
 {
-    return disk_fails() ? -1 : REAL(symlink)(target, path);
+    return link_fails() ? -1 : REAL(symlink)(target, path);
+}
+
+int link(const char *from, const char *to)
+{
+    return link_fails() ? -1 : REAL(link)(from, to);
+}
+
+int flock(int file, int operation)
+{
+    return getenv("FAULT_LOCKS") ? 0 : REAL(flock)(file, operation);
 }
 
 int rename(const char *from, const char *to)
