@@ -49,7 +49,8 @@ add_library(pellucid_core STATIC)
 target_include_directories(pellucid_core PUBLIC include src)
 target_include_directories(pellucid_core SYSTEM PUBLIC ${RANDOM123_INCLUDE})
 target_compile_definitions(pellucid_core PRIVATE PEL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(pellucid_core PUBLIC PkgConfig::LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_directories(pellucid_core PUBLIC ${LIBRARIES_LIBRARY_DIRS}) # pkg-config does not know fftw3f_threads.
+target_link_libraries(pellucid_core PUBLIC fftw3f_threads PkgConfig::LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
 
 foreach(layer base kernels net models operators priors metrics likelihood samplers job estimate uncertainty
               restore experiment)

@@ -21,7 +21,7 @@ add_custom_command(OUTPUT ${prelinked} DEPENDS pellucid_core VERBATIM
     COMMAND ${CMAKE_OBJCOPY} ${api} ${prelinked})
 add_custom_target(pellucid_prelinked DEPENDS ${prelinked})
 
-set(dependencies ${LIBRARIES_LDFLAGS} -pthread -lm -ldl)
+set(dependencies -lfftw3f_threads ${LIBRARIES_LDFLAGS} -pthread -lm -ldl)
 foreach(kind shared static)
     string(TOUPPER ${kind} KIND)
     add_library(pellucid_${kind} ${KIND} ${prelinked})

@@ -355,8 +355,10 @@ static void tell(input_work *j, const char *subject)
     j->pages_told++;
     const bool several = j->batch->several || j->picture.metadata.pages > 1;
     cli_say_lines(j->input, j->picture.metadata.notes.lines);
-    if (!j->batch->quiet)
-        cli_say_lines(several ? subject : NULL, j->result.notes);
+    g_auto(GStrv) notes = g_strsplit(j->result.notes, "\n", -1);
+    for (char **note = notes; *note; note++)
+        if (!j->batch->quiet || g_str_has_prefix(*note, "warning: "))
+            cli_say_lines(several ? subject : NULL, *note);
     if (!j->batch->quiet || j->result.verdict != PEL_VERDICT_OK)
         cli_say_lines(several ? subject : NULL, j->result.advice);
 }

@@ -22,7 +22,8 @@ typedef struct plan {
     fftwf_plan fftw;
 } plan;
 
-/* FFTW's planner is not thread-safe. A fork must not copy the lock while another thread holds it. */
+/* FFTW's planner is shared with the host program, and is not thread-safe until it is told to be. It does not
+ * prepare its lock for a fork, so this one keeps a fork from falling within our own planning. */
 static pthread_mutex_t planner = PTHREAD_MUTEX_INITIALIZER;
 
 static void lock_planner(void)
@@ -35,8 +36,9 @@ static void unlock_planner(void)
     pthread_mutex_unlock(&planner);
 }
 
-__attribute__((constructor)) static void guard_planner_across_fork(void)
+__attribute__((constructor)) static void guard_planner(void)
 {
+    fftwf_make_planner_thread_safe();
     pthread_atfork(lock_planner, unlock_planner, unlock_planner);
 }
 

@@ -13,8 +13,11 @@ endif()
 find_package(CUDAToolkit 12.8 QUIET)
 find_path(CUDNN_INCLUDE cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} $ENV{CUDNN_ROOT}/include)
 find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR} $ENV{CUDNN_ROOT}/lib)
-if(NOT CUDAToolkit_FOUND OR NOT CUDNN_INCLUDE OR NOT CUDNN_LIBRARY)
-    message(STATUS "No CUDA module: it needs CUDA 12.8 or later, and cuDNN 9 (set CUDNN_ROOT)")
+if(CUDNN_INCLUDE) # 9.0 lacks this note, by which engines are chosen.
+    file(STRINGS ${CUDNN_INCLUDE}/cudnn_graph.h cudnn_is_recent REGEX CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)
+endif()
+if(NOT CUDAToolkit_FOUND OR NOT cudnn_is_recent OR NOT CUDNN_LIBRARY)
+    message(STATUS "No CUDA module: it needs CUDA 12.8 or later, and cuDNN 9.1 or later (set CUDNN_ROOT)")
     return()
 endif()
 

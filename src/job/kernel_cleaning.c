@@ -41,53 +41,6 @@ static pel_vec read_kernel(pel_job *job, const pel_image *given, size_t colours)
     return first;
 }
 
-typedef struct level {
-    double median, spread;
-    size_t count;
-} level;
-
-/* Of the pixels that lie `depth` inside the edge. The spread is a robust standard deviation. */
-static level ring_level(pel_vec plane, size_t depth, float *scratch)
-{
-    const size_t h = plane.shape.h, w = plane.shape.w;
-    size_t count = 0;
-    for (size_t y = depth; y < h - depth; y++)
-        for (size_t x = depth; x < w - depth; x += y == depth || y + 1 == h - depth ? 1 : w - 2 * depth - 1)
-            scratch[count++] = at(plane, y, x);
-    const float median = pel_quantile(scratch, count, 0.5);
-    for (size_t i = 0; i < count; i++)
-        scratch[i] = fabsf(scratch[i] - median);
-    return (level){median, 1.4826 * pel_quantile(scratch, count, 0.5), count};
-}
-
-/* A background is a level that stays flat towards the inside, unlike the cut-off tail of a wide kernel, and
- * from which the kernel stands out, unlike a box. What is lost in its noise goes with it. */
-static void remove_background(pel_job *job, pel_vec plane)
-{
-    const size_t size = pel_vec_size(plane);
-    float *scratch = pel_run_alloc(&job->run, 2 * (plane.shape.h + plane.shape.w), sizeof *scratch);
-    if (!scratch || plane.shape.h < 5 || plane.shape.w < 5)
-        return;
-    const level edge = ring_level(plane, 0, scratch), inner = ring_level(plane, 1, scratch);
-    double peak = 0;
-    for (size_t i = 0; i < size; i++)
-        peak = fabs(plane.data[i] - edge.median) > fabs(peak) ? plane.data[i] - edge.median : peak;
-    const double total = pel_vec_mean(plane) * (double)size;
-    const bool flat = fabs(inner.median - edge.median) <=
-                      0.1 * fabs(edge.median) + 4 * edge.spread / sqrt((double)edge.count);
-    if (!flat || fabs(peak) <= 8 * edge.spread || fabs(edge.median) * (double)size <= 0.01 * fabs(total))
-        return;
-
-    const double sign = peak > 0 ? 1 : -1;
-    PEL_MAP(plane, RESCALE, .a = plane, .p = edge.median, .q = sign);
-    for (size_t i = 0; i < size; i++)
-        plane.data[i] = plane.data[i] > 3 * edge.spread ? plane.data[i] : 0;
-    pel_note(job,
-             peak > 0 ? "kernel: removed a background of %.4g"
-                      : "kernel: read as dark on a background of %.4g",
-             edge.median);
-}
-
 static void normalise(pel_job *job, pel_vec plane)
 {
     const double sum = pel_vec_mean(plane) * (double)pel_vec_size(plane), norm = pel_vec_norm(plane);
@@ -149,17 +102,39 @@ static double spread_of(pel_vec kernel)
     return profile_of(power, true).variance + profile_of(power, false).variance;
 }
 
-/* A disk that fills its square has empty corners, which would also look compact once rolled. */
-static bool stands_out_at_corner(pel_vec kernel)
+/* Whether nothing crosses the middle row or the middle column, but noise on a level. */
+static bool is_cut_in_four(pel_vec kernel)
 {
-    return pel_run_ok(kernel.run) && at(kernel, 0, 0) > at(kernel, kernel.shape.h / 2, kernel.shape.w / 2);
+    const size_t h = kernel.shape.h, w = kernel.shape.w;
+    float *cross = pel_run_alloc(kernel.run, h + w, sizeof *cross);
+    if (!cross)
+        return false;
+    for (size_t i = 0; i < h + w; i++)
+        cross[i] = i < h ? at(kernel, i, w / 2) : at(kernel, h / 2, i - h);
+    const float level = pel_quantile(cross, h + w, 0.5), noise = level - pel_quantile(cross, h + w, 0.16);
+    float highest = level;
+    for (size_t i = 0; i < h + w; i++)
+        highest = fmaxf(highest, cross[i]);
+    return highest - level <= 0.01F * (at(kernel, 0, 0) - level) + 5 * noise;
+}
+
+/* A disk that fills its square would also look compact once rolled, but it has empty corners. So would a
+ * diagonal swing that lingers at its ends, but it has just two corners, and joins them through the middle. */
+static bool may_wrap_around(pel_vec kernel)
+{
+    if (!pel_run_ok(kernel.run))
+        return false;
+    const size_t h = kernel.shape.h, w = kernel.shape.w;
+    const float middle = at(kernel, h / 2, w / 2);
+    return at(kernel, 0, 0) > middle &&
+           (fminf(at(kernel, 0, w - 1), at(kernel, h - 1, 0)) > middle || is_cut_in_four(kernel));
 }
 
 /* A kernel laid out for an FFT has its centre at index 0 and wraps around, so it is far more compact once
  * rolled. */
 static pel_vec unwrap(pel_job *job, pel_vec kernel)
 {
-    if (pel_vec_size(kernel) < 25 || !stands_out_at_corner(kernel))
+    if (pel_vec_size(kernel) < 25 || !may_wrap_around(kernel))
         return kernel;
     const pel_vec rolled = pel_vec_like(kernel);
     pel_vec_window(rolled, kernel, -(ptrdiff_t)(kernel.shape.h / 2), -(ptrdiff_t)(kernel.shape.w / 2),
@@ -224,7 +199,7 @@ pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours)
         pel_note(job, "kernel: is a larger picture than the input; are the two swapped?");
     const pel_vec kernel = unwrap(job, read_kernel(job, given, colours));
     for (size_t i = 0; i < kernel.shape.c; i++) {
-        remove_background(job, pel_vec_plane(kernel, i));
+        pel_remove_kernel_background(job, pel_vec_plane(kernel, i), given->depth != PEL_DEPTH_FLOAT);
         normalise(job, pel_vec_plane(kernel, i));
     }
     return trim(job, centre(job, kernel));

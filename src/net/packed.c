@@ -120,6 +120,16 @@ size_t pel_packed_missing(pel_packed *w, const pel_program *p)
     return floats;
 }
 
+/* A poll runs the caller's code, which may wait for another thread that is waiting for these weights. */
+static bool poll_unlocked(pel_packed *w, pel_run *run)
+{
+    pthread_mutex_unlock(&w->lock);
+    const bool going_on = pel_run_poll(run);
+    pthread_mutex_lock(&w->lock);
+    return going_on;
+}
+
+/* Other threads may pack some of the steps meanwhile. */
 static void pack_missing(pel_packed *w, const pel_program *p, pel_run *run)
 {
     const size_t floats = all_missing_floats(w, p);
@@ -136,7 +146,7 @@ static void pack_missing(pel_packed *w, const pel_program *p, pel_run *run)
         pel_run_fail(run, PEL_ERR_MEMORY, "out of memory for %zu MB of the network's weights",
                      floats / 250000);
 
-    for (int i = 0; i < p->step_count && pel_run_poll(run); i++) {
+    for (int i = 0; i < p->step_count && poll_unlocked(w, run); i++) {
         job.step = &p->steps[i];
         const size_t size = missing_floats(w, job.step);
         if (!size)
