@@ -37,6 +37,9 @@ typedef enum pel_boundary {
 /* Whether the blur acted on light decoded from sRGB, or on the stored values. */
 typedef enum pel_light { PEL_LIGHT_AUTO, PEL_LIGHT_LINEAR, PEL_LIGHT_STORED } pel_light;
 
+/* Whether three channels are the colours of one picture, or each a measurement with its own noise. */
+typedef enum pel_channels { PEL_CHANNELS_AUTO, PEL_CHANNELS_RGB, PEL_CHANNELS_SEPARATE } pel_channels;
+
 /* A linear operator of the caller's, from a height x width x channels scene to an array of the size of the
  * measurement. Both functions overwrite their output and return 0 on success. With one, the problem's noise
  * must be stated, in the measurement's own units, and its black and white are the scene's. */
@@ -60,6 +63,19 @@ typedef struct pel_rect {
     size_t x, y, width, height;
 } pel_rect;
 
+/* What a file says of its values. All zeros: nothing. */
+typedef struct pel_file_facts {
+    /* A JPEG's quantisation tables for brightness and for colour, row by row and not in zigzag order, and
+     * whether its colour was subsampled. */
+    uint16_t jpeg_tables[2][64];
+    bool jpeg_subsampled;
+
+    bool has_no_data; /* Pixels with the value `no_data` hold no measurement, as NaN never does. */
+    double no_data;
+
+    bool measurement; /* The values are in proportion to light, as in FITS, ImageJ and OME files. */
+} pel_file_facts;
+
 /* The measurement, in the order in which its parts act: blur, scale, mask, noise. */
 typedef struct pel_problem {
     pel_blur blur;
@@ -68,11 +84,15 @@ typedef struct pel_problem {
     pel_operator custom; /* If it has a size, it takes the place of blur, scale and mask. */
     double noise;        /* Standard deviation of white noise, as a fraction of full scale. */
     pel_photons photons;
+    pel_image variance;  /* In place of those two: of each value or pixel, in the input's units squared. */
+    pel_image reference; /* If it has data, the range and the noise are found from this other frame. */
+    pel_channels channels;
     pel_boundary boundary;
     pel_light light;
     double black, white; /* The values that mean black and full scale. */
     pel_rect crop;       /* Restore only this part of the input. No width: all of it. */
     bool camera;         /* pel_degrade only: blur in linear light, mosaic, sensor noise, clipping. */
+    pel_file_facts file;
 } pel_problem;
 
 typedef enum pel_preset {
@@ -94,18 +114,20 @@ typedef enum pel_method {
     PEL_METHOD_VM,
     PEL_METHOD_NC,
     PEL_METHOD_PC,
+    PEL_METHOD_RICHARDSON_LUCY, /* The classical reference, which uses no prior. */
 } pel_method;
 
 /* Setting any of `correctors` to `direct`, which belong to Algorithm 1, selects the paper's preset. */
 typedef struct pel_sampling {
     pel_preset preset;
     pel_method method;
-    long calls;      /* Every call of the prior counts. 0: the preset's. */
-    long correctors; /* How many of the calls are corrector steps. Negative: the preset's. */
-    double zeta;     /* Exploration: 0 is the probability-flow ODE, 1 the usual reverse SDE. */
-    double tau_c;    /* Continuation. INFINITY turns it off. */
-    double eta;      /* The corrector's step size. */
-    bool direct;     /* Direct backward Euler: the noise goes inside the solve. */
+    long calls;        /* Every call of the prior counts. 0: the preset's. */
+    long correctors;   /* How many of the calls are corrector steps. Negative: the preset's. */
+    size_t iterations; /* Of Richardson-Lucy. 0: the usual 30. */
+    double zeta;       /* Exploration: 0 is the probability-flow ODE, 1 the usual reverse SDE. */
+    double tau_c;      /* Continuation. INFINITY turns it off. */
+    double eta;        /* The corrector's step size. */
+    bool direct;       /* Direct backward Euler: the noise goes inside the solve. */
     uint64_t seed;
 } pel_sampling;
 

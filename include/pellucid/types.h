@@ -63,7 +63,7 @@ typedef enum pel_depth {
     PEL_DEPTH_16,    /* Whole numbers from 0 to 65535. */
 } pel_depth;
 
-/* Three channels are red, green and blue. Any other number are so many separate grey pictures. */
+/* Three channels may be red, green and blue (see pel_channels). Any other number are separate pictures. */
 typedef struct pel_image {
     float *data; /* height x width x channels, without gaps, in the file's own units. */
     size_t height, width, channels;

@@ -16,6 +16,7 @@ static void merge_equal_channels(pel_job *job)
 {
     const size_t area = job->plan.y.shape.h * job->plan.y.shape.w;
     if (pel_run_ok(&job->run) && job->plan.y.shape.c == 3 && job->problem->blur.kernel.channels < 3 &&
+        !job->plan.weights.data &&
         !memcmp(job->plan.y.data, job->plan.y.data + area, 2 * area * sizeof(float)))
         job->plan.y.shape.c = 1;
 }
@@ -280,7 +281,7 @@ static pel_findings assess_picture(pel_job *job, bool fast)
     if (photons) {
         pel_count_photons(job, &e.noise);
         p->noise = 0; /* The read noise stands for it. */
-    } else if (fast && plan->kernel.data && p->scale == 1 && !plan->known.data &&
+    } else if (fast && plan->kernel.data && p->scale == 1 && !plan->known.data && !plan->weights.data &&
                pel_has_highlights(plan, p->light, plan->sigma)) {
         pel_separate_highlights(plan);
         pel_note(

@@ -83,6 +83,12 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     check_number(run, "tau-c", s->tau_c, 0, INFINITY);
     check_number(run, "eta", s->eta, 0, finite);
     check_number(run, "samples", (double)options->extras.samples, 0, PEL_MAX_SAMPLES);
+    check_number(run, "iterations", (double)s->iterations, 0, PEL_MAX_CALLS);
+    if (s->iterations && s->method != PEL_METHOD_RICHARDSON_LUCY)
+        pel_run_blame(run, "iterations", PEL_ERR_ARGUMENT, "only the method richardson-lucy has iterations");
+    if (p->channels == PEL_CHANNELS_RGB && !custom && input->channels - input->alpha != 3)
+        pel_run_blame(run, "channels", PEL_ERR_SHAPE, "rgb takes 3 channels, and the image has %zu",
+                      input->channels - input->alpha);
     if (!(isnan(p->black) && isnan(p->white)) && !(p->black < p->white && p->white - p->black < finite))
         pel_run_blame(run, "range", PEL_ERR_ARGUMENT,
                       "the range needs two finite numbers, the smaller one first");

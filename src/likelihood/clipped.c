@@ -9,6 +9,7 @@
 #include "likelihood/camera.h"
 #include "likelihood/likelihood.h"
 #include "operators/operators.h"
+#include "operators/richardson_lucy.h"
 
 enum { ITERATIONS = 16 };
 
@@ -120,13 +121,12 @@ static bool contradicts_white(const stage *s, pel_vec stored, double sigma)
     return found;
 }
 
-/* Momentum in the logarithm, which keeps the scene positive, saves most of the iterations. */
 static void deconvolve(pel_vec scene, const stage *s, pel_vec stored, pel_vec suspect)
 {
     const pel_mark mark = pel_run_mark(scene.run);
     const pel_vec measured = pel_vec_like(stored), ratio = pel_vec_like(stored), update = pel_vec_like(scene);
     to_light(measured, stored, s->light);
-    PEL_MAP(measured, CLAMP, .a = measured, .p = 1e-3, .q = 1);
+    PEL_MAP(measured, CLAMP, .a = measured, .p = PEL_LEAST_LIGHT, .q = 1);
     pel_vec_window(scene, measured, -s->top, -s->left, PEL_EDGE_SYMMETRIC);
 
     /* Clipped values cannot push a light up, so it starts high: wherever its whole streak would
@@ -138,15 +138,8 @@ static void deconvolve(pel_vec scene, const stage *s, pel_vec stored, pel_vec su
         pel_vec_multiply(update, update, update);
     pel_vec_combine(scene, 1, scene, 10, update);
 
-    const pel_vec last = pel_vec_clone(scene);
-    for (int i = 0; i < ITERATIONS; i++) {
-        pel_linop_forward(s->blur, ratio, scene);
-        PEL_MAP(ratio, CLIPPED_MISFIT, .a = measured, .b = ratio, .c = stored, .p = CLIPPED_FROM);
-        pel_linop_adjoint(s->blur, update, ratio);
-        PEL_MAP(update, GROW, .a = scene, .b = update);
-        PEL_MAP(scene, EXTRAPOLATE, .a = update, .b = last, .p = i / (i + 3.0));
-        pel_vec_copy(last, update);
-    }
+    pel_lucy_iterate(scene, &(pel_lucy){s->blur, ITERATIONS, measured, .stored = stored,
+                                        .clipped_from = CLIPPED_FROM, .accelerated = true});
     pel_run_release(scene.run, mark);
 }
 

@@ -6,9 +6,9 @@
 
 /* clang-format off */
 #define PEL_LIKELIHOOD_FORMULAS(X) \
-    /* Richardson-Lucy with clipping, and the weight of a value whose error is p a times the noise (clipped.c). */ \
+    /* Richardson-Lucy with clipping, and the weight of a value whose error is p a times the noise. */ \
     X(CLIPPED_MISFIT, c > p && b > a ? 0.F : a / (b > 1e-3F ? b : 1e-3F) - 1) \
-    X(GROW, a * (b > -0.9F ? 1 + b : 0.1F)) \
+    X(GROW, a * (1 + b > p ? 1 + b : p)) \
     X(EXTRAPOLATE, a * pel_expf(p * pel_logf((a + 1e-4F) / (b + 1e-4F)))) \
     X(TRUST, 1 / sqrtf(1 + p * a * p * a)) \
     /* Between a count U and x = 2 sqrt(U) - 1, with the sign kept, and U at least p (photon.c). */ \

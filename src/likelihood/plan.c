@@ -23,5 +23,5 @@ pel_shape pel_plan_scene(const pel_plan *plan)
 bool pel_plan_is_denoising(const pel_plan *plan)
 {
     return plan->kind != PEL_LIKELIHOOD_CUSTOM && plan->scale == 1 && !pel_vec_size(plan->kernel) &&
-           !pel_vec_size(plan->known);
+           !pel_vec_size(plan->known) && !pel_vec_size(plan->weights);
 }

@@ -1,6 +1,8 @@
 /* pel_restore: check, assess, pose, sample, judge, hand back. */
+#include "estimate/variance.h"
 #include "job/mask.h"
 #include "priors/adapters/patches.h"
+#include "restore/channels.h"
 #include "restore/memory_need.h"
 #include "restore/verdict.h"
 #include "samplers/fast.h"
@@ -123,6 +125,8 @@ static void pose(pel_restoration *r, const pel_prior *prior)
     pel_job_reserve(job, prior);
     pel_job_take_mask(job, job->input->width, job->input->height, pel_job_frame(job));
     job->plan.y = pel_job_import(job);
+    job->plan.photons = pel_scaled_photons(job->problem);
+    pel_take_variance(job);
     r->findings = pel_assess(job, prior);
     if (job->plan.kernel.data && pel_model_of(job->plan.kind)->planes > reserved) {
         pel_run_trim(&job->run);
@@ -152,8 +156,14 @@ pel_status pel_with_restoration(pel_result *result, const pel_image *y, const pe
     }
 }
 
+static pel_status restore_together(pel_result *result, const pel_image *y, const pel_prior *prior,
+                                   const pel_options *options, pel_error *err)
+{
+    return pel_with_restoration(result, y, prior, options, deliver, NULL, err);
+}
+
 pel_status pel_restore(pel_result *result, const pel_image *y, const pel_prior *prior,
                        const pel_options *options, pel_error *err)
 {
-    return pel_with_restoration(result, y, prior, options, deliver, NULL, err);
+    return pel_restore_channels(restore_together, result, y, prior, options, err);
 }

@@ -1,10 +1,12 @@
 #include "samplers/methods.h"
 
 #include "samplers/baseline.h"
+#include "samplers/classical.h"
 #include "samplers/imex.h"
 
-const char *const pel_method_names[] = {"imex", "dps", "diffpir", "ddrm", "red-diff", "mgps", "daps",
-                                        "sc0",  "sc",  "vm0",     "vm",   "nc",       "pc",   NULL};
+const char *const pel_method_names[] = {
+    "imex", "dps", "diffpir", "ddrm", "red-diff",        "mgps", "daps", "sc0", "sc",
+    "vm0",  "vm",  "nc",      "pc",   "richardson-lucy", NULL};
 
 /* The published schedules end at 0.01, and DAPS's at 0.1. From below that they would run upwards. */
 static const double LEAST_TAU_MAX = 0.1;
@@ -31,6 +33,7 @@ static const struct {
     [PEL_METHOD_VM] = {pel_predictor_only, 100, 2, ZETA, false},
     [PEL_METHOD_NC] = {pel_predictor_only, 100, 2, ZETA | TAU_C | DIRECT, false},
     [PEL_METHOD_PC] = {pel_imex_sample, 100, 2, ZETA | ETA | TAU_C | CORRECTORS | DIRECT, false},
+    [PEL_METHOD_RICHARDSON_LUCY] = {pel_richardson_lucy, 0, 0, 0, false},
 };
 
 /* A setting that a method does not read is refused, or a sweep over it would look like a result. */
