@@ -2,6 +2,7 @@
 #include "base/filter.h"
 #include "base/memory.h"
 #include "job/job.h"
+#include "job/mask.h"
 #include "operators/operators.h"
 
 void pel_job_take_range(pel_job *job, const pel_image *values)
@@ -67,6 +68,7 @@ pel_vec pel_job_import(pel_job *job)
     const pel_vec image = read_planes(job, 0, colours);
     if (job->input->alpha)
         job->alpha = read_planes(job, colours, 1);
+    pel_job_cover_holes(job);
 
     settle_range_of_known(job, image);
     const double black = job->problem->black, span = job->problem->white - black;

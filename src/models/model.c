@@ -120,6 +120,23 @@ static bool add_settings_file(pel_weights *w, const char *folder, const char *na
     return true;
 }
 
+/* A latent model may have three channels too. Only its pipeline's index tells it from one of pixels. */
+static void refuse_latent_pipeline(pel_weights *w, const char *folder)
+{
+    char path[PATH_MAX];
+    if (!holds(path, folder, "model_index.json", S_IFREG) &&
+        !holds(path, folder, "../model_index.json", S_IFREG))
+        return;
+    json_t *index = json_load_file(path, 0, NULL);
+    /* A part is [library, class], or [null, null] if the pipeline does without it. */
+    if (json_is_string(json_array_get(json_object_get(index, "vae"), 1)) ||
+        json_is_string(json_array_get(json_object_get(index, "vqvae"), 1)))
+        pel_weights_fail(
+            w, PEL_ERR_UNSUPPORTED,
+            "this is a latent model: its network works on an autoencoder's codes, not on pixels");
+    json_decref(index);
+}
+
 /* Only diffusers keeps settings beside its weights. Next to any other file, a config.json is a stranger's. */
 static void add_settings_beside(pel_weights *w, const char *path)
 {
@@ -128,6 +145,7 @@ static void add_settings_beside(pel_weights *w, const char *path)
     char folder[PATH_MAX];
     const char *slash = strrchr(path, '/');
     snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash - path) : 1, slash ? path : ".");
+    refuse_latent_pipeline(w, folder);
     if (!add_settings_file(w, folder, "scheduler_config.json") &&
         !add_settings_file(w, folder, "scheduler/scheduler_config.json"))
         add_settings_file(w, folder, "../scheduler/scheduler_config.json");
