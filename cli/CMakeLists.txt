@@ -1,6 +1,6 @@
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
 pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET vips>=8.12 libtiff-4 cfitsio libcurl gexiv2>=0.14
-                  libxml-2.0 zlib)
+                  libxml-2.0 libjpeg zlib)
 pkg_check_modules(OPENEXR IMPORTED_TARGET OpenEXR>=3.1) # Without it, such files are refused.
 
 # Everything but main(), so that fuzzers can link to the parsers.

@@ -1,4 +1,4 @@
-# The man page, the licence, and a .deb of all that is installed.
+# The man page, the licences, and a .deb of all that is installed.
 include(GNUInstallDirs)
 
 # All that is installed, without the tests and benchmarks.
@@ -19,6 +19,7 @@ if(PELLUCID_CLI AND NOT CMAKE_CROSSCOMPILING)
     install(FILES ${PROJECT_BINARY_DIR}/pellucid.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT program)
 endif()
 install(FILES LICENSE TYPE DOC RENAME copyright)
+install(FILES NOTICE docs/training.md TYPE DOC) # The latter credits the pictures behind the built-in prior.
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Pellucid authors" CACHE STRING "The .deb's maintainer")

@@ -140,6 +140,7 @@ static pel_status check_paths(const cli_batch *batch, pel_error *err)
     g_autoptr(cli_guard) guard = cli_guard_new();
     cli_protect_named_files(guard, args);
     cli_guard_protect(guard, batch->calibration_path);
+    cli_guard_protect(guard, batch->variance_path);
     for (size_t i = 0; i < batch->inputs->len; i++)
         cli_guard_protect(guard, batch->inputs->pdata[i]);
 

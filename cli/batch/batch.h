@@ -14,7 +14,7 @@ typedef struct cli_batch {
     bool restoring; /* Or else degrading. */
     cli_arguments args;
     const char *destinations[CLI_SAMPLE]; /* A file or folder for each kind, or NULL if it is not wanted. */
-    const char *format, *depth, *quality, *rank, *calibration_path, *json, *quiet;
+    const char *format, *depth, *quality, *rank, *calibration_path, *variance_path, *json, *quiet;
     cli_saving saving; /* For the result, its bounds and its samples. */
     pel_calibration *calibration;
     GPtrArray *inputs; /* The files that were named, and the images in the folders that were. */

@@ -1,6 +1,6 @@
 #include "batch/one_input.h"
 
-#include "batch/page_kernel.h"
+#include "batch/page_problem.h"
 #include "files/memory_check.h"
 #include "files/record.h"
 #include "files/report.h"
@@ -15,7 +15,7 @@ typedef struct input_work {
     cli_output report;
     GPtrArray *lines; /* The JSON of each page, held back until the files exist. */
 
-    cli_reader reader;
+    cli_reader reader, variances;
     size_t page;
     size_t pages_told; /* Their notes are not repeated if the work starts again. */
     bool roomy;        /* A peak has outgrown the input's type, so floats are written. */
@@ -165,10 +165,12 @@ static double bytes_to_work(const input_work *j, const pel_image *input, const p
             encoder = fmax(encoder, cli_writer_bytes(path_of(j, kind), &result));
     const size_t results =
         1 + 2 * options->extras.bounds + options->extras.residual + options->extras.samples;
-    const double exact = extent_for(j) == CLI_EXACT_VALUES ? 2 * cli_image_bytes(input) : 0;
-    return exact + fmax(j->batch->restoring ? pel_restore_memory(input, j->batch->args.prior, options)
-                                            : pel_degrade_memory(input, options),
-                        (double)results * cli_image_bytes(&result) + encoder);
+    const size_t copies =
+        (extent_for(j) == CLI_EXACT_VALUES ? 2 : 0) + cli_count_evidence(&j->picture, &j->variances);
+    return (double)copies * cli_image_bytes(input) +
+           fmax(j->batch->restoring ? pel_restore_memory(input, j->batch->args.prior, options)
+                                    : pel_degrade_memory(input, options),
+                (double)results * cli_image_bytes(&result) + encoder);
 }
 
 static double bytes_for_image(const void *context, const cli_picture *input)
@@ -209,29 +211,32 @@ static pel_status restore(input_work *j, pel_options *options, pel_error *err)
     return status;
 }
 
-static pel_status compute(input_work *j, pel_error *err)
+static pel_status compute(input_work *j, const char *subject, pel_error *err)
 {
+    const cli_arguments *args = &j->batch->args;
     pel_options options = options_for(j);
-    pel_image kernel;
-    pel_status status = cli_pick_kernel(&kernel, &options.problem.blur.kernel,
-                                        j->batch->args.kernel_from_pages, &j->picture, err);
-    if (kernel.data)
-        options.problem.blur.kernel = kernel;
-    if (status == PEL_OK && j->batch->restoring) {
-        status = restore(j, &options, err);
-    } else if (status == PEL_OK) {
-        options.sampling.seed += j->page; /* Pages must not share their noise. */
-        status = pel_degrade(&j->result, &j->picture.image, &options, err);
+    g_auto(cli_page_images) images = {0};
+    if (cli_pick_kernel(&options.problem, &images, args, &j->picture, err))
+        return cli_blame_file(err, args, subject);
+    if (!j->batch->restoring) {
+        options.sampling.seed += j->page;             /* Pages must not share their noise. */
+        j->picture.metadata.no_data.declared = false; /* Such values are degraded like any other. */
+        return pel_degrade(&j->result, &j->picture.image, &options, err) ? cli_blame_file(err, args, subject)
+                                                                         : PEL_OK;
     }
-    pel_image_free(&kernel);
-    return status;
+    if (cli_take_evidence(&options.problem, &images, &j->picture, &j->reader, &j->variances, err))
+        return err->status;
+    if (restore(j, &options, err) == PEL_OK)
+        return PEL_OK;
+    return cli_blame_file(
+        err, args, j->variances.path && !g_strcmp0(err->subject, "variance") ? j->variances.path : subject);
 }
 
 static float largest_magnitude(const pel_image *image)
 {
     float most = FLT_MIN;
     for (size_t i = 0; i < image->height * image->width * image->channels; i++)
-        most = fmaxf(most, fabsf(image->data[i]));
+        most = isfinite(image->data[i]) ? fmaxf(most, fabsf(image->data[i])) : most;
     return most;
 }
 
@@ -395,8 +400,8 @@ static pel_status do_page(input_work *j, pel_error *err)
     g_autofree char *subject = NULL;
     if (read_page(j, &subject, err))
         return err->status;
-    if (compute(j, err))
-        return cli_blame_file(err, &j->batch->args, subject);
+    if (compute(j, subject, err))
+        return err->status;
     const bool outgrown = needs_room(j);
     if (outgrown && make_room(j, err))
         return err->status;
@@ -414,6 +419,8 @@ static pel_status do_page(input_work *j, pel_error *err)
 static pel_status do_pages(input_work *j, pel_error *err)
 {
     pel_status status = cli_reader_open(&j->reader, j->input, err);
+    if (status == PEL_OK && j->batch->variance_path)
+        status = cli_reader_open(&j->variances, j->batch->variance_path, err);
     for (size_t pages = 1; status == PEL_OK && j->page < pages;) {
         status = do_page(j, err);
         pages = j->picture.metadata.pages;
@@ -421,6 +428,7 @@ static pel_status do_pages(input_work *j, pel_error *err)
         cli_picture_free(&j->picture);
     }
     cli_reader_close(&j->reader);
+    cli_reader_close(&j->variances);
     return status;
 }
 

@@ -65,10 +65,20 @@ static pel_status prepare(cli_evaluation *e, const char *rank, pel_error *err)
     }
 
     g_autoptr(json_t) settings = shared_settings(e);
+    const bool outdated = cli_evaluation_is_outdated(e->out, settings, !e->args.prior_path);
     e->protocol = describe_protocol(e, settings);
-    if ((e->dry_run ? cli_evaluation_check : cli_evaluation_open)(e->out, settings, err))
+    if ((e->dry_run ? cli_evaluation_check : cli_evaluation_open)(e->out, settings, err) ||
+        cli_count_trials(e, err))
         return err->status;
-    return cli_count_trials(e, err);
+    if (outdated && e->trials)
+        return pel_fail(err, PEL_ERR_ARGUMENT,
+                        "%s holds results of another release's methods, which are never mixed with this "
+                        "one's; they stay as they are, "
+                        "but to add the %zu missing trials, run them all again with -o and a new folder",
+                        e->out, e->trials);
+    if (outdated)
+        cli_say("%s: its numbers are those of another release's methods", e->out);
+    return PEL_OK;
 }
 
 static double blur_scale_from(const char *text)
@@ -101,7 +111,8 @@ int cli_evaluate(int argc, char **argv)
          "gaussian, motion, sr4 and box are the paper's; custom, the default, is the problem above",
          .text = &tasks},
         {"method", "LIST",
-         "imex (the default), dps, diffpir, ddrm, red-diff, mgps, daps, and the ablations sc0, sc, vm0, vm, "
+         "imex (the default), dps, diffpir, ddrm, red-diff, mgps, daps, richardson-lucy, and the ablations "
+         "sc0, sc, vm0, vm, "
          "nc, pc",
          .text = &methods},
         {"sweep", "NAME=LIST", "try each value of a setting; several sweeps give all combinations",

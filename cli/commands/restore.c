@@ -7,6 +7,9 @@ int cli_restore(int argc, char **argv)
     const char **to = batch.destinations;
     const cli_flag flags[] = {
         CLI_BATCH_FLAGS(batch),
+        {"variance", "FILE",
+         "the noise variance of each value, in the input's units (default: a FITS file's own)",
+         .text = &batch.variance_path},
         {"report", "FILE.html", "one page to compare before and after, with the errors and the verdict",
          .text = &to[CLI_REPORT]},
         {"residual", "FILE", "save what the result leaves unexplained: y - A x", .text = &to[CLI_RESIDUAL]},

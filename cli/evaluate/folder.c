@@ -37,6 +37,16 @@ static pel_status refuse_difference(const char *folder, const char *key, json_t 
                     folder, key, theirs ? theirs : "missing", ours);
 }
 
+bool cli_evaluation_is_outdated(const char *folder, json_t *settings, bool builtin)
+{
+    g_autoptr(json_t) stored = load(folder, manifest);
+    if (!stored || json_integer_value(json_object_get(stored, "revision")) == CLI_RESULTS_REVISION)
+        return false;
+    if (builtin && json_is_string(json_object_get(stored, "prior")))
+        json_object_set(settings, "prior", json_object_get(stored, "prior"));
+    return true;
+}
+
 pel_status cli_evaluation_check(const char *folder, json_t *settings, pel_error *err)
 {
     /* In this order, because another process may be filling the folder. */
@@ -76,7 +86,8 @@ pel_status cli_evaluation_open(const char *folder, json_t *settings, pel_error *
         return err->status;
     if (exists(folder, manifest))
         return PEL_OK;
-    g_autoptr(json_t) contents = json_pack("{si}", "format", CLI_EVALUATION_FORMAT);
+    g_autoptr(json_t) contents =
+        json_pack("{si si}", "format", CLI_EVALUATION_FORMAT, "revision", CLI_RESULTS_REVISION);
     json_object_update(contents, settings);
     /* Of two processes that start at once with different settings, one then finds the other's. */
     return store(folder, manifest, contents, err) ? err->status : cli_evaluation_check(folder, settings, err);

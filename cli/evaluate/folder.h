@@ -7,7 +7,14 @@
 
 enum { CLI_EVALUATION_FORMAT = 1 };
 
+/* Raise it whenever a release gives other numbers for the same settings. Folders without one have 1. */
+enum { CLI_RESULTS_REVISION = 2 };
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* Whether the folder's results were made by other methods than this release's. If so, and the built-in prior
+ * is meant, the settings get the identity that this had then. */
+bool cli_evaluation_is_outdated(const char *folder, json_t *settings, bool builtin);
 
 /* Fails if the folder holds results of other settings, or of a newer format. Writes nothing. */
 pel_status cli_evaluation_check(const char *folder, json_t *settings, pel_error *err);

@@ -282,7 +282,7 @@ void cli_estimate_trials(const cli_evaluation *e)
     size_t first = 0;
     while (first < e->names->len && read_source(&picture, e, first, &(pel_error){0}) != PEL_OK)
         first++;
-    double rates[PEL_METHOD_PC + 1] = {0}, calls = 0, seconds = 0;
+    double rates[PEL_METHOD_RICHARDSON_LUCY + 1] = {0}, calls = 0, seconds = 0;
     for (size_t index = 0; index < e->cases->len && picture.data; index++) {
         const cli_case *c = e->cases->pdata[index];
         double due = 0, *rate = &rates[c->options.sampling.method];

@@ -28,6 +28,7 @@ static void add_settings(GString *line, const cli_batch *batch, bool with_folder
     const cli_arguments *args = &batch->args;
     add_file(line, "--blur", args->kernel_path, with_folders);
     add_file(line, "--mask", args->mask_path, with_folders);
+    add_file(line, "--variance", batch->variance_path, with_folders);
     const bool local = args->prior_name && g_file_test(args->prior_name, G_FILE_TEST_EXISTS);
     add_file(line, "--prior", args->prior_name, with_folders || !local);
     add_file(line, "--prior-config", args->prior_config_path, with_folders);

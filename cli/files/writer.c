@@ -17,7 +17,7 @@
 typedef enum family { PNG, JPEG, WEBP, HEIF, TIFF_FILE, FITS, NPY } family;
 
 typedef struct cli_format {
-    const char *name, *suffixes; /* The suffixes are a pattern. */
+    const char *name, *suffixes;
     family family;
     const char *codec;   /* With libvips' options, but for the quality. */
     int quality;         /* The usual one. */
@@ -28,32 +28,31 @@ typedef struct cli_format {
 
 /* On a restored photograph, PNG's usual effort takes several times as long to save a tenth of the bytes. */
 static const format formats[] = {
-    {"PNG", "png", PNG, ".png[compression=1,filter=paeth", .longest_side = 1000000},
-    {"JPEG", "jpg|jpeg|jpe|jfif", JPEG, ".jpg[subsample_mode=off", 95, 65500, .pixel_bytes = 8},
-    {"WebP", "webp", WEBP, ".webp[effort=0", 0, 16383, .pixel_bytes = 24},
-    {"HEIC", "heic|heif", HEIF, ".heic[bitdepth=8", 90, 16384, .pixel_bytes = 70},
-    {"AVIF", "avif", HEIF, ".avif[bitdepth=8,compression=av1,effort=0", 90, 16384, .pixel_bytes = 70},
-    {"OME-TIFF", "ome\\.(tiff?|tf[28]|btf)", TIFF_FILE, .variant = true},
-    {"TIFF", "tiff?", .family = TIFF_FILE},
-    {"FITS", "((fits?|fts)\\.)?fz", FITS, .variant = true},
-    {"FITS", "fits?|fts", .family = FITS},
-    {".npy", "npy", .family = NPY},
+    {"PNG", " png ", PNG, ".png[compression=1,filter=paeth", .longest_side = 1000000},
+    {"JPEG", " jpg jpeg jpe jfif ", JPEG, ".jpg[subsample_mode=off", 95, 65500, .pixel_bytes = 8},
+    {"WebP", " webp ", WEBP, ".webp[effort=0", 0, 16383, .pixel_bytes = 24},
+    {"HEIC", " heic heif ", HEIF, ".heic[bitdepth=8", 90, 16384, .pixel_bytes = 70},
+    {"AVIF", " avif ", HEIF, ".avif[bitdepth=8,compression=av1,effort=0", 90, 16384, .pixel_bytes = 70},
+    {"OME-TIFF", " ome.tif ome.tiff ome.btf ome.tf2 ome.tf8 ", TIFF_FILE, .variant = true},
+    {"TIFF", " tif tiff ", .family = TIFF_FILE},
+    {"FITS", " fits.fz fit.fz fts.fz fz ", FITS, .variant = true},
+    {"FITS", " fits fit fts ", .family = FITS},
+    {".npy", " npy ", .family = NPY},
 };
 
 static const char camera_codec[] = ".jpg[Q=90,subsample_mode=on]";
 
+/* The first format with a suffix that ends the name. */
 static const format *format_of(const char *path, const char **suffix)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        g_autofree char *pattern = g_strdup_printf("\\.(%s)$", formats[i].suffixes);
-        g_autoptr(GRegex) regex =
-            g_regex_new(pattern, G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_DOLLAR_ENDONLY, 0, NULL);
-        g_autoptr(GMatchInfo) match = NULL;
-        int start;
-        if (g_regex_match(regex, path, 0, &match) && g_match_info_fetch_pos(match, 0, &start, NULL)) {
+    for (const format *f = formats; f < formats + G_N_ELEMENTS(formats); f++) {
+        for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.')) {
+            g_autofree char *lower = g_ascii_strdown(dot + 1, -1), *word = g_strconcat(" ", lower, " ", NULL);
+            if (strchr(lower, ' ') || !strstr(f->suffixes, word))
+                continue;
             if (suffix)
-                *suffix = path + start;
-            return &formats[i];
+                *suffix = dot;
+            return f;
         }
     }
     return NULL;

@@ -1,5 +1,6 @@
 #include "formats/codecs.h"
 
+#include "formats/jpeg_tables.h"
 #include "terminal/messages.h"
 
 #include <math.h>
@@ -240,6 +241,8 @@ pel_status cli_codec_decode(cli_picture *picture, GBytes *file, cli_extent exten
     if (!t[4] || vips_autorot(t[1], &t[2], NULL) || vips_cast_float(t[2], &t[3], NULL) ||
         vips_image_write(t[3], t[4]) || jpeg_was_damaged())
         return fail(err, PEL_ERR_FORMAT, damaged);
+    if (g_str_has_prefix(loader, "jpeg"))
+        cli_jpeg_tables_read(&metadata->facts, file, turned);
     if (loader == bmp_loader && bands == 3)
         keep_grey(image);
     return pnm ? finish_pnm(image, t[0], file, err) : PEL_OK;

@@ -167,7 +167,7 @@ bool cli_fits_has_companions(const cli_fits_file *file)
 
 /* ---- Reading a page ---- */
 
-static void read_values(cli_picture *picture, fitsfile *fits, int *status)
+void cli_fits_read_values(cli_picture *picture, fitsfile *fits, int *status)
 {
     const pel_image *image = &picture->image;
     const size_t width = image->width, channels = image->channels;
@@ -238,6 +238,6 @@ pel_status cli_fits_decode(cli_picture *picture, cli_fits_file *file, cli_extent
         return PEL_OK;
     if (cli_picture_allocate(picture, extent, err))
         return err->status;
-    read_values(picture, file->fits, &status);
+    cli_fits_read_values(picture, file->fits, &status);
     return status ? cli_fits_fail(err, PEL_ERR_FORMAT, damaged, status) : PEL_OK;
 }

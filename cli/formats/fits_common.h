@@ -53,6 +53,9 @@ typedef struct cli_fits_text {
 cli_fits_text cli_fits_text_of(fitsfile *fits, const char *key);
 double cli_fits_number_of(fitsfile *fits, const char *key, double otherwise);
 
+/* The current unit, into a picture that has its sizes and room for it. */
+void cli_fits_read_values(cli_picture *picture, fitsfile *fits, int *status);
+
 /* ---- fits_coordinates.c ---- */
 
 /* A pixel coordinate p becomes (p - 1/2 - cut) zoom + 1/2, since the first pixel spans 1/2 to 3/2. */

@@ -109,7 +109,7 @@ void cli_repack(cli_raster *raster, size_t index, double value)
 bool cli_overflows(cli_type type, double value)
 {
     const cli_type_info *info = &cli_types[type];
-    return info->kind != 'f' &&
+    return info->kind != 'f' && isfinite(value) &&
            (value > info->most + 0.5 || (info->kind == 'i' && value < info->least - 0.5));
 }
 

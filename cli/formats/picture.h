@@ -45,6 +45,7 @@ typedef struct cli_metadata {
     bool bayer;          /* Each pixel saw one colour. */
     bool exif_directory; /* It is a TIFF with tags that only `photo` can pass on. */
     cli_no_data no_data;
+    pel_file_facts facts; /* Those of a JPEG. */
     cli_move move; /* Set by the caller. All below describes the input, and writers apply this to it. */
 
     cli_resolution resolution;

@@ -7,7 +7,6 @@
 #include "terminal/messages.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 
 struct cli_tiff_pages {
@@ -270,13 +269,6 @@ static void read_tags(cli_metadata *metadata, const cli_tiff_pages *pages, cli_e
         read_photo_tags(metadata, pages->tiff);
 }
 
-static void blank_out(pel_image *image, float no_data)
-{
-    for (size_t i = 0; i < image->height * image->width * image->channels; i++)
-        if (image->data[i] == no_data && !(image->alpha && (i + 1) % image->channels == 0))
-            image->data[i] = NAN;
-}
-
 enum { LARGEST_TILE_BYTES = 256 << 20 };
 
 /* A page is stored in blocks, which are tiles or strips of rows, with all its channels or one. */
@@ -362,7 +354,6 @@ pel_status cli_tiff_decode(cli_picture *picture, const cli_tiff_pages *pages, cl
     if (plain)
         read_profile(metadata, tiff);
     read_tags(metadata, pages, extent);
-    if (image->data && metadata->no_data.declared)
-        blank_out(image, (float)metadata->no_data.value);
+
     return PEL_OK;
 }

@@ -120,9 +120,13 @@ static bool has_checksum(int file, const listing *wanted)
     return g_str_equal(g_checksum_get_string(sum), wanted->etag);
 }
 
+/* It keeps errno, for the message about what failed before. */
 static bool exists(const char *path)
 {
-    return g_file_test(path, G_FILE_TEST_EXISTS);
+    const int cause = errno;
+    const bool found = g_file_test(path, G_FILE_TEST_EXISTS);
+    errno = cause;
+    return found;
 }
 
 /* Where locks do not exclude, as on Lustre and some NFS mounts, several programs share the partial file. They
@@ -156,7 +160,8 @@ static bool publish(const char *partial, const char *finished)
     return exists(finished) || rename(partial, finished) == 0 || exists(finished);
 }
 
-static pel_status download(const char *blob, const cli_repository *r, const listing *wanted, pel_error *err)
+static pel_status download(const char *blob, const char *link, const cli_repository *r, const listing *wanted,
+                           pel_error *err)
 {
     g_autofree char *partial = g_strconcat(blob, ".incomplete", NULL),
                     *size = g_format_size((guint64)wanted->size);
@@ -168,7 +173,8 @@ static pel_status download(const char *blob, const cli_repository *r, const list
     cli_say("%s %s of %s (%s)", lseek(file, 0, SEEK_END) ? "resuming" : "downloading", wanted->name, r->id,
             size);
     pel_status status = complete(file, partial, wanted, r->token, err);
-    if (status == PEL_OK && !publish(partial, blob))
+    if (status == PEL_OK && !exists(link) && !publish(partial, blob) &&
+        !exists(link)) /* Another may have moved it there. */
         status = cannot_write(blob, err);
     close(file);
     return status;
@@ -205,7 +211,7 @@ static pel_status store(const char *link, const cli_repository *r, const listing
         flock(lock, LOCK_EX);
     }
     g_autofree char *blob = g_build_filename(r->folder, "blobs", wanted->etag, NULL);
-    pel_status status = exists(blob) || exists(link) ? PEL_OK : download(blob, r, wanted, err);
+    pel_status status = exists(blob) || exists(link) ? PEL_OK : download(blob, link, r, wanted, err);
     if (status == PEL_OK)
         status = link_to_blob(link, blob, wanted, err);
     close(lock);

@@ -71,7 +71,7 @@ PyObject *core_check_comparison(PyObject *module, PyObject *args);
 bool core_open_capsule(void *out, PyObject *capsule, const char *name);
 
 typedef struct core_settings {
-    pel_options job;
+    pel_options options;
     pel_prior_options prior;
 } core_settings;
 
@@ -84,7 +84,8 @@ PyObject *core_append(PyObject *list, PyObject *item);
 /* For the library's messages, which can quote file names and be cut in the middle of a character. */
 PyObject *core_decode(const char *text);
 
-/* Raises Error(the usual type of exception, message), unless a callback has raised its own. Returns NULL. */
+/* Raises Error(the usual type of exception, message, subject), unless a callback has raised its own. Returns
+ * NULL. */
 PyObject *core_raise(const pel_error *err);
 
 #endif

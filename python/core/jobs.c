@@ -49,21 +49,23 @@ static PyObject *take_result(pel_result *r)
 }
 
 /* What all jobs share. It must not move. */
-typedef struct job {
+typedef struct request {
     pel_image input;
     core_settings settings;
     core_callbacks callbacks;
-} job;
+} request;
 
-/* An "O&" converter from (input, settings, kernel, mask, progress). */
+/* An "O&" converter from (input, settings, kernel, mask, progress, unrounded). */
 static int read_job(PyObject *tuple, void *out)
 {
-    job *j = out;
-    pel_options *options = &j->settings.job;
-    if (!PyArg_ParseTuple(tuple, "O&O&O&O&O", core_borrow_image, &j->input, core_read_settings, &j->settings,
+    request *j = out;
+    pel_options *options = &j->settings.options;
+    int unrounded;
+    if (!PyArg_ParseTuple(tuple, "O&O&O&O&Op", core_borrow_image, &j->input, core_read_settings, &j->settings,
                           core_borrow_image, &options->problem.blur.kernel, core_borrow_image,
-                          &options->problem.mask, &j->callbacks.progress))
+                          &options->problem.mask, &j->callbacks.progress, &unrounded))
         return false;
+    options->extras.unrounded = unrounded;
     if (options->problem.blur.kernel.data)
         options->problem.blur.kind = PEL_BLUR_KERNEL;
     options->progress = j->callbacks.progress == Py_None ? NULL : core_progress;
@@ -71,19 +73,19 @@ static int read_job(PyObject *tuple, void *out)
     return true;
 }
 
-/* From (forward, adjoint, matrix, (height, width, channels), noise), or None. */
-static bool read_operator(job *j, PyObject *tuple)
+/* From (forward, adjoint, matrix, (height, width, channels), count, noise), or None. */
+static bool read_operator(request *j, PyObject *tuple)
 {
     if (tuple == Py_None)
         return true;
     core_callbacks *c = &j->callbacks;
-    pel_operator *a = &j->settings.job.problem.custom;
+    pel_operator *a = &j->settings.options.problem.custom;
     pel_image matrix = {0};
-    if (!PyArg_ParseTuple(tuple, "OOO&(nnn)d", &c->forward, &c->adjoint, core_borrow_image, &matrix,
-                          &a->height, &a->width, &a->channels, &j->settings.job.problem.noise))
+    if (!PyArg_ParseTuple(tuple, "OOO&(nnn)nd", &c->forward, &c->adjoint, core_borrow_image, &matrix,
+                          &a->height, &a->width, &a->channels, &a->count, &j->settings.options.problem.noise))
         return false;
     c->scene_size = a->height * a->width * a->channels;
-    c->measurement_size = j->input.height * j->input.width * j->input.channels;
+    c->measurement_size = a->count;
     a->matrix = matrix.data;
     a->forward = core_forward;
     a->adjoint = core_adjoint;
@@ -91,8 +93,23 @@ static bool read_operator(job *j, PyObject *tuple)
     return true;
 }
 
+/* From (variance, reference, the bytes of a JPEG's two tables or None, whether its colour was subsampled). */
+static bool read_evidence(pel_problem *problem, PyObject *tuple)
+{
+    const char *tables;
+    Py_ssize_t size;
+    int subsampled;
+    if (!PyArg_ParseTuple(tuple, "O&O&z#p", core_borrow_image, &problem->variance, core_borrow_image,
+                          &problem->reference, &tables, &size, &subsampled))
+        return false;
+    if (tables && size == sizeof problem->file.jpeg_tables)
+        memcpy(problem->file.jpeg_tables, tables, sizeof problem->file.jpeg_tables);
+    problem->file.jpeg_subsampled = subsampled;
+    return true;
+}
+
 /* From a loaded prior, or from (denoise, tau_min, tau_max), in which case *made is the caller's to free. */
-static const pel_prior *read_prior(pel_prior **made, job *j, PyObject *object)
+static const pel_prior *read_prior(pel_prior **made, request *j, PyObject *object)
 {
     *made = NULL;
     if (!PyTuple_Check(object))
@@ -114,10 +131,10 @@ static PyObject *finish(pel_result *result, pel_status status, const pel_error *
 }
 
 /* Also makes the page, if `content` has a title. Needs no GIL. */
-static pel_status restore(pel_result *result, char **html, job *j, const pel_prior *prior,
+static pel_status restore(pel_result *result, char **html, request *j, const pel_prior *prior,
                           page_content content, pel_error *err)
 {
-    const pel_options *options = &j->settings.job;
+    const pel_options *options = &j->settings.options;
     if (!content.title)
         return pel_restore(result, &j->input, prior, options, err);
     content.before = options->problem.custom.height ? NULL : &j->input;
@@ -131,19 +148,19 @@ static pel_status restore(pel_result *result, char **html, job *j, const pel_pri
 
 PyObject *core_restore(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    job j = {0};
-    PyObject *custom, *given_prior, *calibration, *page;
+    request j = {0};
+    PyObject *evidence, *custom, *given_prior, *calibration, *page;
     int bounds, residual;
     page_content content = {0};
-    if (!PyArg_ParseTuple(args, "O&OOOppO", read_job, &j, &custom, &given_prior, &calibration, &bounds,
-                          &residual, &page) ||
-        !core_open_capsule(&j.settings.job.extras.calibration, calibration, CORE_CALIBRATION) ||
-        !read_operator(&j, custom) ||
+    if (!PyArg_ParseTuple(args, "O&OOOOppO", read_job, &j, &evidence, &custom, &given_prior, &calibration,
+                          &bounds, &residual, &page) ||
+        !core_open_capsule(&j.settings.options.extras.calibration, calibration, CORE_CALIBRATION) ||
+        !read_evidence(&j.settings.options.problem, evidence) || !read_operator(&j, custom) ||
         (page != Py_None &&
          !PyArg_ParseTuple(page, "ssO", &content.title, &content.command, &j.callbacks.url_of)))
         return NULL;
-    j.settings.job.extras.bounds = bounds;
-    j.settings.job.extras.residual = residual;
+    j.settings.options.extras.bounds = bounds;
+    j.settings.options.extras.residual = residual;
     pel_prior *made;
     const pel_prior *prior = read_prior(&made, &j, given_prior);
     if (!prior)
@@ -163,13 +180,14 @@ PyObject *core_restore(PyObject *Py_UNUSED(module), PyObject *args)
 
 PyObject *core_degrade(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    job j = {0};
-    if (!PyArg_ParseTuple(args, "O&", read_job, &j))
+    request j = {0};
+    PyObject *custom;
+    if (!PyArg_ParseTuple(args, "O&O", read_job, &j, &custom) || !read_operator(&j, custom))
         return NULL;
     pel_result result;
     pel_error err;
     pel_status status;
-    WITHOUT_GIL(status = pel_degrade(&result, &j.input, &j.settings.job, &err));
+    WITHOUT_GIL(status = pel_degrade(&result, &j.input, &j.settings.options, &err));
     return finish(&result, status, &err);
 }
 
@@ -187,7 +205,7 @@ static bool add_next(pel_calibrator *calibrator, PyObject *pictures, pel_error *
 
 PyObject *core_calibrate(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    job j = {0};
+    request j = {0};
     PyObject *given_prior, *pictures;
     Py_ssize_t count, trials;
     if (!PyArg_ParseTuple(args, "O&OOnn", read_job, &j, &given_prior, &pictures, &count, &trials))
@@ -200,7 +218,7 @@ PyObject *core_calibrate(PyObject *Py_UNUSED(module), PyObject *args)
     pel_calibrator *calibrator;
     pel_calibration *fitted = NULL;
     pel_error err = {PEL_OK, ""};
-    pel_calibrator_create(&calibrator, prior, &j.settings.job, (size_t)count, (size_t)trials, &err);
+    pel_calibrator_create(&calibrator, prior, &j.settings.options, (size_t)count, (size_t)trials, &err);
     while (calibrator && add_next(calibrator, pictures, &err)) {
     }
     if (err.status == PEL_OK && !PyErr_Occurred())
@@ -220,8 +238,8 @@ PyObject *core_compare(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "O&O&O&O", core_borrow_image, &image, core_borrow_image, &truth,
                           core_read_settings, &s, &lpips))
         return NULL;
-    const pel_problem *given = &s.job.problem;
-    pel_compare_options options = {given->black, given->white, given->crop, .threads = s.job.threads};
+    const pel_problem *given = &s.options.problem;
+    pel_compare_options options = {given->black, given->white, given->crop, .threads = s.options.threads};
     if (!core_open_capsule(&options.lpips, lpips, CORE_LPIPS))
         return NULL;
 
@@ -237,25 +255,25 @@ PyObject *core_compare(PyObject *Py_UNUSED(module), PyObject *args)
 
 /* ---- Whether there is room, before Python makes its float32 copies of the images ---- */
 
-typedef struct plan {
+typedef struct estimate {
     pel_image sizes;
     double copied; /* Bytes for each pixel. */
-    const pel_options *job;
+    const pel_options *options;
     const pel_prior *prior; /* NULL for degrading. */
     const pel_compare_options *comparison;
-} plan;
+} estimate;
 
 static double bytes_of(const void *context, size_t height, size_t width)
 {
-    const plan *p = context;
+    const estimate *p = context;
     const pel_image image = {.height = height, .width = width, .channels = p->sizes.channels};
     const double work = p->comparison ? pel_compare_memory(&image, p->comparison)
-                        : p->prior    ? pel_restore_memory(&image, p->prior, p->job)
-                                      : pel_degrade_memory(&image, p->job);
+                        : p->prior    ? pel_restore_memory(&image, p->prior, p->options)
+                                      : pel_degrade_memory(&image, p->options);
     return work + p->copied * (double)height * (double)width;
 }
 
-static PyObject *check(const plan *p)
+static PyObject *check(const estimate *p)
 {
     pel_error err;
     if (pel_memory_check(&(pel_demand){p->sizes.height, p->sizes.width, bytes_of, p, "an image"}, &err))
@@ -265,15 +283,15 @@ static PyObject *check(const plan *p)
 
 PyObject *core_check_job(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    job j = {0};
-    plan p = {.job = &j.settings.job};
+    request j = {0};
+    estimate p = {.options = &j.settings.options};
     PyObject *given_prior;
     int masked, bounds;
     if (!PyArg_ParseTuple(args, "(nnn)dO&pOp", &p.sizes.height, &p.sizes.width, &p.sizes.channels, &p.copied,
                           read_job, &j, &masked, &given_prior, &bounds))
         return NULL;
-    j.settings.job.problem.mask.data = masked ? &(float){0} : NULL; /* Only that there is one matters. */
-    j.settings.job.extras.bounds = bounds;
+    j.settings.options.problem.mask.data = masked ? &(float){0} : NULL; /* Only that there is one matters. */
+    j.settings.options.extras.bounds = bounds;
     pel_prior *made = NULL;
     if (given_prior != Py_None && !(p.prior = read_prior(&made, &j, given_prior)))
         return NULL;
@@ -285,7 +303,7 @@ PyObject *core_check_job(PyObject *Py_UNUSED(module), PyObject *args)
 PyObject *core_check_comparison(PyObject *Py_UNUSED(module), PyObject *args)
 {
     pel_compare_options options = {0};
-    plan p = {.comparison = &options};
+    estimate p = {.comparison = &options};
     PyObject *lpips;
     if (!PyArg_ParseTuple(args, "(nnn)dO", &p.sizes.height, &p.sizes.width, &p.sizes.channels, &p.copied,
                           &lpips) ||

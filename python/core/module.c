@@ -34,7 +34,8 @@ PyObject *core_raise(const pel_error *err)
 {
     if (PyErr_Occurred())
         return NULL;
-    PyObject *arguments = Py_BuildValue("ON", exception_for(err->status), core_decode(err->message));
+    PyObject *arguments =
+        Py_BuildValue("ONz", exception_for(err->status), core_decode(err->message), err->subject);
     if (arguments)
         PyErr_SetObject(error_type, arguments);
     Py_XDECREF(arguments);
@@ -46,7 +47,7 @@ PyObject *core_raise(const pel_error *err)
 int core_read_settings(PyObject *dictionary, void *out)
 {
     core_settings *s = out;
-    *s = (core_settings){.job = pel_default_options()};
+    *s = (core_settings){.options = pel_default_options()};
     PyObject *key, *value;
     for (Py_ssize_t at = 0; PyDict_Next(dictionary, &at, &key, &value);) {
         const char *name, *text;
@@ -56,10 +57,10 @@ int core_read_settings(PyObject *dictionary, void *out)
         pel_error err;
         if (setting && setting->groups & PEL_SETTINGS_PRIOR
                 ? pel_prior_options_set(&s->prior, name, text, &err)
-                : pel_options_set(&s->job, name, text, &err))
+                : pel_options_set(&s->options, name, text, &err))
             return core_raise(&err) != NULL;
     }
-    s->prior.threads = s->job.threads;
+    s->prior.threads = s->options.threads;
     return true;
 }
 
@@ -80,13 +81,16 @@ static PyObject *list_settings(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
     return list;
 }
 
-static PyObject *list_hub_priors(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+static PyObject *locate_prior(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    PyObject *list = PyList_New(0);
-    const pel_hub_file *f;
-    for (size_t i = 0; list && (f = pel_hub_file_at(i)); i++)
-        list = core_append(list, Py_BuildValue("s(ss)", f->name, f->repository, f->file));
-    return list;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "y", &name))
+        return NULL;
+    pel_prior_source source;
+    pel_error err;
+    if (pel_prior_locate(&source, name, &err))
+        return core_raise(&err);
+    return Py_BuildValue("ysz", source.path, source.repository, source.file);
 }
 
 static PyObject *lpips_hub_file(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
@@ -176,7 +180,7 @@ PyMODINIT_FUNC PyInit__core(void)
 {
     static PyMethodDef functions[] = {
         {"list_settings", list_settings, METH_NOARGS, NULL},
-        {"list_hub_priors", list_hub_priors, METH_NOARGS, NULL},
+        {"locate_prior", locate_prior, METH_VARARGS, NULL},
         {"lpips_hub_file", lpips_hub_file, METH_NOARGS, NULL},
         {"load_prior", load_prior, METH_VARARGS, NULL},
         {"load_lpips", load_lpips, METH_VARARGS, NULL},

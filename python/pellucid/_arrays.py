@@ -36,12 +36,25 @@ def as_tensor(array: NDArray[Any]) -> Any:
     return torch.from_numpy(array)
 
 
+def _plain_picture(picture: Any) -> Any:
+    """With no palette or inks, and with a transparent colour as a channel of opacity."""
+    clear = picture.info.get("transparency")
+    if picture.mode not in PIL_MODES:
+        return picture.convert("RGBA" if picture.mode[-1] in "Aa" or clear is not None else "RGB")
+    if clear is None or picture.mode.endswith("A"):
+        return picture
+    if picture.mode in ("1", "L", "RGB"):
+        return picture.convert("RGBA" if picture.mode == "RGB" else "LA")
+    values = np.asarray(picture).astype(np.uint16)
+    return np.dstack([values, np.where(values == clear, 0, 65535).astype(np.uint16)])
+
+
 def as_numbers(value: Any, name: str) -> NDArray[Any]:
     """The values as they are, with no copy if they are in an array or a CPU tensor."""
     if is_tensor(value):
         value = (value.float() if value.dtype == sys.modules["torch"].bfloat16 else value).numpy(force=True)
-    elif is_instance(value, "PIL.Image", "Image") and value.mode not in PIL_MODES:
-        value = value.convert("RGBA" if value.mode[-1] in "Aa" or "transparency" in value.info else "RGB")
+    elif is_instance(value, "PIL.Image", "Image"):
+        value = _plain_picture(value)
     elif is_instance(value, "numpy.ma", "MaskedArray") and value.mask.any():
         raise ValueError(f"{name} is a masked array: pass its .data, and its missing pixels as mask=")
     try:
@@ -82,10 +95,14 @@ class Form:
     pil_info: dict[Any, Any] | None = None
 
     @staticmethod
-    def of(value: Any, array: NDArray[Any], name: str) -> Form:
+    def of(value: Any, array: NDArray[Any], name: str, channel_axis: int | None = None) -> Form:
         shape, tensor = array.shape, is_tensor(value)
         pil = is_instance(value, "PIL.Image", "Image")
-        if array.ndim == 2:
+        if channel_axis is not None:
+            if array.ndim != 3 or channel_axis not in (0, 2, -1, -3):
+                raise ValueError(f"channel_axis must be the first or last of three, not {channel_axis} of {shape}")
+            axes = "hwc" if channel_axis % 3 else "chw"
+        elif array.ndim == 2:
             axes = "hw"
         elif array.ndim == 3 and tensor:
             axes = "hwc" if shape[2] <= FEW_CHANNELS < shape[0] else "chw"
@@ -94,7 +111,7 @@ class Form:
         elif array.ndim == 4 and tensor and shape[0] == 1:
             axes = "nchw"
         else:
-            expected = "(H, W), (C, H, W) or (1, C, H, W)" if tensor else "(H, W) or (H, W, C), with the channels last"
+            expected = "(H, W), (C, H, W) or (1, C, H, W)" if tensor else "(H, W) or (H, W, C) unless channel_axis=0"
             raise ValueError(f"{name} must be one image of shape {expected}, not {shape}")
         if array.size == 0:
             raise ValueError(f"{name} is empty: its shape is {shape}")
@@ -113,10 +130,10 @@ class Form:
             array = array.transpose(2, 0, 1)[None] if self.axes == "nchw" else array.transpose(2, 0, 1)
         dtype = _holder_of(self.dtype)
         if dtype.kind != "f":
-            array = np.rint(array, dtype=np.float64 if dtype.itemsize > 2 else np.float32)
+            array = np.rint(np.nan_to_num(array), dtype=np.float64 if dtype.itemsize > 2 else np.float32)
             array = array.clip(np.iinfo(dtype).min, np.iinfo(dtype).max, out=array)
         array = np.ascontiguousarray(array, dtype)
-        if self.pil_info is not None:
+        if self.pil_info is not None and (array.ndim == 2 or dtype == np.uint8):  # PIL has no other modes.
             picture = sys.modules["PIL.Image"].fromarray(array)
             picture.info.update(self.pil_info)
             return picture
@@ -157,26 +174,41 @@ def _has_alpha(pixels: NDArray[Any], form: Form) -> bool:
 class Pixels:
     """A caller's image as height x width x channels. Nothing is copied until it is lent."""
 
-    def __init__(self, value: Any, name: str) -> None:
+    def __init__(self, value: Any, name: str, channel_axis: int | None = None) -> None:
         array = as_numbers(value, name)
         if array.dtype.kind == "c":
             raise TypeError(f"{name} must be real, not {array.dtype}")
-        self.form = Form.of(value, array, name)
-        self._view = self.form.to_pixels(array)
-        self.shape = self._view.shape
+        self.form = Form.of(value, array, name, channel_axis)
+        self.view = self.form.to_pixels(array)
+        self.shape = self.view.shape
         if math.prod(self.shape[:2]) > _core.PEL_MAX_PIXELS:
             raise ValueError(f"{name} has the shape {array.shape}, past the limit of {_core.PEL_MAX_PIXELS:,} pixels")
 
+    @staticmethod
+    def of_subject(value: Any, name: str, channel_axis: int | None) -> Pixels:
+        """For the image that a job is about, whose longest or middling axis is never guessed to be the channels."""
+        image = Pixels(value, name, channel_axis)
+        height, width, channels = image.shape
+        if channel_axis is None and channels > FEW_CHANNELS and channels >= min(height, width):
+            raise ValueError(
+                f"{name} has the shape {tuple(np.shape(value))}, which could be a stack or channels: "
+                "give channel_axis=0 or -1, or pass the frames one at a time"
+            )
+        return image
+
+    def has_alpha(self, stated: bool | None) -> bool:
+        return _has_alpha(self.view, self.form) if stated is None else stated
+
     def copied(self) -> int:
         """The bytes that lending takes for each pixel."""
-        ready = self._view.dtype == np.float32 and self._view.flags.c_contiguous and self._view.flags.aligned
+        ready = self.view.dtype == np.float32 and self.view.flags.c_contiguous and self.view.flags.aligned
         return 0 if ready else 4 * self.shape[2]
 
     def lend(self, alpha: bool | None = None) -> _core.Lent:
-        values = as_floats(self._view)
+        values = as_floats(self.view)
         if self.form.dtype == np.bool_:
             values *= 255
-        return values, _depth_of(self.form.dtype), _has_alpha(self._view, self.form) if alpha is None else alpha
+        return values, _depth_of(self.form.dtype), self.has_alpha(alpha)
 
 
 def take(image: _core.Taken) -> Floats:

@@ -24,7 +24,7 @@ class Calibration:
         if not isinstance(source, bytes):
             raise TypeError(f"calibration must be a Calibration or the path of one, not {type(source).__name__}")
         self._text = source
-        with naming(calibration=""):
+        with naming():
             self._parsed = _core.parse_calibration(source)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -15,17 +15,20 @@ Taken: TypeAlias = tuple[Any, int, int, int]
 # Calls, total calls, and the handle for preview().
 Report: TypeAlias = Callable[[int, int, object], None]
 
-# Input, settings, kernel, mask, progress.
-Job: TypeAlias = tuple[Lent | None, dict[str, str], Lent | None, Lent | None, Report | None]
+# Input, settings, kernel, mask, progress, and whether integers are to come back unrounded.
+Job: TypeAlias = tuple[Lent | None, dict[str, str], Lent | None, Lent | None, Report | None, bool]
 
-# Forward, adjoint, a matrix in their place, the scene's shape, and the noise in the measurement's units.
-Operator: TypeAlias = tuple[_Apply, _Apply, Lent | None, _Shape, float]
+# Variance, reference, the two tables of a JPEG, and whether its colour was subsampled.
+Evidence: TypeAlias = tuple[Lent | None, Lent | None, bytes | None, bool]
+
+# Forward, adjoint, a matrix in their place, the scene's shape, the count of measured values, and their noise.
+Operator: TypeAlias = tuple[_Apply, _Apply, Lent | None, _Shape, int, float]
 
 # The title, the call that repeats the run, and a function from a picture to its data URL.
 Page: TypeAlias = tuple[str, str, Callable[[Taken], str]]
 
 class Error(Exception):
-    args: tuple[type[Exception], str]
+    args: tuple[type[Exception], str, str | None]
 
 VERSION: str
 TABLE_MAX_BYTES: int
@@ -40,12 +43,13 @@ PEL_SETTINGS_PRIOR: int
 PEL_SETTINGS_EXTRAS: int
 
 def list_settings() -> list[tuple[str, str, int]]: ...
-def list_hub_priors() -> list[tuple[str, tuple[str, str]]]: ...
+def locate_prior(name: bytes, /) -> tuple[bytes | None, str, str | None]: ...
 def lpips_hub_file() -> tuple[str, str]: ...
 def load_prior(path: bytes | None, config: str | None, settings: dict[str, str], /) -> tuple[object, str]: ...
 def load_lpips(backbone: bytes, heads: bytes, /) -> object: ...
 def restore(
     job: Job,
+    evidence: Evidence,
     operator: Operator | None,
     prior: object,
     calibration: object,
@@ -54,7 +58,7 @@ def restore(
     page: Page | None,
     /,
 ) -> tuple[dict[str, Any], str]: ...
-def degrade(job: Job, /) -> dict[str, Any]: ...
+def degrade(job: Job, operator: Operator | None, /) -> dict[str, Any]: ...
 def parse_calibration(text: bytes, /) -> object: ...
 def calibrate(job: Job, prior: object, pictures: Iterator[Lent], count: int, trials: int, /) -> bytes: ...
 def compare(image: Lent, truth: Lent, settings: dict[str, str], lpips: object, /) -> tuple[float, ...]: ...

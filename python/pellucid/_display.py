@@ -19,6 +19,7 @@ def _small(image: Any) -> Floats:
     """Grey or RGB, in the image's own units."""
     pixels, _, alpha = Pixels(image, "image").lend()
     pixels = pixels[..., :-1] if alpha else pixels
+    pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
     step = math.ceil(max(pixels.shape[:2]) / LONGEST_SIDE)
     for axis, side in enumerate(pixels.shape[:2]):
         starts = np.arange(0, side, step)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,16 +10,17 @@ from . import _core
 
 @contextmanager
 def naming(**arguments: str) -> Iterator[None]:
-    """Each keyword is an argument, and its value a pattern for the library's words for it.
+    """Puts the argument that is at fault in front. Keywords give our names for the library's, where they differ.
 
-    The argument that a message speaks of first is put in front. What a callback raises passes through untouched.
+    What a callback raises passes through untouched.
     """
     try:
         yield
     except _core.Error as error:
-        kind, message = error.args
-        message = re.sub(r"^[a-z]+-[a-z]+(?= must)", lambda setting: setting[0].replace("-", "_"), message)
-        subject = re.search("|".join(rf"\b(?P<{name}>{words})" for name, words in arguments.items()), message)
-        if subject and subject.lastgroup and not message.startswith(f"{subject.lastgroup} "):
-            message = f"{subject.lastgroup}: {message}"
+        kind, message, subject = error.args
+        if subject:
+            name = arguments.get(subject, subject.replace("-", "_"))
+            message = (
+                name + message.removeprefix(subject) if message.startswith(f"{subject} ") else f"{name}: {message}"
+            )
         raise kind(message) from None

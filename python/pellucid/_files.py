@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 import os
+import sys
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._arrays import Floats, take
+from ._arrays import Floats, is_instance, take
 from ._errors import naming
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
@@ -49,6 +50,33 @@ def read_if_path(value: Any, name: str) -> Any:
         raise type(error)(f"{name}: {error}") from None
     except (ValueError, EOFError) as error:
         raise ValueError(f"{name}: cannot read {os.fsdecode(value)!r}: {error}") from None
+
+
+def _tables_of(picture: Any, turned: bool) -> tuple[bytes | None, bool]:
+    if picture.mode not in ("L", "RGB") or picture.info.get("adobe_transform") == 0:  # Not grey, nor YCbCr.
+        return None, False
+    tables = np.zeros((2, 8, 8), np.uint16)
+    for table, (*_, number) in zip(tables, picture.layer):
+        table.ravel()[:] = picture.quantization.get(number, 0)
+    subsampled = len(picture.layer) > 1 and picture.layer[1][1:3] != picture.layer[0][1:3]
+    return (tables.transpose(0, 2, 1) if turned else tables).tobytes(), subsampled
+
+
+def with_jpeg_tables(value: Any, name: str) -> tuple[Any, tuple[bytes | None, bool]]:
+    """The image, read and set upright if it is the path of a JPEG file, and how it was compressed."""
+    if isinstance(value, str | os.PathLike) and os.fsdecode(value).lower().endswith((".jpg", ".jpeg")):
+        upright = read_if_path(value, name)
+        from PIL import ExifTags, Image
+
+        with Image.open(value) as stored:
+            turned = stored.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            return upright, _tables_of(stored, turned) if hasattr(stored, "quantization") else (None, False)
+    if not is_instance(value, "PIL.JpegImagePlugin", "JpegImageFile"):
+        return value, (None, False)
+    with suppress(OSError), sys.modules["PIL.Image"].open(value.filename) as stored:
+        if stored.size != value.size:  # thumbnail() resamples a picture in place.
+            return value, (None, False)
+    return value, _tables_of(value, turned=False)
 
 
 def write_whole(path: str | os.PathLike[str], data: bytes) -> None:

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from contextlib import suppress
 
 from . import _core
-
-NAMED_PRIORS = dict(_core.list_hub_priors())
-HUB_NAME = re.compile(r"(?P<repo>(?P<owner>\w[\w.-]*)/\w[\w.-]*)(?:/(?P<file>.+))?")
-WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
+from ._errors import naming
 
 
 def fetch(repo: str, *files: str) -> str:
@@ -40,18 +36,22 @@ def _fetch_diffusers(repo: str) -> str:
     config = fetch(repo, "config.json", "unet/config.json")
     with suppress(FileNotFoundError):
         fetch(repo, "scheduler_config.json", "scheduler/scheduler_config.json")
-    stem = ("unet/" if config.endswith("/unet/config.json") else "") + "diffusion_pytorch_model"
+    pipeline = config.endswith("/unet/config.json")
+    if pipeline:  # Its index tells whether it works on pixels. An older cache may lack that.
+        with suppress(FileNotFoundError, ConnectionError):
+            fetch(repo, "model_index.json")
+    stem = ("unet/" if pipeline else "") + "diffusion_pytorch_model"
     return fetch(repo, f"{stem}.safetensors", f"{stem}.bin")
 
 
-def locate_prior(source: str | os.PathLike[str]) -> str:
-    path = os.fspath(source)
-    if source in NAMED_PRIORS:
-        return fetch(*NAMED_PRIORS[path])
-    if os.path.exists(path):
-        return path
-    # A mistyped path is not sent to the hub.
-    name = HUB_NAME.fullmatch(source) if isinstance(source, str) else None
-    if name and not os.path.isdir(name["owner"]) and path.endswith(WEIGHT_SUFFIXES) == bool(name["file"]):
-        return fetch(name["repo"], name["file"]) if name["file"] else _fetch_diffusers(name["repo"])
-    raise FileNotFoundError(f"prior {path!r} is not builtin, {', '.join(NAMED_PRIORS)}, a file, a folder or a hub id")
+def locate_prior(source: str | os.PathLike[str]) -> str | None:
+    """The path of its weights, after any download. None for the built-in prior."""
+    name = os.fsencode(source if isinstance(source, str) else os.path.abspath(source))
+    try:
+        with naming():
+            path, repo, file = _core.locate_prior(name)
+    except OSError as error:
+        raise FileNotFoundError(*error.args) from None
+    if repo:
+        return fetch(repo, file) if file else _fetch_diffusers(repo)
+    return os.fsdecode(path) if path else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -11,10 +12,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import _core
-from ._arrays import Form, Pixels, as_numbers, is_tensor, take
+from ._arrays import Form, Pixels, as_floats, as_numbers, is_tensor, take
 from ._calibration import Calibration
+from ._depth import Depth, Output
 from ._errors import naming
-from ._files import pass_through_jpeg, read_if_path, write_whole
+from ._files import pass_through_jpeg, read_if_path, with_jpeg_tables, write_whole
 from ._operators import Layout, Operator, as_pair
 from ._prior import Config, Prior, Source, as_prior
 from ._progress import Progress, reporting
@@ -30,9 +32,6 @@ from ._settings import (
     as_texts,
     documented,
 )
-
-IMAGE_WORDS = "the image|channels|megapixels|pixels need"
-PROBLEM_WORDS = {"blur": "blur|kernel|shake", "mask": "mask", "crop": "crop", "operator": "operator"}
 
 
 def _is_formula(blur: Any) -> bool:
@@ -53,6 +52,7 @@ def _job(
     alpha: bool | None = None,
     prior: object = None,
     bounds: bool = False,
+    output: Output | None = None,
 ) -> _core.Job:
     """Copying a large image takes seconds, so there must first be room for the whole job. No prior is degrading."""
     if isinstance(blur, int | float):
@@ -62,8 +62,9 @@ def _job(
     kernel, holes = _pixels_of(blur, "blur"), _pixels_of(mask, "mask")
     lent_kernel = kernel.lend() if kernel else None
     if image and (copied := image.copied() + (holes.copied() if holes else 0)):
-        _core.check_job(image.shape, copied, (None, texts, lent_kernel, None, None), bool(holes), prior, bounds)
-    return image.lend(alpha) if image else None, texts, lent_kernel, holes.lend() if holes else None, tell
+        _core.check_job(image.shape, copied, (None, texts, lent_kernel, None, None, False), bool(holes), prior, bounds)
+    lent_image, lent_mask = image.lend(alpha) if image else None, holes.lend() if holes else None
+    return lent_image, texts, lent_kernel, lent_mask, tell, bool(output and output.unrounded)
 
 
 def _refuse_beside_operator(**keywords: Any) -> None:
@@ -72,9 +73,30 @@ def _refuse_beside_operator(**keywords: Any) -> None:
             raise ValueError(f"{name} cannot be combined with operator, which is the whole measurement")
 
 
-def _absolute_noise(texts: dict[str, str]) -> float:
+def _lend_like(value: Any, name: str, image: Pixels) -> _core.Lent | None:
+    """An image that goes with another, and so has its layout."""
+    if value is None:
+        return None
+    value = read_if_path(value, name)
+    channel_axis = None if np.ndim(value) != 3 else 0 if image.form.axes.endswith("chw") else -1
+    return Pixels(value, name, channel_axis).lend(name == "reference" and image.has_alpha(None))
+
+
+def _lend_variance(variance: Any, a: Operator) -> _core.Lent | None:
+    """A complex value's two parts each have it."""
+    if variance is None:
+        return None
+    values = as_numbers(variance, "variance")
+    if values.shape != a.measurement.shape or values.dtype.kind == "c":
+        raise ValueError(f"variance must be real and have the shape of y, {a.measurement.shape}, not {values.shape}")
+    return as_floats(np.repeat(values, a.y.size // values.size).reshape(a.y.shape)), _core.PEL_DEPTH_FLOAT, False
+
+
+def _absolute_noise(texts: dict[str, str], otherwise_known: bool = False) -> float:
     """Takes it out of the settings, where it would be held to a fraction of full scale."""
     text = texts.pop("noise", None)
+    if text is None and (otherwise_known or "gain" in texts):
+        return math.nan
     with suppress(ValueError):
         if text and 0 <= float(text) < math.inf:
             return float(text)
@@ -87,25 +109,32 @@ def restore(
     blur: Any = None,
     *,
     mask: Any = None,
+    variance: Any = None,
+    reference: Any = None,
     operator: Any = None,
     shape: Sequence[int] | None = None,
-    prior: Prior | Source = "builtin",
+    prior: Prior | Source | None = "builtin",
     prior_config: Config | None = None,
     bounds: bool = False,
     calibration: Calibration | str | os.PathLike[str] | None = None,
     residual: bool = False,
     report: str | os.PathLike[str] | None = None,
     alpha: bool | None = None,
+    channel_axis: int | None = None,
+    depth: Depth = None,
     progress: bool | Callable[[Progress], object] | None = None,
     **settings: Unpack[RestoreSettings],
 ) -> Result[Image]:
     """Estimate the scene x from y = A x + noise. With no blur, scale, mask or operator, the job is denoising.
 
     Args:
-        y: An array (H x W or H x W x C), a CPU tensor (also C x H x W or 1 x C x H x W) or a PIL image.
+        y: An array (H x W or H x W x C), a CPU tensor (also C x H x W or 1 x C x H x W) or a PIL image; or the
+            path of a JPEG file, which gives an upright PIL image.
         blur: The kernel, as an array or a file; or "gaussian:SD", "disk:RADIUS" or "line:LENGTH,DEGREES", where
             "auto" in place of the numbers fits them.
         mask: True, or white, where a pixel of y is missing.
+        variance: In place of `noise`: that of each value or pixel of y, in its units squared.
+        reference: Another frame, such as the first of a time-lapse, from which the range and the noise are found.
         operator: A itself: a pair of functions (forward, adjoint), a matrix, a SciPy LinearOperator or a deepinv
             LinearPhysics. Then y may have any shape and be complex, and `noise` must be given, in the units of y.
         shape: The scene's shape, which a matrix or a LinearOperator cannot tell.
@@ -116,6 +145,8 @@ def restore(
         residual: Also return y - A x.
         report: An .html file to write, as the command line does. It implies `residual`, and `bounds` if it can.
         alpha: Whether the last channel is opacity. By default a fourth one is, if it is uint8 or flat.
+        channel_axis: 0 or -1, where the shape does not show which axis has the channels.
+        depth: 8, 16 or "float". By default the input's type, or floats where a measured peak would be clipped.
         progress: A function that is given a `Progress`; or whether to show a tqdm bar. By default one appears
             after a second, in a terminal or a notebook.
         {settings}
@@ -136,26 +167,51 @@ def restore(
     page = None
     if report is not None:
         given = {"blur": blur, "mask": mask, "operator": operator, "shape": shape, "alpha": alpha, **settings}
+        given |= {"channel_axis": channel_axis, "depth": depth, "variance": variance, "reference": reference}
         models = {"prior": prior, "prior_config": prior_config, "calibration": calibration}
         page = page_for(report, given | models)
+    y, tables = with_jpeg_tables(y, "y")
     if operator is None:
         if shape is not None:
             raise ValueError("shape is only for an operator")
-        image = Pixels(y, "y")
+        image = Pixels.of_subject(y, "y", channel_axis)
+        alpha = image.has_alpha(alpha)
+        output = Output(image, depth, alpha, sharpens=blur is not None or texts.get("scale", "1") != "1")
+        evidence = _lend_like(variance, "variance", image), _lend_like(reference, "reference", image), *tables
         custom, scene, as_residual = None, image.form, image.form.unrounded().from_pixels
     else:
-        _refuse_beside_operator(blur=blur, mask=mask, scale=texts.get("scale"), crop=texts.get("crop"))
-        a = Operator(operator, shape, y)
+        _refuse_beside_operator(
+            blur=blur, mask=mask, scale=texts.get("scale"), crop=texts.get("crop"), depth=depth, reference=reference
+        )
+        output, a = None, Operator(operator, shape, y)
         image, alpha = Pixels(a.y[..., 0], "y"), False
-        custom, scene, as_residual = a.for_library(_absolute_noise(texts)), a.scene, a.measurement.from_pixels
+        evidence = _lend_variance(variance, a), None, None, False
+        custom = a.for_library(_absolute_noise(texts, variance is not None))
+        scene, as_residual = a.scene, a.measurement.from_pixels
 
-    with reporting(progress, scene) as tell, naming(y=IMAGE_WORDS, **PROBLEM_WORDS):
+    with reporting(progress, scene) as tell, naming(image="y"):
         denoiser = loaded._for_library(scene)
-        job = _job(image, blur, mask, texts, tell, alpha, denoiser, bounds or page is not None)
-        fields, html = _core.restore(job, custom, denoiser, calibration and calibration._parsed, bounds, residual, page)
+        job = _job(image, blur, mask, texts, tell, alpha, denoiser, bounds or page is not None, output)
+        fields, html = _core.restore(
+            job, evidence, custom, denoiser, calibration and calibration._parsed, bounds, residual, page
+        )
     if report is not None:
         write_whole(report, html.encode())
-    return make_result(fields, y if operator is None else None, scene.from_pixels, as_residual)
+    return make_result(
+        fields, y if operator is None else None, output.converter(fields) if output else scene.from_pixels, as_residual
+    )
+
+
+def _add_noise(y: Any, texts: dict[str, str]) -> Result[Any]:
+    """To what an operator has measured. The library is given the identity in its place, so that no adjoint is needed."""
+    layout = Layout.of(y, "the operator's forward(x)")
+    values = layout.flatten(y, "the operator's forward(x)")
+    identity = functools.partial(np.ndarray, values.shape, np.float32)
+    custom = identity, identity, None, (1, values.size, 1), values.size, _absolute_noise(texts, otherwise_known=True)
+    image = Pixels(values[..., 0], "x")
+    with reporting(False, image.form) as tell, naming(image="x"):
+        fields = _core.degrade(_job(image, None, None, texts, tell), custom)
+    return make_result(fields, None, layout.from_pixels, np.asarray)
 
 
 @documented(DEGRADE)
@@ -166,6 +222,8 @@ def degrade(
     mask: Any = None,
     operator: Any = None,
     alpha: bool | None = None,
+    channel_axis: int | None = None,
+    depth: Depth = None,
     **settings: Unpack[DegradeSettings],
 ) -> Result[Image]:
     """Simulate a measurement of the scene x: blur, shrink, mask and add noise, in that order.
@@ -178,6 +236,8 @@ def degrade(
         mask: True, or white, where a pixel of the measurement is to be missing.
         operator: As for `restore`. The noise is added to the real and to the imaginary part of a complex result.
         alpha: As for `restore`.
+        channel_axis: Likewise.
+        depth: Likewise.
         {settings}
 
     >>> import numpy as np, pellucid
@@ -185,29 +245,20 @@ def degrade(
     array([[0.   , 0.125, 0.25 , 0.625, 0.   ]])
     """
     texts = as_texts(settings, DEGRADE, "degrade")
-    image = Pixels(x, "x")
-    scene = image.form
-    form: Form | Layout = scene
+    image = Pixels.of_subject(x, "x", channel_axis)
     if operator is not None:
-        _refuse_beside_operator(blur=blur, mask=mask, **{name: texts.get(name) for name in ("scale", "crop", "camera")})
-        floats = scene.unrounded().from_pixels(image.lend()[0].copy())
-        y = as_pair(operator, as_numbers(x, "x").shape, None).forward(floats)
-        form = Layout.of(y, "the operator's forward(x)")
-        values = form.flatten(y, "the operator's forward(x)")
-        image, alpha = Pixels(values[..., 0], "x"), False
-        # The library adds a fraction of full scale, so that is taken to cover both y and the noise.
-        noise = _absolute_noise({"noise": "0", **texts})
-        full_scale = max(noise, float(np.abs(values).max())) or 1
-        texts |= {"noise": str(noise / full_scale), "range": f"{-full_scale / 2},{full_scale / 2}"}
+        parts = {name: texts.get(name) for name in ("scale", "crop", "camera")}
+        _refuse_beside_operator(blur=blur, mask=mask, depth=depth, **parts)
+        floats = image.form.unrounded().from_pixels(image.lend()[0].copy())
+        return _add_noise(as_pair(operator, as_numbers(x, "x").shape, None).forward(floats), texts)
 
-    with reporting(False, scene) as tell, naming(x=IMAGE_WORDS, **PROBLEM_WORDS):
-        job = _job(image, blur, mask, texts, tell, alpha)
-        fields = _core.degrade(job)
-    if operator is not None:
-        fields["noise"] = noise
+    alpha = image.has_alpha(alpha)
+    output = Output(image, depth, alpha, sharpens=False)
+    with reporting(False, image.form) as tell, naming(image="x"):
+        fields = _core.degrade(_job(image, blur, mask, texts, tell, alpha, output=output), None)
     if texts.get("camera") == "true":
-        pass_through_jpeg(take(fields["image"])[..., : -1 if job[0] and job[0][2] else None], *fields["range"])
-    return make_result(fields, x if operator is None else None, form.from_pixels, np.asarray)
+        pass_through_jpeg(take(fields["image"])[..., : -1 if alpha else None], *fields["range"])
+    return make_result(fields, x, output.converter(fields), np.asarray)
 
 
 @documented(CALIBRATE)
@@ -216,7 +267,7 @@ def calibrate(
     *,
     blur: Any = None,
     mask: Any = None,
-    prior: Prior | Source = "builtin",
+    prior: Prior | Source | None = "builtin",
     prior_config: Config | None = None,
     trials: int | None = None,
     progress: bool | Callable[[Progress], object] | None = None,
@@ -252,7 +303,7 @@ def calibrate(
     form = Form(np.dtype(np.float32), "hwc", tensor=any(map(is_tensor, pictures)))
     loaded = as_prior(prior, prior_config, texts)._for_library(form)
     lent = (Pixels(read_if_path(picture, "pictures"), "pictures").lend() for picture in pictures)
-    with reporting(progress, form) as tell, naming(pictures=f"pictures|{IMAGE_WORDS}", **PROBLEM_WORDS):
+    with reporting(progress, form) as tell, naming(image="pictures"):
         return Calibration(
             _core.calibrate(_job(None, blur, mask, texts, tell), loaded, lent, len(pictures), trials or 0)
         )

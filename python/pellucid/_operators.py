@@ -121,6 +121,10 @@ def _from_matrix(a: Any, shape: Sequence[int] | None, y: Any) -> Pair:
 
 
 def as_pair(operator: Any, shape: Sequence[int] | None, y: Any) -> Pair:
+    if is_instance(operator, "deepinv.physics", "Physics") and not is_instance(
+        operator, "deepinv.physics", "LinearPhysics"
+    ):
+        raise TypeError(f"operator must be linear, and deepinv's {type(operator).__name__} is not a LinearPhysics")
     if hasattr(operator, "A_adjoint"):
         return _from_physics(operator)
     if isinstance(operator, tuple | list) and len(operator) == 2 and all(map(callable, operator)):
@@ -171,4 +175,4 @@ class Operator:
         matrix = None
         if self.pair.dense is not None and self.measurement.dtype.kind != "c" and "chw" not in self.scene.axes:
             matrix = as_floats(self.pair.dense[..., None]), _core.PEL_DEPTH_FLOAT, False
-        return self.forward, self.adjoint, matrix, (self.height, self.width, self.channels), noise
+        return self.forward, self.adjoint, matrix, (self.height, self.width, self.channels), self.y.size, noise

@@ -75,11 +75,11 @@ class Prior:
                 if not (len(pair) == 2 and least < pair[0] < pair[1] < math.inf):
                     raise ValueError(f"{name} must be two numbers above {least}, the smaller first, not {pair}")
         elif isinstance(source, str | os.PathLike):
-            path = None if source == "builtin" else os.fsencode(locate_prior(source))
-            if path == os.fsencode(source):
+            path = locate_prior(source)
+            if path == source or isinstance(source, os.PathLike):
                 self._source = os.path.abspath(source)  # A copy may be loaded from another working directory.
             with naming():
-                self._network, self.device = _core.load_prior(path, self._config, texts)
+                self._network, self.device = _core.load_prior(os.fsencode(path) if path else None, self._config, texts)
             if self.device.startswith("cpu, because"):
                 warnings.warn(f"the prior runs on the {self.device}", RuntimeWarning, stacklevel=2)
         else:
@@ -148,8 +148,9 @@ def _builtin(_process: int, **settings: Unpack[PriorSettings]) -> Prior:
     return Prior("builtin", **settings)
 
 
-def as_prior(prior: Prior | Source, config: Config | None, texts: Mapping[str, str]) -> Prior:
+def as_prior(prior: Prior | Source | None, config: Config | None, texts: Mapping[str, str]) -> Prior:
     settings: dict[str, Any] = {name: texts[name] for name in names_in(PRIOR) if name in texts}
+    prior = "builtin" if prior is None else prior
     if isinstance(prior, Prior):
         if settings or config is not None:
             raise ValueError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -84,4 +85,7 @@ def make_result(
     fields["samples"] = [as_image(take(sample)) for sample in fields["samples"]]
     fields["problem"] = {name.replace("-", "_"): text for name, text in fields["problem"] if text}
     fields["notes"] = fields["notes"].splitlines()
+    for note in fields["notes"]:
+        if note.startswith("warning: "):
+            warnings.warn(note.removeprefix("warning: "), stacklevel=3)
     return Result(**fields, input=given)

@@ -71,7 +71,7 @@ def compare(
     # A hole is written like a crop, so the library reads it as one.
     given = ("range", "range", range), ("crop", "hole", hole), ("threads", "threads", threads)
     texts = {setting: as_text(value, name) for setting, name, value in given if value is not None}
-    with naming(hole="hole|crop"):
+    with naming(crop="hole"):
         weights = lpips and _load_lpips(os.fspath(lpips), os.fspath(lpips_backbone or ""))
         _core.check_comparison(max(ours.shape, theirs.shape), ours.copied() + theirs.copied(), weights)
         lent = ours.lend(), theirs.lend()

@@ -48,9 +48,11 @@ class DegradeSettings(CommonSettings, total=False):
 
 
 class CalibrateSettings(CommonSettings, PriorSettings, total=False):
+    channels: Literal["auto", "rgb", "separate"]
     preset: Literal["fast", "paper"]
     method: str
     calls: int | None
+    iterations: int | None
     correctors: int | None
     zeta: float | None
     tau_c: float | None

@@ -136,3 +136,21 @@ def test_a_plain_image_is_compressed_and_back(pellucid):
 def test_a_bayer_mosaic_is_refused(pellucid):
     fits.writeto("in.fits", sky(), fits.Header({"BAYERPAT": "RGGB"}))
     pellucid.refuses("restore", "in.fits", "-o", "out.fits", says=["in.fits", "Bayer"])
+
+
+@pytest.mark.parametrize(
+    ("name", "cards", "power"),
+    [("ERR", {}, 1), ("VAR", {}, 2), ("IVAR", {}, -2), ("UNCERT", {"UTYPE": "VarianceUncertainty"}, 2)],
+)
+def test_a_files_own_noise_plane_is_its_variance(pellucid, name, cards, power):
+    deviation, flags = np.float32(2) ** np.rint(sky(seed=1) / 50), np.eye(21, 26, dtype="u2") * 8
+    planes = fits.ImageHDU(deviation**power, fits.Header(cards), name), fits.ImageHDU(flags, name="DQ")
+    fits.HDUList([fits.PrimaryHDU(sky()), *planes]).writeto("in.fits")
+    fits.writeto("bare.fits", sky())
+    fits.writeto("variance.fits", np.where(flags, np.nan, deviation**2))
+    said = pellucid("restore", "in.fits", "--calls", 2, "-o", "own.fits").stderr
+    assert f"noise from {name}, and 21 flagged" in said
+    pellucid("restore", "bare.fits", "--variance", "variance.fits", "--calls", 2, "-o", "named.fits")
+    assert_array_equal(fits.getdata("own.fits"), fits.getdata("named.fits"))
+    fits.writeto("small.fits", deviation[1:])
+    pellucid.refuses("restore", "in.fits", "--variance", "small.fits", "-o", "no.fits", says=["small.fits", "26x21"])

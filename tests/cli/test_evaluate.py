@@ -171,6 +171,18 @@ def test_results_of_different_settings_are_never_mixed(pellucid, folder):
     pellucid.refuses(*SMALL, "-o", "out", says="would replace")
 
 
+def test_a_folder_of_the_first_release_keeps_its_numbers_and_takes_no_new_ones(pellucid, folder):
+    shutil.copytree(Path(__file__).parent / "stored" / "evaluation-1", "out")
+    stored = table("out/results.csv")
+    Path("out/results.csv").unlink()
+    Path("grey").mkdir()
+    Path("grey/a.pgm").write_bytes(b"P5\n16 16\n255\n" + bytes(range(256)))
+    command = "evaluate", "grey", *QUICK, "-o", "out", "--task"
+    assert "another release" in pellucid(*command, "gaussian").stderr
+    assert table("out/results.csv") == stored
+    pellucid.refuses(*command, "gaussian,box", says=["another release", "new folder"])
+
+
 def test_what_fails_is_reported_and_the_rest_is_done(pellucid, folder):
     Path("in/3.png").write_bytes(Path("in/2.png").read_bytes()[:200])
     assert "3.png" in pellucid(*SMALL, "-o", "out", "-q", status=1).stderr

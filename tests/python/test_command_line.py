@@ -144,3 +144,22 @@ def test_calibrating_and_bounds(program, photo, blurred):
         result = pellucid.restore(blurred, **keywords | {"calibration": given})
         np.testing.assert_array_equal([result.lower, result.upper], [np.load("lower.npy"), np.load("upper.npy")])
     assert "Width of the bounds" in result._repr_html_()
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_jpeg_tells_both_the_same_of_its_compression(program, photo, orientation):
+    tags = Image.Exif()
+    tags[0x0112] = orientation
+    Image.fromarray(photo).save("in.jpg", quality=40, exif=tags)
+    program("restore", "in.jpg", "-o", "out.png")
+    for y in ["in.jpg", Image.open("in.jpg")][: 2 if orientation == 1 else 1]:
+        np.testing.assert_array_equal(pellucid.restore(y).image, Image.open("out.png"))
+
+
+def test_a_variance_is_the_same_to_both(program, blurred):
+    variance = np.linspace(1e-4, 1e-2, blurred.size, dtype="f4").reshape(blurred.shape)
+    np.save("in.npy", blurred)
+    np.save("variance.npy", variance)
+    program("restore", "in.npy", "--variance", "variance.npy", "--calls", 2, "-o", "out.npy")
+    np.testing.assert_array_equal(pellucid.restore(blurred, variance=variance, calls=2).image, np.load("out.npy"))
+    assert not np.array_equal(pellucid.restore(blurred, calls=2).image, np.load("out.npy"))

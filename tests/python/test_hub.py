@@ -56,7 +56,12 @@ def test_a_pickled_prior_does_not_depend_on_the_working_folder(remote, root, tmp
 
 
 def test_a_pipeline_is_fetched_once(remote):
-    wanted = ["unet/config.json", "scheduler/scheduler_config.json", "unet/diffusion_pytorch_model.bin"]
+    wanted = [
+        "model_index.json",
+        "unet/config.json",
+        "scheduler/scheduler_config.json",
+        "unet/diffusion_pytorch_model.bin",
+    ]
     remote.update({("maker/net", file): b"{}" for file in [*wanted, "vae/config.json"]})
     path = locate_prior("maker/net")
     assert path.endswith(wanted[-1]) and set(wanted) <= set(remote.requests)

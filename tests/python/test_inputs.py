@@ -96,7 +96,7 @@ def test_opacity_is_carried_along(photo):
 
 
 def test_pil_images_keep_their_depth_and_profile(photo):
-    deep = Image.fromarray(photo[..., 1].astype(np.uint16) * 257)
+    deep = Image.fromarray(photo[..., 1].astype(np.uint16) * 128)
     deep.info["icc_profile"] = b"profile"
     restored = pellucid.restore(deep, **QUICK).image
     assert (restored.mode, restored.info["icc_profile"]) == ("I;16", b"profile")
@@ -173,6 +173,8 @@ SPOILT = np.where(np.eye(16), np.inf, GREY)
         ({"y": np.ones((2, 9, 9, 3))}, ValueError, "y"),
         ({"y": np.ones((3, 32, 32))}, ValueError, "y"),
         ({"y": np.ones((9, 9, 65))}, ValueError, "y"),
+        ({"y": np.ones((10, 32, 32))}, ValueError, "y .* channel_axis"),
+        ({"depth": 12}, ValueError, "depth"),
         ({"y": np.ones((0, 9))}, ValueError, "y"),
         ({"y": np.broadcast_to(np.uint8(0), (200000, 200000))}, ValueError, "y"),
         ({"y": [[1, 2], [3]]}, ValueError, "y"),
@@ -260,3 +262,43 @@ def test_a_kernel_of_several_pages_is_not_cut_to_its_first(tmp_path, psf):
     Image.fromarray(psf).save(tmp_path / "psf.tif", save_all=True, append_images=[Image.fromarray(psf[::-1])])
     with pytest.raises(ValueError, match="blur: .*2 pages"):
         pellucid.degrade(GREY, blur=tmp_path / "psf.tif")
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "P", "I;16"])
+def test_a_transparent_colour_becomes_opacity(tmp_path, mode):
+    values = np.arange(16, dtype="u1").reshape(4, 4)
+    picture = Image.fromarray(values.astype("u2")) if mode == "I;16" else Image.fromarray(values).convert(mode)
+    picture.save(tmp_path / "in.png", transparency=(5, 5, 5) if mode == "RGB" else 5)
+    out = np.asarray(pellucid.degrade(Image.open(tmp_path / "in.png")).image)
+    np.testing.assert_array_equal(out[..., 0], values)
+    np.testing.assert_array_equal(out[..., -1], (values != 5) * np.iinfo(out.dtype).max)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i4", "u4"])
+def test_known_pixels_come_back_bit_for_bit(dtype):
+    y = (np.random.default_rng(0).random((24, 20)) * 2**30).astype(dtype)
+    hole = np.eye(24, 20, dtype=bool)
+    x = pellucid.restore(y, mask=hole, noise=0, crop=(2, 3, 16, 18), prior=None).image
+    np.testing.assert_array_equal(x == y[3:21, 2:18], ~hole[3:21, 2:18])
+
+
+def test_peaks_that_would_clip_come_back_as_floats():
+    y = np.rint(200 + 50000 * np.exp(-np.add.outer(*2 * [np.arange(-16, 16) ** 2]) / (2 * 2.3**2))).astype("u2")
+    x = pellucid.restore(y, "gaussian:2", noise=0.001).image
+    assert x.dtype == np.float32 and x.max() > 70000 and x.sum() == pytest.approx(y.sum(), rel=0.05)
+    with pytest.warns(match=f"{(x > 65535.5).sum()} values were clipped"):
+        clipped = pellucid.restore(y, "gaussian:2", noise=0.001, depth=16).image
+    np.testing.assert_array_equal(clipped, np.rint(x).clip(0, 65535).astype("u2"), strict=True)
+    assert pellucid.restore(y // 10, "gaussian:2", noise=0.001).image.dtype == np.uint16
+
+
+def test_depth_keeps_a_photographs_white(photo):
+    np.testing.assert_array_equal(pellucid.degrade(photo, depth=16).image, photo.astype("u2") * 257, strict=True)
+    np.testing.assert_allclose(pellucid.degrade(photo, depth="float").image, photo / 255, atol=1e-6)
+    np.testing.assert_array_equal(pellucid.degrade(photo / 255, depth=8).image, photo, strict=True)
+
+
+def test_a_stated_channel_axis_is_kept():
+    frames = np.random.default_rng(0).random((6, 8, 9), "f4")
+    out = pellucid.degrade(frames, blur=[[0, 0, 0], [1, 2, 1], [0, 0, 0]], boundary="periodic", channel_axis=0).image
+    np.testing.assert_allclose(out, (np.roll(frames, 1, 2) + 2 * frames + np.roll(frames, -1, 2)) / 4, atol=1e-6)

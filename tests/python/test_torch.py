@@ -70,3 +70,9 @@ os.wait()
 """)
     expected = pellucid.restore(np.eye(32, dtype=np.float32), blur="disk:2", noise=0.01).image
     assert printed.split() == [expected.tobytes().hex()] * 2
+
+
+def test_a_physics_that_is_not_linear_is_refused_by_name():
+    physics = pytest.importorskip("deepinv.physics").Haze()
+    with pytest.raises(TypeError, match="Haze is not a LinearPhysics"):
+        pellucid.restore(torch.ones(1, 3, 8, 8), operator=physics, noise=0.1)
