@@ -7,6 +7,7 @@ int cli_degrade(int argc, char **argv);
 int cli_compare(int argc, char **argv);
 int cli_evaluate(int argc, char **argv);
 int cli_calibrate(int argc, char **argv);
+int cli_psf(int argc, char **argv);
 int cli_info(int argc, char **argv);
 
 #endif

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -12,7 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import _core
-from ._arrays import Form, Pixels, as_floats, as_numbers, is_tensor, take
+from ._arrays import Floats, Form, Pixels, as_floats, as_numbers, is_tensor, take
 from ._calibration import Calibration
 from ._depth import Depth, Output
 from ._errors import naming
@@ -203,10 +202,13 @@ def restore(
 
 
 def _add_noise(y: Any, texts: dict[str, str]) -> Result[Any]:
-    """To what an operator has measured. The library is given the identity in its place, so that no adjoint is needed."""
+    """To what an operator has measured. The library gets the identity in its place, so no adjoint is needed."""
     layout = Layout.of(y, "the operator's forward(x)")
     values = layout.flatten(y, "the operator's forward(x)")
-    identity = functools.partial(np.ndarray, values.shape, np.float32)
+
+    def identity(given: bytearray) -> Floats:
+        return np.frombuffer(given, np.float32).reshape(values.shape)
+
     custom = identity, identity, None, (1, values.size, 1), values.size, _absolute_noise(texts, otherwise_known=True)
     image = Pixels(values[..., 0], "x")
     with reporting(False, image.form) as tell, naming(image="x"):
