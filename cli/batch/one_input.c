@@ -242,7 +242,10 @@ static float largest_magnitude(const pel_image *image)
 
 static const pel_image *image_of(const pel_result *r, size_t kind)
 {
-    const pel_image *const images[] = {&r->image, &r->lower, &r->upper, &r->residual, &r->kernel};
+    static float one = 1;
+    static const pel_image no_blur = {&one, 1, 1, 1}; /* A search may find none. */
+    const pel_image *const images[] = {&r->image, &r->lower, &r->upper, &r->residual,
+                                       r->kernel.data ? &r->kernel : &no_blur};
     return kind < CLI_SAMPLE ? images[kind] : &r->samples[kind - CLI_SAMPLE];
 }
 
@@ -323,6 +326,7 @@ static json_t *to_json(const input_work *j)
     const pel_result *r = &j->result;
     const pel_options solved = {.problem = r->problem};
     const pel_setting_text blur = pel_options_get(&solved, "blur");
+    const char *kernel_path = j->batch->args.kernel_path;
     json_t *line = json_object();
     json_object_set_new(line, "input", cli_json_text(j->input));
     json_object_set_new(line, "output", cli_json_text(path_of(j, CLI_IMAGE)));
@@ -330,7 +334,13 @@ static json_t *to_json(const input_work *j)
         json_object_set_new(line, "page", json_integer((json_int_t)j->page + 1));
     json_object_set_new(line, "width", json_integer((json_int_t)r->image.width));
     json_object_set_new(line, "height", json_integer((json_int_t)r->image.height));
-    json_object_set_new(line, "blur", cli_json_text(*blur.text ? blur.text : j->batch->args.kernel_path));
+    json_object_set_new(line, "blur",
+                        cli_json_text(*blur.text    ? blur.text
+                                      : kernel_path ? kernel_path
+                                                    : "auto"));
+    if (r->kernel.data)
+        json_object_set_new(line, "kernel_size",
+                            json_pack("[II]", (json_int_t)r->kernel.width, (json_int_t)r->kernel.height));
     json_object_set_new(line, "boundary", json_string(pel_options_get(&solved, "boundary").text));
     json_object_set_new(line, "light", json_string(pel_options_get(&solved, "light").text));
     json_object_set_new(

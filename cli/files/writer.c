@@ -19,8 +19,8 @@ typedef enum family { PNG, JPEG, WEBP, HEIF, TIFF_FILE, FITS, NPY } family;
 typedef struct cli_format {
     const char *name, *suffixes;
     family family;
-    const char *codec;   /* With libvips' options, but for the quality. */
     int quality;         /* The usual one. */
+    const char *codec;   /* With libvips' options, but for the quality. */
     size_t longest_side; /* 0: no limit within ours. */
     double pixel_bytes;  /* What its encoder takes for each pixel, as measured, beyond the file itself. */
     bool variant;        /* OME-TIFF, or compressed FITS. */
@@ -28,11 +28,11 @@ typedef struct cli_format {
 
 /* On a restored photograph, PNG's usual effort takes several times as long to save a tenth of the bytes. */
 static const format formats[] = {
-    {"PNG", " png ", PNG, ".png[compression=1,filter=paeth", .longest_side = 1000000},
-    {"JPEG", " jpg jpeg jpe jfif ", JPEG, ".jpg[subsample_mode=off", 95, 65500, .pixel_bytes = 8},
-    {"WebP", " webp ", WEBP, ".webp[effort=0", 0, 16383, .pixel_bytes = 24},
-    {"HEIC", " heic heif ", HEIF, ".heic[bitdepth=8", 90, 16384, .pixel_bytes = 70},
-    {"AVIF", " avif ", HEIF, ".avif[bitdepth=8,compression=av1,effort=0", 90, 16384, .pixel_bytes = 70},
+    {"PNG", " png ", PNG, 0, ".png[compression=1,filter=paeth", .longest_side = 1000000},
+    {"JPEG", " jpg jpeg jpe jfif ", JPEG, 95, ".jpg[subsample_mode=off", 65500, .pixel_bytes = 8},
+    {"WebP", " webp ", WEBP, 0, ".webp[effort=0", 16383, .pixel_bytes = 24},
+    {"HEIC", " heic heif ", HEIF, 90, ".heic[bitdepth=8", 16384, .pixel_bytes = 70},
+    {"AVIF", " avif ", HEIF, 90, ".avif[bitdepth=8,compression=av1,effort=0", 16384, .pixel_bytes = 70},
     {"OME-TIFF", " ome.tif ome.tiff ome.btf ome.tf2 ome.tf8 ", TIFF_FILE, .variant = true},
     {"TIFF", " tif tiff ", .family = TIFF_FILE},
     {"FITS", " fits.fz fit.fz fts.fz fz ", FITS, .variant = true},
@@ -180,11 +180,12 @@ static pel_status check_room(const format *f, const cli_picture *like, cli_depth
     return PEL_OK;
 }
 
-/* Exiv2 would put a photograph's tags in the place of OME's description. */
+/* Between TIFF files libtiff passes on plain tags. In OME-TIFF, Exiv2 would replace the description. */
 static bool takes_photo_tags(const format *f, const cli_metadata *origin)
 {
-    return is_codec(f) ||
-           (f->family == TIFF_FILE && !f->variant && (origin->exif_directory || !origin->tiff_tags));
+    return is_codec(f) || (f->family == TIFF_FILE && !f->variant &&
+                           (origin->exif_directory || !origin->tiff_tags ||
+                            cli_tiff_tag_find(origin->tiff_tags, TIFFTAG_XMLPACKET)));
 }
 
 /* tifffile's note of the shape, and the software's name, are no loss. */
@@ -287,10 +288,14 @@ static char *codec_for(const cli_writer *writer)
     return g_strdup_printf("%s,Q=%d]", f->codec, quality);
 }
 
+/* A JPEG holds only 64 kB of XMP, which a long history of edits can exceed. */
 static void embed_photo_tags(GBytes **file, cli_writer *writer, const cli_metadata *origin)
 {
-    if (!cli_photo_tags_embed(file, origin->photo))
-        cli_note(&writer->notes, "the input's EXIF, XMP and IPTC tags do not fit in this file");
+    if (cli_photo_tags_embed(file, origin->photo))
+        return;
+    cli_photo_tags_drop_xmp(origin->photo);
+    cli_note(&writer->notes, "the input's %s not fit in this file",
+             cli_photo_tags_embed(file, origin->photo) ? "XMP does" : "EXIF, XMP and IPTC tags do");
 }
 
 static pel_status encode_through_codec(GBytes **file, cli_writer *writer, const cli_raster *raster,

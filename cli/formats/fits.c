@@ -61,43 +61,46 @@ double cli_fits_number_of(fitsfile *fits, const char *key, double otherwise)
 
 /* ---- Which units are science images ---- */
 
-typedef enum rank { NO_IMAGE, COMPANION, LINE, IMAGE, NAMED_SCIENCE } rank;
-
-typedef struct unit {
-    rank rank;
-    bool whole_numbers;
-    cli_fits_text name;
-} unit;
-
-static unit survey(fitsfile *fits, const GRegex *companions, int *status)
+/* astropy and ESO say so in other keywords. */
+static cli_fits_text kind_of(fitsfile *fits)
 {
-    unit u = {.name = cli_fits_text_of(fits, "EXTNAME")};
+    const bool error = g_str_equal(cli_fits_text_of(fits, "HDUCLAS2").text, "ERROR");
+    const cli_fits_text stated = cli_fits_text_of(fits, error ? "HDUCLAS3" : "UTYPE");
+    return *stated.text ? stated : cli_fits_text_of(fits, "EXTNAME");
+}
+
+static cli_fits_unit survey(fitsfile *fits, const GRegex *companions, int *status)
+{
     const cli_fits_axes axes = cli_fits_axes_of(fits, status);
+    cli_fits_unit u = {.axes = axes,
+                       .version = cli_fits_number_of(fits, "EXTVER", NAN),
+                       .name = cli_fits_text_of(fits, "EXTNAME"),
+                       .kind = kind_of(fits)};
     int code = 0;
     if (axes.count == 0 || axes.sides[0] == 0 || fits_get_img_equivtype(fits, &code, status))
         return u;
     g_autofree char *names = g_strjoin(" ", u.name.text, cli_fits_text_of(fits, "EXTTYPE").text,
                                        cli_fits_text_of(fits, "HDUCLAS2").text, NULL);
     u.whole_numbers = code > 0;
-    u.rank = g_regex_match(companions, names, 0, NULL) ? COMPANION
-             : axes.count == 1                         ? LINE
-             : !g_ascii_strcasecmp(u.name.text, "SCI") ? NAMED_SCIENCE
-                                                       : IMAGE;
+    u.rank = g_regex_match(companions, names, 0, NULL) ? CLI_COMPANION
+             : axes.count == 1                         ? CLI_LINE
+             : !g_ascii_strcasecmp(u.name.text, "SCI") ? CLI_NAMED_SCIENCE
+                                                       : CLI_IMAGE_OF_ANY_NAME;
     return u;
 }
 
 /* The pages are the units of the highest rank. Whole numbers beside a first page of floats are flags. */
-static void choose_pages(cli_fits_file *file, const unit *units)
+static void choose_pages(cli_fits_file *file, const cli_fits_unit *units)
 {
-    const unit *best = units;
-    for (const unit *u = units; u < units + file->units; u++)
+    const cli_fits_unit *best = units;
+    for (const cli_fits_unit *u = units; u < units + file->units; u++)
         best = u->rank > best->rank ? u : best;
-    for (int number = 1; best->rank != NO_IMAGE && number <= file->units; number++) {
-        const unit *u = &units[number - 1];
-        if (u == best || (u->rank == best->rank && u->rank >= IMAGE &&
-                          (u->rank == NAMED_SCIENCE || best->whole_numbers || !u->whole_numbers)))
+    for (int number = 1; best->rank != CLI_NO_IMAGE && number <= file->units; number++) {
+        const cli_fits_unit *u = &units[number - 1];
+        if (u == best || (u->rank == best->rank && u->rank >= CLI_IMAGE_OF_ANY_NAME &&
+                          (u->rank == CLI_NAMED_SCIENCE || best->whole_numbers || !u->whole_numbers)))
             g_array_append_val(file->pages, number);
-        else if ((number > 1 || u->rank != NO_IMAGE) && file->companions->len < LONGEST_LIST)
+        else if ((number > 1 || u->rank != CLI_NO_IMAGE) && file->companions->len < LONGEST_LIST)
             g_string_append_printf(file->companions, *u->name.text ? "%s%d (%s)" : "%s%d%s",
                                    file->companions->len ? ", " : "", number - 1, u->name.text);
     }
@@ -121,10 +124,10 @@ static bool ends_whole(const cli_fits_file *file, const char *path)
 static pel_status list_pages(cli_fits_file *file, pel_error *err)
 {
     g_autoptr(GRegex) companions = g_regex_new(companion_names, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
-    g_autoptr(GArray) units = g_array_new(FALSE, FALSE, sizeof(unit));
+    GArray *units = file->surveyed;
     int status = 0;
     do {
-        const unit u = survey(file->fits, companions, &status);
+        const cli_fits_unit u = survey(file->fits, companions, &status);
         g_array_append_val(units, u);
         if (units->len > MOST_UNITS)
             return pel_fail(err, PEL_ERR_LIMIT, "has more than %d extensions", MOST_UNITS);
@@ -133,7 +136,7 @@ static pel_status list_pages(cli_fits_file *file, pel_error *err)
     if (status != END_OF_FILE && status != UNKNOWN_REC && status != NO_XTENSION && status != READ_ERROR)
         return cli_fits_fail(err, PEL_ERR_FORMAT, damaged, status);
     file->units = (int)units->len;
-    choose_pages(file, &g_array_index(units, unit, 0));
+    choose_pages(file, &g_array_index(units, cli_fits_unit, 0));
     return file->pages->len ? PEL_OK : pel_fail(err, PEL_ERR_FORMAT, "this FITS file holds no image");
 }
 
@@ -146,7 +149,8 @@ pel_status cli_fits_open(cli_fits_file **file, const char *path, pel_error *err)
     if (fits_open_diskfile(&fits, name, READONLY, &status))
         return cli_fits_fail(err, PEL_ERR_FORMAT, damaged, status);
     *file = g_new(cli_fits_file, 1);
-    **file = (cli_fits_file){fits, 0, g_array_new(FALSE, FALSE, sizeof(int)), g_string_new(NULL)};
+    **file = (cli_fits_file){fits, 0, g_array_new(FALSE, FALSE, sizeof(cli_fits_unit)),
+                             g_array_new(FALSE, FALSE, sizeof(int)), g_string_new(NULL)};
     if (list_pages(*file, err))
         return err->status;
     return ends_whole(*file, path) ? PEL_OK : pel_fail(err, PEL_ERR_FORMAT, "%s", damaged);
@@ -155,6 +159,7 @@ pel_status cli_fits_open(cli_fits_file **file, const char *path, pel_error *err)
 void cli_fits_close(cli_fits_file *file)
 {
     fits_close_file(file->fits, &(int){0});
+    g_array_unref(file->surveyed);
     g_array_unref(file->pages);
     g_string_free(file->companions, TRUE);
     g_free(file);

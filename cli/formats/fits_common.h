@@ -10,6 +10,7 @@
 struct cli_fits_file {
     fitsfile *fits;
     int units;           /* Headers with their data, which count from 1. */
+    GArray *surveyed;    /* A cli_fits_unit for each. */
     GArray *pages;       /* The numbers of the units that are science images. */
     GString *companions; /* The names of the other extensions. */
 };
@@ -52,6 +53,15 @@ typedef struct cli_fits_text {
 
 cli_fits_text cli_fits_text_of(fitsfile *fits, const char *key);
 double cli_fits_number_of(fitsfile *fits, const char *key, double otherwise);
+
+typedef struct cli_fits_unit {
+    enum { CLI_NO_IMAGE, CLI_COMPANION, CLI_LINE, CLI_IMAGE_OF_ANY_NAME, CLI_NAMED_SCIENCE } rank;
+    bool whole_numbers;
+    cli_fits_axes axes;
+    double version; /* NaN if it has none. */
+    cli_fits_text name;
+    cli_fits_text kind; /* What its values are: its name, unless another keyword tells. */
+} cli_fits_unit;
 
 /* The current unit, into a picture that has its sizes and room for it. */
 void cli_fits_read_values(cli_picture *picture, fitsfile *fits, int *status);

@@ -15,37 +15,29 @@ static const struct {
 
 static const char flag_names[] = "(^|[^A-Z])(DQ|MASK|QUALITY|FLAGS?)( |$)";
 
-/* It lies between the page and the next, or else it shares the page's version. */
-static bool describes_page(cli_fits_file *file, int number, const cli_picture *page, double version,
-                           int *status)
+static const cli_fits_unit *unit_at(const cli_fits_file *file, int number)
 {
-    const int *pages = &g_array_index(file->pages, int, page->metadata.page);
-    const bool follows =
-        number > pages[0] && (page->metadata.page + 1 == file->pages->len || number < pages[1]);
-    const double its_version = cli_fits_number_of(file->fits, "EXTVER", NAN);
-    const cli_fits_axes axes = cli_fits_axes_of(file->fits, status);
-    return number != pages[0] && (isnan(version) || isnan(its_version) ? follows : version == its_version) &&
-           axes.count >= 2 && axes.sides[0] == (long)page->image.width &&
-           axes.sides[1] == (long)page->image.height && axes.sides[2] == (long)page->image.channels;
+    return &g_array_index(file->surveyed, cli_fits_unit, number - 1);
 }
 
-/* Moves to the first image that describes the page and has one of the names. */
-static bool find(cli_fits_file *file, const cli_picture *page, const char *names, int *status)
+/* It has the page's size, and shares its version or else lies between it and the next page. */
+static bool describes(const cli_fits_file *file, int number, size_t page)
 {
-    fits_movabs_hdu(file->fits, g_array_index(file->pages, int, page->metadata.page), NULL, status);
-    const double version = cli_fits_number_of(file->fits, "EXTVER", NAN);
-    for (int number = 2; number <= file->units && !fits_movabs_hdu(file->fits, number, NULL, status);
-         number++) {
-        /* astropy and ESO say in another keyword what the values are. */
-        cli_fits_text name = cli_fits_text_of(file->fits, "UTYPE");
-        if (!*name.text && g_str_equal(cli_fits_text_of(file->fits, "HDUCLAS2").text, "ERROR"))
-            name = cli_fits_text_of(file->fits, "HDUCLAS3");
-        if (!*name.text)
-            name = cli_fits_text_of(file->fits, "EXTNAME");
-        if (describes_page(file, number, page, version, status) &&
-            g_regex_match_simple(names, name.text, G_REGEX_RAW | G_REGEX_CASELESS, 0))
-            return true;
-    }
+    const int *pages = &g_array_index(file->pages, int, page);
+    const cli_fits_unit *own = unit_at(file, pages[0]), *other = unit_at(file, number);
+    const bool follows = number > pages[0] && (page + 1 == file->pages->len || number < pages[1]);
+    return other != own &&
+           (isnan(own->version) || isnan(other->version) ? follows : own->version == other->version) &&
+           other->axes.count > 0 && memcmp(own->axes.sides, other->axes.sides, sizeof own->axes.sides) == 0;
+}
+
+/* Moves to the first image that describes the page and is of one of the kinds. */
+static bool find(cli_fits_file *file, const cli_picture *page, const char *kinds, int *status)
+{
+    for (int number = 1; number <= file->units; number++)
+        if (describes(file, number, page->metadata.page) &&
+            g_regex_match_simple(kinds, unit_at(file, number)->kind.text, G_REGEX_RAW | G_REGEX_CASELESS, 0))
+            return !fits_movabs_hdu(file->fits, number, NULL, status);
     return false;
 }
 
@@ -98,8 +90,7 @@ pel_status cli_fits_read_variance(pel_image *variance, cli_picture *page, pel_er
     cli_picture plane = {0};
     int status = 0;
     size_t kind = 0;
-    while (kind < G_N_ELEMENTS(noise_planes) &&
-           !(cli_fits_has_companions(file) && find(file, page, noise_planes[kind].names, &status)))
+    while (kind < G_N_ELEMENTS(noise_planes) && !find(file, page, noise_planes[kind].names, &status))
         kind++;
     if (kind < G_N_ELEMENTS(noise_planes) && read_plane(&plane, file, page, &status) &&
         is_mostly_positive(&plane.image)) {

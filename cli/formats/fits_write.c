@@ -48,14 +48,13 @@ static LONGLONG nearest_input(const cli_fits_move *move, int axis, size_t index)
 }
 
 /* Flags cannot be interpolated, so each pixel takes the stored value of the nearest. */
-static void resample_values(copying *c, LONGLONG planes, bool whole_numbers)
+static void resample_values(copying *c, LONGLONG planes, int code)
 {
     const cli_fits_move move = fits_move_of(c);
     const LONGLONG old_width = c->before.sides[0], width = (LONGLONG)c->raster->width,
                    height = (LONGLONG)c->raster->height;
-    const int type = whole_numbers ? TLONGLONG : TDOUBLE; /* Either has eight bytes. */
-    double blank =
-        !whole_numbers && fits_is_compressed_image(c->in, &c->status) ? NAN : 0; /* 0: unchecked. */
+    const int type = code == LONGLONG_IMG ? TLONGLONG : TDOUBLE; /* Either has eight bytes. */
+    double blank = code < 0 && fits_is_compressed_image(c->in, &c->status) ? NAN : 0; /* 0: unchecked. */
     g_autofree uint64_t *old = g_try_new(uint64_t, old_width), *new = g_try_new(uint64_t, width);
     if (!old || !new)
         c->status = MEMORY_ALLOCATION;
@@ -85,7 +84,7 @@ static void move_companion(copying *c, cli_fits_axes axes)
     fits_set_hdustruc(c->out, &c->status);
     fits_set_bscale(c->in, 1, 0, &c->status);
     fits_set_bscale(c->out, 1, 0, &c->status);
-    resample_values(c, axes.sides[2], code > 0);
+    resample_values(c, axes.sides[2], code);
 }
 
 /* Its values are offsets in pixels. */

@@ -26,10 +26,10 @@ static xmlNode *child(const xmlNode *parent, const char *name)
     return parent ? first_from(parent->children, name) : NULL;
 }
 
-/* The body may remove the node. */
-#define FOR_EACH(node, parent, name)                         \
-    for (xmlNode *node = child(parent, name), *after_##node; \
-         node && (after_##node = first_from(node->next, name), true); node = after_##node)
+static xmlNode *next_like(const xmlNode *node)
+{
+    return first_from(node->next, (const char *)node->name);
+}
 
 static const char *attribute(const xmlNode *node, const char *name, const char *otherwise)
 {
@@ -60,6 +60,18 @@ static void discard(xmlNode *node)
     xmlFreeNode(node);
 }
 
+/* Returns whether there were any. */
+static bool discard_all(xmlNode *parent, const char *name)
+{
+    xmlNode *first = child(parent, name);
+    const bool any = first != NULL;
+    for (xmlNode *node = first, *next; node; node = next) {
+        next = next_like(node);
+        discard(node);
+    }
+    return any;
+}
+
 /* OME has no use for a DTD, so a document with one, which could define entities, is not taken for OME. */
 static xmlDoc *parse(const char *text)
 {
@@ -81,6 +93,22 @@ static char *as_text(xmlDoc *document)
 
 /* ---- Which of a set's planes are in this file ---- */
 
+/* Where the root has no UUID, gives it the one that is listed with this file's name, or else the first. */
+static void identify(xmlNode *root, const char *file_name)
+{
+    if (attribute(root, "UUID", NULL))
+        return;
+    for (xmlNode *image = child(root, "Image"); image; image = next_like(image)) {
+        for (xmlNode *planes = child(child(image, "Pixels"), "TiffData"); planes;
+             planes = next_like(planes)) {
+            const xmlNode *file = child(planes, "UUID");
+            if (file && file->children &&
+                (!attribute(root, "UUID", NULL) || g_str_equal(attribute(file, "FileName", ""), file_name)))
+                set_text(root, "UUID", (const char *)file->children->content);
+        }
+    }
+}
+
 static bool is_elsewhere(const xmlNode *planes, const xmlNode *root)
 {
     const xmlNode *file = child(planes, "UUID");
@@ -93,8 +121,10 @@ typedef enum presence { ABSENT, PARTIAL, WHOLE } presence;
 static presence presence_of(const xmlNode *image, const xmlNode *root)
 {
     bool here = false, elsewhere = false;
-    FOR_EACH(planes, child(image, "Pixels"), "TiffData")
-    *(is_elsewhere(planes, root) ? &elsewhere : &here) = true;
+    for (xmlNode *planes = child(child(image, "Pixels"), "TiffData"); planes; planes = next_like(planes)) {
+        elsewhere |= is_elsewhere(planes, root);
+        here |= !is_elsewhere(planes, root);
+    }
     return !elsewhere ? WHOLE : here ? PARTIAL : ABSENT;
 }
 
@@ -103,8 +133,7 @@ static presence presence_of(const xmlNode *image, const xmlNode *root)
 /* Planes may be listed in another order than the one that is stated. */
 static bool follows_order(const cli_stack *stack, const xmlNode *pixels)
 {
-    FOR_EACH(planes, pixels, "TiffData")
-    {
+    for (xmlNode *planes = child(pixels, "TiffData"); planes; planes = next_like(planes)) {
         const double page = number(planes, "IFD", 0);
         if (!(page >= 0 && page < (double)stack->pages) ||
             number(planes, "FirstC", 0) != (double)cli_index_along(stack->channel, (size_t)page))
@@ -131,10 +160,11 @@ bool cli_ome_read(cli_stack *stack, const char *description)
     g_autoptr(xmlDoc) document = parse(description);
     if (!document)
         return false;
-    const xmlNode *root = xmlDocGetRootElement(document);
+    xmlNode *root = xmlDocGetRootElement(document);
+    identify(root, stack->file_name);
     xmlNode *image = child(root, "Image");
     while (image && presence_of(image, root) == ABSENT)
-        image = first_from(image->next, "Image");
+        image = next_like(image);
     const xmlNode *pixels = child(image, "Pixels");
     for (int axis = 0; axis < 3; axis++) {
         g_autofree char *size = g_strdup_printf("PhysicalSize%c", "XYZ"[axis]),
@@ -179,18 +209,8 @@ static void update_pixels(xmlNode *pixels, const cli_metadata *origin, const cli
         set_text(pixels, "BigEndian", G_BYTE_ORDER == G_BIG_ENDIAN ? "true" : "false");
     if (result->channels > 1)
         set_text(pixels, "Interleaved", "true");
-    FOR_EACH(planes, pixels, "TiffData") /* They would send readers to the input. */
-    FOR_EACH(file, planes, "UUID")
-    discard(file);
-}
-
-/* Returns whether there were any. */
-static bool discard_all(xmlNode *parent, const char *name)
-{
-    const bool any = child(parent, name) != NULL;
-    FOR_EACH(node, parent, name)
-    discard(node);
-    return any;
+    for (xmlNode *planes = child(pixels, "TiffData"); planes; planes = next_like(planes))
+        discard_all(planes, "UUID"); /* They would send readers to the input. */
 }
 
 char *cli_ome_update(const char *description, const cli_metadata *origin, const cli_raster *result,
@@ -199,8 +219,9 @@ char *cli_ome_update(const char *description, const cli_metadata *origin, const 
     g_autoptr(xmlDoc) document = parse(description);
     xmlNode *root = document ? xmlDocGetRootElement(document) : NULL;
     bool images_left_out = false;
-    FOR_EACH(image, root, "Image")
-    {
+    identify(root, origin->stack->file_name);
+    for (xmlNode *image = child(root, "Image"), *next; image; image = next) {
+        next = next_like(image);
         const presence here = presence_of(image, root);
         if (here == PARTIAL || !child(image, "Pixels"))
             return NULL;

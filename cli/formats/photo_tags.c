@@ -11,6 +11,8 @@ struct cli_photo_tags {
     bool moved;  /* The result's crop and scale have been applied. */
 };
 
+static const char record_tag[] = "Xmp.pellucid.record";
+
 /* Small copies of the old picture, and pointers to data that followed it: gain maps, depth maps and clips. */
 #define OF_OLD_PIXELS                                                                                   \
     "^Exif\\.(Thumbnail|SubImage\\d|SubThumb\\d|Image\\d|MpfInfo)\\.|^(Exif|Xmp).*(Preview|Thumbnail)|" \
@@ -92,6 +94,17 @@ static bool say_something(const cli_photo_tags *tags)
            cli_photo_tags_have(tags, CLI_IPTC) || (comment && *comment);
 }
 
+/* gexiv2 takes seconds to list the tags of a larger packet. */
+static void limit_xmp(GExiv2Metadata *all, cli_notes *notes)
+{
+    enum { MOST_KILOBYTES = 500 };
+    g_autofree char *packet = gexiv2_metadata_try_get_xmp_packet(all, NULL);
+    if (packet && strlen(packet) / 1000 >= MOST_KILOBYTES) {
+        gexiv2_metadata_clear_xmp(all);
+        cli_note(notes, "its XMP is past the limit of %d kB, and is not kept", MOST_KILOBYTES);
+    }
+}
+
 static void start(void)
 {
     static bool started;
@@ -111,6 +124,7 @@ void cli_photo_tags_read(cli_metadata *metadata, GBytes *file)
     g_autoptr(GError) failure = NULL;
     if (gexiv2_metadata_open_buf(tags->all, g_bytes_get_data(file, NULL), (glong)g_bytes_get_size(file),
                                  &failure)) {
+        limit_xmp(tags->all, &metadata->notes);
         tags->turned = gexiv2_metadata_try_get_orientation(tags->all, NULL) > GEXIV2_ORIENTATION_NORMAL;
         drop(tags->all, OF_OLD_PIXELS "|" OF_OLD_LAYOUT);
         drop_first_directory_layout(tags->all);
@@ -130,11 +144,18 @@ void cli_photo_tags_free(cli_photo_tags *tags)
     g_free(tags);
 }
 
+/* The old value's type may not hold the new one. */
+static void set_anew(GExiv2Metadata *all, const char *name, const char *text)
+{
+    gexiv2_metadata_try_clear_tag(all, name, NULL);
+    gexiv2_metadata_try_set_tag_string(all, name, text, NULL);
+}
+
 static void replace_number(GExiv2Metadata *all, const char *name, size_t number)
 {
     g_autofree char *text = g_strdup_printf("%zu", number);
-    if (gexiv2_metadata_try_has_tag(all, name, NULL) && gexiv2_metadata_try_clear_tag(all, name, NULL))
-        gexiv2_metadata_try_set_tag_string(all, name, text, NULL); /* Anew, since 16 bits may not hold it. */
+    if (gexiv2_metadata_try_has_tag(all, name, NULL))
+        set_anew(all, name, text);
 }
 
 static void set_fraction(GExiv2Metadata *all, const char *name, double value)
@@ -142,7 +163,7 @@ static void set_fraction(GExiv2Metadata *all, const char *name, double value)
     const int parts = value == rint(value) ? 1 : 1000;
     g_autofree char *text = g_strdup_printf("%.0f/%d", value * parts, parts);
     if (value > 0 && value * parts < G_MAXINT)
-        gexiv2_metadata_try_set_tag_string(all, name, text, NULL);
+        set_anew(all, name, text);
 }
 
 static void scale_fraction(GExiv2Metadata *all, const char *name, double factor)
@@ -185,7 +206,7 @@ void cli_photo_tags_update(const cli_metadata *origin, const cli_raster *result,
         gexiv2_metadata_try_set_tag_string(all, "Exif.Image.ResolutionUnit", "2", NULL);
     }
     if (record)
-        gexiv2_metadata_try_set_tag_string(all, "Xmp.pellucid.record", record, NULL);
+        gexiv2_metadata_try_set_tag_string(all, record_tag, record, NULL);
 }
 
 /* Exiv2 rewrites only a file with a name, and misses a full disk. So it gets one in memory. */
@@ -205,6 +226,14 @@ bool cli_photo_tags_embed(GBytes **file, const cli_photo_tags *tags)
         *file = g_mapped_file_get_bytes(tagged);
     }
     return tagged != NULL;
+}
+
+void cli_photo_tags_drop_xmp(cli_photo_tags *tags)
+{
+    g_autofree char *record = gexiv2_metadata_try_get_tag_string(tags->all, record_tag, NULL);
+    gexiv2_metadata_clear_xmp(tags->all);
+    if (record)
+        set_anew(tags->all, record_tag, record);
 }
 
 GBytes *cli_photo_tags_exif(const cli_photo_tags *tags, bool labelled)

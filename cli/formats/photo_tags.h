@@ -20,6 +20,9 @@ void cli_photo_tags_update(const cli_metadata *origin, const cli_raster *result,
 /* Replaces a JPEG or TIFF file by one with the tags. If they do not fit, returns false and leaves it. */
 bool cli_photo_tags_embed(GBytes **file, const cli_photo_tags *tags);
 
+/* All but the record. */
+void cli_photo_tags_drop_xmp(cli_photo_tags *tags);
+
 /* For other formats. EXIF is NULL if there is none. It starts with its TIFF header, or with the label that
  * JPEG puts before that. */
 GBytes *cli_photo_tags_exif(const cli_photo_tags *tags, bool labelled);

@@ -158,6 +158,7 @@ cli_stack *cli_stack_read(TIFF *tiff, size_t pages)
                          .frame = {1, pages},
                          .channels = g_array_new(FALSE, TRUE, sizeof(cli_channel))};
     g_array_set_clear_func(stack->channels, release_channel);
+    stack->file_name = g_path_get_basename(TIFFFileName(tiff));
 
     g_autoptr(GArray) tags = cli_tiff_tags_read(tiff, NULL);
     const char *text = cli_tiff_text(tags, TIFFTAG_IMAGEDESCRIPTION);
@@ -172,6 +173,7 @@ cli_stack *cli_stack_read(TIFF *tiff, size_t pages)
 void cli_stack_free(cli_stack *stack)
 {
     g_array_unref(stack->channels);
+    g_free(stack->file_name);
     g_free(stack->remarks);
     g_free(stack);
 }

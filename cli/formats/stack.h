@@ -27,6 +27,7 @@ typedef struct cli_stack {
     double voxel[3];     /* Across, down and between slices, in micrometres; 0 if not known. */
     double interval;     /* Between frames, in seconds; likewise. */
     GArray *channels;    /* Of cli_channel. It may be shorter than their axis. */
+    char *file_name;     /* Without its folder. */
     char *remarks;       /* ImageJ's "Info", or NULL. */
 
     /* How ImageJ shows the values. */

@@ -1,6 +1,8 @@
 /* Restoring, degrading, calibrating and comparing. _core.pyi gives the functions' signatures. */
 #include "core.h"
 
+#include "pellucid/psf.h"
+
 #include <stdlib.h>
 
 static PyObject *problem_as_texts(const pel_problem *problem)
@@ -251,6 +253,19 @@ PyObject *core_compare(PyObject *Py_UNUSED(module), PyObject *args)
         return core_raise(&err);
     return Py_BuildValue("dddddddd", c.whole.psnr, c.whole.ssim, c.whole.ssim_gaussian, c.whole.lpips,
                          c.hole.psnr, c.hole.ssim, c.hole.lpips, c.bge);
+}
+
+PyObject *core_measure_psf(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    pel_image picture = {0}, psf;
+    Py_ssize_t side;
+    if (!PyArg_ParseTuple(args, "O&n", core_borrow_image, &picture, &side))
+        return NULL;
+    pel_error err;
+    WITHOUT_GIL(pel_measure_psf(&psf, NULL, &picture, (size_t)side, &err));
+    PyObject *taken = psf.data ? core_take_image(&psf) : core_raise(&err);
+    pel_image_free(&psf);
+    return taken;
 }
 
 /* ---- Whether there is room, before Python makes its float32 copies of the images ---- */

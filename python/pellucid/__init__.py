@@ -14,8 +14,9 @@ from ._calibration import Calibration
 from ._jobs import calibrate, degrade, restore
 from ._prior import Prior
 from ._progress import Progress
+from ._psf import psf
 from ._result import Result
 from ._scores import Scores, compare
 
-__all__ = ["Calibration", "Prior", "Progress", "Result", "Scores", "calibrate", "compare", "degrade", "restore"]
+__all__ = ["Calibration", "Prior", "Progress", "Result", "Scores", "calibrate", "compare", "degrade", "psf", "restore"]
 __version__ = _core.VERSION

@@ -123,6 +123,13 @@ def test_compressed_fits_stays_so(pellucid, dtype):
             assert_allclose(after[name].data, before[name].data, atol=1e-4)
 
 
+def test_compressed_flags_follow_a_crop(pellucid):
+    units = fits.CompImageHDU(sky(), name="SCI"), fits.CompImageHDU(sky("u2") * 600, name="DQ")
+    fits.HDUList([fits.PrimaryHDU(), *units]).writeto("in.fits.fz")
+    pellucid("degrade", "in.fits.fz", "--crop", "3,2,16,12", "-o", "out.fits.fz")
+    assert_array_equal(fits.getdata("out.fits.fz", "DQ"), 600 * sky("u2")[7:19, 3:19])
+
+
 def test_a_plain_image_is_compressed_and_back(pellucid):
     fits.writeto("in.fits", sky("i2")[None, None], fits.Header({"OBJECT": "M51"}))
     pellucid.copy("in.fits", "packed.fits.fz")

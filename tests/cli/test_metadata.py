@@ -95,6 +95,38 @@ def test_iptc_is_kept_or_named(pellucid, photo):
     assert "PNG cannot hold the input's IPTC" in pellucid.copy("in.jpg", "out.png").stderr
 
 
+def test_xmp_that_is_too_long_for_a_jpeg_leaves_exif_alone(pellucid, photo):
+    history = b'<h:steps xmlns:h="urn:editor/">' + b"step " * 20000 + b"</h:steps></rdf:Description>"
+    Image.fromarray(photo).save("in.webp", exif=camera_tags(), xmp=XMP.replace(b"</rdf:Description>", history))
+    assert "XMP does not fit" in pellucid.copy("in.webp", "out.jpg").stderr
+    assert Image.open("out.jpg").getexif()[Tag.Model] == "Box" and b": degrade" in Image.open("out.jpg").info["xmp"]
+
+
+def test_xmp_past_its_limit_is_named(pellucid, photo):
+    Image.fromarray(photo).save("in.webp", xmp=XMP.replace(b"Jerry", b"Jerry" * 110000))
+    assert "limit of 500 kB" in pellucid.copy("in.webp", "out.png").stderr
+
+
+def test_faces_go_with_a_crop_but_not_with_a_scale(pellucid, photo):
+    faces = b"""<r:Regions xmlns:r="http://www.metadataworkinggroup.com/schemas/regions/" rdf:parseType="Resource">
+        <r:RegionList><rdf:Bag><rdf:li r:Name="Spike"/></rdf:Bag></r:RegionList></r:Regions></rdf:Description>"""
+    Image.fromarray(photo).save("in.jpg", xmp=XMP.replace(b"</rdf:Description>", faces))
+    for option, kept in ("--scale=2", True), ("--crop=0,0,8,8", False):
+        pellucid("degrade", "in.jpg", option, "-o", "out.jpg")
+        xmp = Image.open("out.jpg").info["xmp"]
+        assert b"Jerry" in xmp and (b"Spike" in xmp) == kept
+
+
+def test_a_tagged_tiff_keeps_its_values_opacity_and_profile(pellucid, photo):
+    values = np.dstack([photo, photo[..., 0]]).astype("u2") * 250
+    extras = {"extratags": [(700, "B", len(XMP), XMP)], "iccprofile": b"profile" * 20, "resolution": (300, 300)}
+    tifffile.imwrite("in.tif", values, extrasamples=["unassalpha"], metadata=None, **extras)
+    pellucid.copy("in.tif", "out.tif")
+    page = tifffile.TiffFile("out.tif").pages[0]
+    assert (page.extrasamples, page.iccprofile, page.resolution) == ((2,), b"profile" * 20, (300, 300))
+    assert np.array_equal(page.asarray(), values) and b"Jerry" in page.tags[700].value
+
+
 def test_arrays_and_reports_have_no_tags(pellucid, photo):
     save_tagged(photo, "in.jpg")
     said = pellucid("restore", "in.jpg", "--noise", 0.02, "-o", "out.npy", "--report", "page.html").stderr

@@ -94,6 +94,20 @@ def test_ome_follows_the_pixels_and_stands_alone(pellucid):
     assert out.asarray().mean() == pytest.approx(125, rel=0.1)
 
 
+def test_one_position_of_a_set_keeps_its_own_image(pellucid):
+    images = "".join(
+        f'<Image ID="Image:{name}" Name="{name}"><Pixels DimensionOrder="XYCZT" Type="uint16" SizeX="9" SizeY="8" '
+        f'SizeC="1" SizeZ="1" SizeT="2"><TiffData PlaneCount="2"><UUID FileName="{name}.ome.tif">{name}</UUID>'
+        "</TiffData></Pixels></Image>"
+        for name in "ab"
+    )
+    tifffile.imwrite("b.ome.tif", counts(2, 8, 9), description=f"<OME>{images}</OME>", metadata=None)
+    pellucid.copy("b.ome.tif", "out.ome.tif")
+    (series,) = tifffile.TiffFile("out.ome.tif").series
+    assert (series.name, series.axes) == ("b", "TYX")
+    assert_array_equal(series.asarray(), counts(2, 8, 9))
+
+
 def test_a_hyperstack_becomes_ome(pellucid):
     values = counts(2, 3, 2, 12, 16)
     save_hyperstack("in.tif", values)

@@ -1,0 +1,31 @@
+"""Measuring the blur from stars or beads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import _core
+from ._arrays import Floats, Pixels, take
+from ._errors import naming
+
+
+def psf(image: Any, *, size: int | None = None, channel_axis: int | None = None) -> Floats:
+    """Average a picture's isolated stars or beads into a kernel for `restore`, with one plane for each channel.
+
+    Args:
+        image: An array, a tensor or a PIL image.
+        size: The kernel's side, an odd number of pixels. By default it suits the stars.
+        channel_axis: As for `restore`.
+
+    >>> import numpy as np, pellucid
+    >>> row = np.exp(-((np.arange(120) % 40 - 20) ** 2) / (2 * 1.5**2))
+    >>> stars = np.outer(row, row) + np.random.default_rng(0).normal(0, 0.002, (120, 120))
+    >>> kernel = pellucid.psf(stars, size=15)
+    >>> kernel.shape, round(float(kernel.max() * 2 * np.pi * 1.5**2), 1)
+    ((15, 15), 1.0)
+    """
+    if size is not None and size < 1:
+        raise ValueError(f"size must be an odd number of pixels, not {size}")
+    with naming():
+        kernel = take(_core.measure_psf(Pixels.of_subject(image, "image", channel_axis).lend(), size or 0))
+    return kernel[..., 0] if kernel.shape[2] == 1 else kernel
