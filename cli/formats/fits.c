@@ -179,8 +179,10 @@ void cli_fits_read_values(cli_picture *picture, fitsfile *fits, int *status)
     g_autofree double *row = g_try_new(double, width);
     if (!row)
         *status = MEMORY_ALLOCATION;
+    cli_fits_check_tiles(fits, status);
     /* Only where NaN is stored as a number: CFITSIO would also take infinities for blank, and flush tiny
      * values. */
+
     int stored = 0;
     fits_get_img_type(fits, &stored, status);
     double blank = stored > 0 || fits_is_compressed_image(fits, status) ? NAN : 0;

@@ -66,6 +66,11 @@ typedef struct cli_fits_unit {
 /* The current unit, into a picture that has its sizes and room for it. */
 void cli_fits_read_values(cli_picture *picture, fitsfile *fits, int *status);
 
+/* ---- fits_tiles.c ---- */
+
+/* Call it before reading the values of the current unit. */
+void cli_fits_check_tiles(fitsfile *fits, int *status);
+
 /* ---- fits_coordinates.c ---- */
 
 /* A pixel coordinate p becomes (p - 1/2 - cut) zoom + 1/2, since the first pixel spans 1/2 to 3/2. */

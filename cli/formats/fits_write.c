@@ -81,6 +81,7 @@ static void move_companion(copying *c, cli_fits_axes axes)
     for (const char *const *key = (const char *const[]){"BSCALE", "BZERO", "BLANK", NULL}; *key; key++)
         if (!fits_read_card(c->in, *key, card, &(int){0}))
             fits_write_record(c->out, card, &c->status);
+    cli_fits_check_tiles(c->in, &c->status);
     fits_set_hdustruc(c->out, &c->status);
     fits_set_bscale(c->in, 1, 0, &c->status);
     fits_set_bscale(c->out, 1, 0, &c->status);
@@ -94,6 +95,7 @@ static void move_lookup_table(copying *c, cli_fits_axes axes)
     fits_create_img(c->out, FLOAT_IMG, axes.count, axes.sides, &c->status);
     copy_cards(c);
     cli_fits_move_lookup_table(c->out, &move, &c->status);
+    cli_fits_check_tiles(c->in, &c->status);
     for (LONGLONG i = 1; i <= (LONGLONG)axes.sides[0] * axes.sides[1] && !c->status; i++) {
         double offset = 0;
         fits_read_img(c->in, TDOUBLE, i, 1, NULL, &offset, NULL, &c->status);

@@ -123,6 +123,17 @@ def test_compressed_fits_stays_so(pellucid, dtype):
             assert_allclose(after[name].data, before[name].data, atol=1e-4)
 
 
+def test_a_gzip_tile_that_ends_early_is_refused(pellucid):
+    fits.CompImageHDU(sky("i2"), compression_type="GZIP_1").writeto("in.fits.fz")
+    pellucid.copy("in.fits.fz", "whole.fits")
+    with fits.open("in.fits.fz") as file:
+        first_length = file.fileinfo(1)["datLoc"]
+    with open("in.fits.fz", "r+b") as file:
+        file.seek(first_length)
+        file.write((20).to_bytes(4))
+    pellucid.refuses("degrade", "in.fits.fz", "-o", "out.fits", says=["in.fits.fz", "damaged"])
+
+
 def test_compressed_flags_follow_a_crop(pellucid):
     units = fits.CompImageHDU(sky(), name="SCI"), fits.CompImageHDU(sky("u2") * 600, name="DQ")
     fits.HDUList([fits.PrimaryHDU(), *units]).writeto("in.fits.fz")

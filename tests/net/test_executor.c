@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "net/cpu.h"
 #include "net/specimen.h"
@@ -288,6 +289,38 @@ TEST(a_call_stops_between_layers_and_leaves_no_gradient)
     release(&s, net);
 }
 
+typedef struct bystander {
+    const pel_net *net;
+    pel_net_plan_spec spec;
+    double unpacked_bytes;
+} bystander;
+
+/* As a Python callback does, in effect, when it waits for the GIL and another thread is sizing a job. */
+static bool looks_at_the_weights(void *context)
+{
+    bystander *b = context;
+    b->unpacked_bytes = fmax(b->unpacked_bytes, pel_net_memory(b->net, b->spec, 1).weights);
+    return false;
+}
+
+TEST(the_callers_code_never_runs_under_the_lock_on_the_weights)
+{
+    specimen s = specimen_make(0);
+    pel_net *net = net_of(&s, PEL_PRECISION_FAST);
+    bystander b = {net, {1, s.h, s.w, false}};
+    pel_run run = pel_run_begin(1);
+    run.cancelled = looks_at_the_weights;
+    run.cancelled_context = &b;
+    pel_net_plan *plan;
+    alarm(60); /* Ends a deadlock. */
+    assert_int_equal(net->ops->plan(&plan, net, b.spec, &run), PEL_OK);
+    alarm(0);
+    assert_true(b.unpacked_bytes > 0);
+    pel_run_end(&run, NULL);
+    net->ops->plan_destroy(plan);
+    release(&s, net);
+}
+
 static void expect_no_plan(int index, pel_net_plan_spec spec, pel_status status, const char *words)
 {
     specimen s = specimen_make(index);
@@ -343,6 +376,7 @@ int main(void)
         cmocka_unit_test(several_outputs_arrive_and_one_may_replace_the_input),
         cmocka_unit_test(a_chain_of_residual_blocks_lives_in_two_tensors),
         cmocka_unit_test(a_call_stops_between_layers_and_leaves_no_gradient),
+        cmocka_unit_test(the_callers_code_never_runs_under_the_lock_on_the_weights),
         cmocka_unit_test(impossible_plans_are_refused),
         cmocka_unit_test(matvec_matches_plain_sums),
     };

@@ -138,29 +138,3 @@ def test_neither_finished_nor_cancelled_jobs_leak(blurred, psf):
     for _ in range(5):
         jobs()
     assert allocated_bytes() - before < 2 * blurred.nbytes  # One image lost by one of the jobs would make it 5.
-
-
-def test_progress_may_wait_for_a_thread_that_uses_the_same_new_prior(fresh_python):
-    """So no poll, which comes while the weights are packed too, can be under a lock."""
-    source = """
-import faulthandler, threading, time
-import numpy as np, pellucid
-
-faulthandler.dump_traceback_later(60, exit=True)
-prior, y = pellucid.Prior("builtin"), np.zeros((8, 8, 3), np.uint8)
-
-def ask_for_room():
-    try:  # It is refused after its check of memory, which looks at the weights, and so never packs them.
-        pellucid.restore(y, prior=prior, crop=(7, 7, 8, 8))
-    except ValueError:
-        pass
-
-def progress(_):
-    other = threading.Thread(target=ask_for_room)
-    other.start()
-    other.join()
-    time.sleep(0.06)  # Then the next poll is due too.
-
-print(pellucid.restore(y, prior=prior, noise=0.1, threads=1, progress=progress).calls)
-"""
-    assert fresh_python(source) == "1\n"
