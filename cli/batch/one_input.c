@@ -46,11 +46,13 @@ static bool is_scene(size_t kind)
 }
 
 /* Undoing a blur or a shrinking raises peaks. A photograph's stop at white, but a measurement's are its
- * result. */
+ * result. A TIFF that shows no sign of being either keeps its type, and has what is clipped counted. */
 static bool peaks_matter(const input_work *j)
 {
     const pel_problem *problem = &j->batch->args.options.problem;
-    return j->batch->restoring && j->picture.metadata.counts &&
+    const cli_metadata *input = &j->picture.metadata;
+    const bool may_be_measured = input->counts || (input->stack && !input->profile && !input->exif_directory);
+    return j->batch->restoring && may_be_measured &&
            (problem->blur.kind != PEL_BLUR_NONE || problem->scale > 1);
 }
 
@@ -261,8 +263,9 @@ static bool overflows(const pel_image *image, cli_type type)
 static bool needs_room(const input_work *j)
 {
     const cli_metadata *input = &j->picture.metadata;
-    for (size_t kind = 0; kind < j->paths->len && peaks_matter(j) && !j->roomy && !j->batch->saving.depth;
-         kind++)
+    if (!peaks_matter(j) || !input->counts || j->roomy || j->batch->saving.depth)
+        return false;
+    for (size_t kind = 0; kind < j->paths->len; kind++)
         if (is_scene(kind) && path_of(j, kind) && cli_writer_has_floats(path_of(j, kind)) &&
             !cli_writer_wants_unrounded(path_of(j, kind), CLI_DEPTH_OF_INPUT, input) &&
             overflows(image_of(&j->result, kind), input->type))

@@ -182,3 +182,9 @@ def test_peaks_that_fit_keep_their_type(pellucid, beads):
     tifffile.imwrite("bright.tif", beads[1])
     said = pellucid("restore", "bright.tif", "--blur", "gaussian:2", "--noise", 0.001, "-o", "out.png").stderr
     assert "values were clipped" in said and Path("out.png").exists()
+
+
+def test_a_tiff_that_may_be_a_photograph_has_its_clipped_peaks_counted(pellucid, beads):
+    tifffile.imwrite("bytes.tif", (beads[1] // 257).astype("u1"))
+    said = pellucid("restore", "bytes.tif", "--blur", "gaussian:2", "--noise", 0.002, "-o", "out.tif").stderr
+    assert f"{(tifffile.imread('out.tif') == 255).sum()} values were clipped" in said
