@@ -49,7 +49,7 @@ static void bare_calls(const setting *s)
     pel_net_plan *plan;
     if (net->ops->plan(&plan, net, (pel_net_plan_spec){(int)batch, SIDE, SIDE, false}, s->run) != PEL_OK)
         return;
-    model->prepare(model, conditioning, TAU, s->run);
+    model->prepare(model, conditioning, TAU, NULL, s->run);
     for (int i = 0; i < s->calls; i++)
         net->ops->forward(plan, &out.data, in.data, conditioning, s->run);
     net->ops->plan_destroy(plan);
@@ -60,14 +60,15 @@ static void bare_calls(const setting *s)
 static void denoiser_calls(const setting *s)
 {
     for (int i = 0; i < s->calls; i++)
-        s->prior->base.ops->denoise(&s->prior->base, s->x, s->z, TAU + 1e-3 * i, PEL_KEEP_NOTHING);
+        s->prior->base.ops->denoise(&s->prior->base, s->x, s->z, TAU + 1e-3 * i, (pel_request){0});
     wait_for(s->x);
 }
 
 static void gradient_calls(const setting *s)
 {
     for (int i = 0; i < s->calls; i++) {
-        s->prior->base.ops->denoise(&s->prior->base, s->x, s->z, TAU + 1e-3 * i, PEL_KEEP_GRADIENT);
+        s->prior->base.ops->denoise(&s->prior->base, s->x, s->z, TAU + 1e-3 * i,
+                                    (pel_request){.keep = PEL_KEEP_GRADIENT});
         s->prior->base.ops->gradient(&s->prior->base, s->x, s->z);
     }
     wait_for(s->x);
@@ -142,7 +143,7 @@ static pel_vec noise_estimate(const pel_prior *prior, pel_run *run)
     run->draws = 0;
     const pel_vec z = pel_vec_new(run, images(1)), x = pel_vec_like(z);
     pel_vec_noise(z, 0.7);
-    prior->ops->denoise(prior, x, z, TAU, PEL_KEEP_NOTHING);
+    prior->ops->denoise(prior, x, z, TAU, (pel_request){0});
     pel_vec_combine(x, 1, z, -1, x);
     return pel_vec_on_host(x);
 }

@@ -56,12 +56,12 @@ class Builtin(nn.Module):
     def __init__(self, path: Path) -> None:
         super().__init__()
         weights, _ = compact.read_prior(path)
-        self.names = list(weights)
-        self.tensors = nn.ParameterList(weights.values())
-        self.register_buffer("harmonics", compact.harmonics_of(torch.tensor([TAU])))
+        self.names = [name for name in weights if not name.startswith("draft.")]
+        self.tensors = nn.ParameterList(weights[name] for name in self.names)
+        self.register_buffer("conditions", compact.conditions_of(weights, torch.tensor([TAU]), compact.Hint.none(1)))
 
     def forward(self, x: Tensor) -> Tensor:
-        return compact.u_net(dict(zip(self.names, self.tensors)), x, self.harmonics)
+        return nn.functional.pixel_shuffle(compact.run(dict(zip(self.names, self.tensors)), x, self.conditions), 2)
 
 
 def make_job(name: str, arguments: argparse.Namespace) -> Job:
@@ -69,7 +69,7 @@ def make_job(name: str, arguments: argparse.Namespace) -> Job:
     if name == "convolution":
         module, x = nn.Conv2d(128, 128, 3, padding=1), torch.randn(1, 128, 256, 256)
     elif name == "builtin":
-        module, x = Builtin(arguments.builtin), torch.randn(1, 3, 512, 512)
+        module, x = Builtin(arguments.builtin), torch.randn(1, 6, 512, 512)
     elif name == "gradient":
         return Job(name, networks.load("ffhq", arguments.folder, plain=True), torch.randn(1, 6, 256, 256))
     else:

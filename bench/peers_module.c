@@ -68,7 +68,7 @@ EXPORT void peers_call(contender *c, float *y, const float *x, double tau, float
 {
     c->run.threads = threads;
     if (c->model.prepare)
-        c->model.prepare(&c->model, c->conditioning, tau, &c->run);
+        c->model.prepare(&c->model, c->conditioning, tau, NULL, &c->run);
     c->net->ops->forward(c->plan, &y, x, c->conditioning, &c->run);
     if (dy)
         c->net->ops->gradient(c->plan, dx, dy, &c->run);

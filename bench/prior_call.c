@@ -32,7 +32,7 @@ static void call(const pel_prior *prior, pel_shape shape, char **taus, pel_run *
     for (; *taus; taus++) {
         const double start = pel_seconds();
         prior->ops->denoise(prior, x, z, strtod(*taus, NULL),
-                            gradient ? PEL_KEEP_GRADIENT : PEL_KEEP_NOTHING);
+                            (pel_request){.keep = gradient ? PEL_KEEP_GRADIENT : PEL_KEEP_NOTHING});
         const double seconds = pel_seconds() - start;
         fprintf(stderr, "call %.3f s, %.0f ns a pixel\n", seconds,
                 1e9 * seconds / (double)(shape.h * shape.w));

@@ -7,10 +7,10 @@
 static const pel_prior_ops *untimed;
 static double seconds_in_prior;
 
-static void timed_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, unsigned keep)
+static void timed_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, pel_request request)
 {
     seconds_in_prior -= pel_seconds();
-    untimed->denoise(prior, x, z, tau, keep);
+    untimed->denoise(prior, x, z, tau, request);
     seconds_in_prior += pel_seconds();
 }
 

@@ -6,9 +6,11 @@
 
 #include "base/formulas.h"
 #include "likelihood/formulas.h"
+#include "priors/formulas.h"
 #include "samplers/formulas.h"
 
-#define PEL_FORMULAS(X) PEL_BASE_FORMULAS(X) PEL_LIKELIHOOD_FORMULAS(X) PEL_SAMPLER_FORMULAS(X)
+#define PEL_FORMULAS(X) \
+    PEL_BASE_FORMULAS(X) PEL_PRIOR_FORMULAS(X) PEL_LIKELIHOOD_FORMULAS(X) PEL_SAMPLER_FORMULAS(X)
 
 #define PEL_FORMULA_NAME(name, expression) PEL_##name,
 typedef enum pel_formula { PEL_FORMULAS(PEL_FORMULA_NAME) PEL_FORMULA_COUNT } pel_formula;

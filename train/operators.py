@@ -3,9 +3,10 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from chance import chance, log_uniform, uniform
 from pictures import CROP
-from synthetic import random_field
+from synthetic import random_field, smooth
 from torch import Tensor
 from torch.fft import rfft2
 
@@ -46,7 +47,7 @@ def shakes(n: int) -> Tensor:
     waves = torch.arange(1, 9)[:, None]
     size = torch.randn(n, 2, 8, 1) / waves ** uniform(1, 2.2, n, 1, 1, 1)
     path = (size * (waves * torch.linspace(0, math.pi, 128) + uniform(0, 2 * math.pi, n, 2, 8, 1)).sin()).sum(2)
-    return trails(path, log_uniform(8, 55, n, 1, 1), log_uniform(1, 2, n, 1, 1))
+    return trails(path, log_uniform(7, 60, n, 1, 1), log_uniform(1, 2, n, 1, 1))
 
 
 def bicubics(factor: Tensor) -> Tensor:
@@ -66,13 +67,44 @@ def grids(factor: Tensor) -> Tensor:
     return (on_grid[:, :, None] & on_grid[:, None])[:, None]
 
 
-def frames(kernels: Tensor) -> Tensor:
-    """True in a frame that leaves room around it for each kernel, and for the padding of its file."""
-    lit = kernels > 0.003 * kernels.amax((1, 2), keepdim=True)
-    reach = (torch.stack([lit.any(2), lit.any(1)], 1) * offsets().abs()).amax(2, keepdim=True)
-    first, last = reach + 10 * torch.rand(2, len(kernels), 2, 1) ** 2
-    rows, columns = ((torch.arange(CROP) >= first.floor()) & (torch.arange(CROP) < CROP - last)).unbind(1)
-    return (rows[:, :, None] & columns[:, None])[:, None]
+def reach_of(kernels: Tensor) -> Tensor:
+    lit = kernels > 0.001 * kernels.amax((1, 2), keepdim=True)
+    return (lit * offsets().abs()[:, None].maximum(offsets().abs())).amax((1, 2)).view(-1, 1, 1, 1)
+
+
+def centroid_of(kernels: Tensor) -> tuple[Tensor, Tensor]:
+    share = kernels / kernels.sum((1, 2), keepdim=True)
+    return (share * offsets()[:, None]).sum((1, 2), keepdim=True), (share * offsets()).sum((1, 2), keepdim=True)
+
+
+def inexact(kernels: Tensor, severity: Tensor) -> Tensor:
+    """The transfer functions of kernels as a measurement or a blind method gives them, with the same centroids.
+
+    At a severity of 1 the path is a pixel off, and too thick or too thin, with uneven light and stray specks.
+    """
+    n = len(kernels)
+    one = (n, 1, 1, 1)
+
+    def some(most: float) -> Tensor:
+        return severity * uniform(-most / 2, most, *one).relu()
+
+    zoom, angle = (severity * torch.randn(2, *one) * 0.06).unbind()
+    y, x = (torch.fft.fftshift(offsets()).view(shape) for shape in ((CROP, 1), (1, CROP)))
+    bend, wave = some(0.7), log_uniform(2, 8, *one)
+    columns = zoom.exp() * (x * angle.cos() + y * angle.sin()) + bend * random_field(wave, CROP)
+    rows = zoom.exp() * (y * angle.cos() - x * angle.sin()) + bend * random_field(wave, CROP)
+    grid = (torch.stack([columns, rows], -1)[:, 0] + CROP // 2) * 2 / (CROP - 1) - 1
+    k = F.grid_sample(torch.fft.fftshift(kernels, (1, 2))[:, None], grid, "bicubic", align_corners=True).relu()
+    k = smooth(k * (some(0.5) * random_field(log_uniform(0.6, 3, *one), CROP)).exp(), some(0.8)).relu()
+    k = (k / (k.amax((2, 3), keepdim=True) + 1e-12)) ** (0.35 * severity * torch.randn(one)).exp().clamp(0.6, 2.5)
+    k = k * (k > some(0.2).clamp(1e-4, 0.5))
+    specks = (torch.rand_like(k) < 0.05) * torch.rand_like(k) * (smooth(k, torch.full(one, 3.0)) > 2e-3)
+    k = k + some(0.08) * specks * k.sum((2, 3), keepdim=True) / (specks.sum((2, 3), keepdim=True) + 1e-6)
+    k = torch.fft.ifftshift(k, (2, 3))[:, 0] + 1e-9 * kernels
+
+    down, right = (ours - theirs for ours, theirs in zip(centroid_of(kernels), centroid_of(k), strict=True))
+    phase = down * torch.fft.fftfreq(CROP)[:, None] + right * torch.fft.rfftfreq(CROP)
+    return transfer_of(k) * (-2j * math.pi * phase[:, None]).exp()
 
 
 def random_masks(n: int) -> Tensor:

@@ -5,39 +5,38 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cv2
 import numpy as np
 import synthetic
 import torch
 import torch.nn.functional as F
 from chance import chance, log_uniform, uniform
-from PIL import Image, ImageOps
 from torch import Tensor
 
-CROP = 144  # Divisible by 8, for the network, and by the enlargement factors 2, 3, 4, 6 and 8.
+CROP = 144  # Divisible by 16, for the network and JPEG, and by the enlargement factors 2, 3, 4, 6 and 8.
 LOSSLESS = {".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm"}
 LOSSY = {".jpg", ".jpeg", ".webp"}
 
 
 def read_picture(path: Path) -> np.ndarray:
-    """8-bit RGB. Deeper grey pictures are stretched between their darkest and brightest values."""
-    try:
-        picture = ImageOps.exif_transpose(Image.open(path))
-    except OSError as error:
-        raise ValueError(f"{path}: {error}") from error
-    if min(picture.size) < CROP:
+    """RGB on [0, 1]. Pictures of more than 8 bits are stretched between their darkest and brightest values."""
+    values = cv2.imread(str(path), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if values is None:
+        raise ValueError(f"{path}: cannot be read as a picture")
+    if min(values.shape[:2]) < CROP:
         raise ValueError(f"{path}: both sides must be at least {CROP} pixels")
-    if picture.mode.startswith(("I", "F")):
-        values = np.asarray(picture, np.float32)
-        picture = Image.fromarray(np.interp(values, (values.min(), values.max()), (0, 255)).round().astype("u1"))
-    return np.array(picture.convert("RGB"))
+    if not np.isfinite(values).all():
+        raise ValueError(f"{path}: has values that are NaN or infinite")
+    black, white = (0, 255) if values.dtype == np.uint8 else (float(values.min()), float(values.max()))
+    return (values[..., ::-1].astype(np.float32) - black) / (white - black or 1)
 
 
 def random_view(picture: Tensor, shrink: float, lossless: bool) -> Tensor:
     """The picture, perhaps turned, and shrunk: that hides compression artefacts and makes soft lenses sharp."""
-    if lossless and random.random() < 0.4:
+    if random.random() < (0.4 if lossless else 0.1):
         return picture
     _, h, w = picture.shape
-    x = picture[None].float()
+    x = picture[None]
     scale = min(1.0, shrink * math.exp(random.gauss(0, 0.35)))
     if scale < 0.7 and random.random() < 0.4:
         angle = random.gauss(0, 0.4)
@@ -46,7 +45,7 @@ def random_view(picture: Tensor, shrink: float, lossless: bool) -> Tensor:
         x = F.grid_sample(x, grid, "bicubic", "reflection", False)
     scale, stretch = max(scale, CROP / min(h, w)), math.exp(random.gauss(0, 0.08))
     size = max(CROP, round(h * scale * stretch)), max(CROP, round(w * scale / stretch))
-    return F.interpolate(x, size, mode="bicubic", antialias=True)[0].round().clamp(0, 255).byte()
+    return F.interpolate(x, size, mode="bicubic", antialias=True)[0].clamp(0, 1)
 
 
 def luma_of(x: Tensor) -> Tensor:
@@ -63,6 +62,10 @@ def recolour(x: Tensor, grey: Tensor) -> Tensor:
     x = torch.where(grey, luma, x).clamp(0, 1) ** log_uniform(0.8, 1.3, *one)
     exposure = torch.where(chance(0.06, *one), log_uniform(0.1, 0.7, *one), uniform(0.85, 1.12, *one))
     return (x * exposure).clamp(0, 1)
+
+
+def in_16_bits(x: Tensor) -> Tensor:
+    return (x * 65535 - 32768).round().short()
 
 
 def soften(x: Tensor) -> Tensor:
@@ -87,19 +90,22 @@ class Pictures:
         if not paths:
             raise ValueError(f"{folder}: no PNG, JPEG, WebP or TIFF pictures found")
         views: list[Tensor] = []
+        odds: list[float] = []
         with ThreadPoolExecutor() as pool:
             for path, array in zip(paths, pool.map(read_picture, paths), strict=True):
-                picture = torch.as_tensor(array).permute(2, 0, 1)
-                count = np.clip(megapixels * 1e6 / len(paths) / (picture[0].numel() * shrink**2), 1, 24)
-                views += [random_view(picture, shrink, path.suffix.lower() in LOSSLESS) for _ in range(int(count))]
-        self._store(views, torch.ones(len(views)))
+                picture, lossless = torch.as_tensor(array).permute(2, 0, 1), path.suffix.lower() in LOSSLESS
+                count = int(np.clip(megapixels * 1e6 / len(paths) / (picture[0].numel() * shrink**2), 1, 16))
+                views += [in_16_bits(random_view(picture, shrink, lossless)) for _ in range(count)]
+                odds += [picture[0].numel() ** 0.7 / count] * count  # A small picture is soon learned by heart.
+        self.real = len(views)
+        self._store(views, torch.tensor(odds))
 
         if synthetic_share > 0:
             count = int(np.clip(megapixels / 2, 4, 1000))
-            leaves = synthetic.dead_leaves(self._cut(count))
-            drawn = list((255 * torch.cat([leaves, synthetic.fluorescence(count // 2, CROP)])).round().byte())
-            real_odds = torch.full([len(views)], (1 - synthetic_share) / len(views))
-            self._store(views + drawn, torch.cat([real_odds, torch.full([len(drawn)], synthetic_share / len(drawn))]))
+            kinds = synthetic.fluorescence, synthetic.sky, synthetic.drawings
+            drawn = torch.cat([synthetic.dead_leaves(self._cut(count)[0]), *(draw(count, CROP) for draw in kinds)])
+            drawn_odds = [sum(odds) * synthetic_share / (1 - synthetic_share) / len(drawn)] * len(drawn)
+            self._store(views + list(in_16_bits(drawn.clamp(0, 1))), torch.tensor(odds + drawn_odds))
 
     def _store(self, views: list[Tensor], odds: Tensor) -> None:
         self.pixels = torch.cat([view.permute(1, 2, 0).reshape(-1, 3) for view in views])
@@ -107,8 +113,8 @@ class Pictures:
         self.starts = self.sizes.prod(1).cumsum(0) - self.sizes.prod(1)
         self.thresholds = (odds.cumsum(0) / odds.sum())[:-1]
 
-    def _cut(self, n: int) -> Tensor:
-        """Crops on [0, 1], in any of the eight orientations, but most often upright."""
+    def _cut(self, n: int) -> tuple[Tensor, Tensor]:
+        """Crops on [0, 1], in any of the eight orientations but most often upright, and which of them are synthetic."""
         view = torch.searchsorted(self.thresholds, torch.rand(n))
         sizes, steps = self.sizes[view], torch.arange(CROP)
         corner = (torch.rand(n, 2) * (sizes - CROP + 0.99)).long()
@@ -117,16 +123,20 @@ class Pictures:
         rows, columns = (corner[..., None] + torch.where(forwards, steps, CROP - 1 - steps)).unbind(1)
         index = (self.starts[view, None] + rows * sizes[:, 1:])[:, :, None] + columns[:, None]
         index = torch.where(upright | chance(0.5, n, 1, 1), index, index.mT)
-        return self.pixels[index].permute(0, 3, 1, 2).contiguous() / 255
+        crops = (self.pixels[index].permute(0, 3, 1, 2).contiguous() + 32768.0) / 65535
+        return crops, (view >= self.real).view(n, 1, 1, 1)
 
     def batch(self, n: int) -> tuple[Tensor, Tensor]:
-        """Crops on [-1, 1], and which of them are grey."""
-        pairs = self._cut(2 * n).view(2, n, 3, CROP, CROP)
-        detail = pairs.diff().abs().mean((2, 3, 4), keepdim=True)
-        # Sky and blurred backgrounds teach little, so half the time the busier of two crops wins.
-        x = torch.where((detail[1] > detail[0]) & chance(0.5, n, 1, 1, 1), pairs[1], pairs[0])
-        grey = chance(0.1, n, 1, 1, 1)
-        return 2 * recolour(develop(x), grey) - 1, grey
+        """Crops on [-1, 1], and which of them are grey. A few are up to four times brighter than white."""
+        one = (n, 1, 1, 1)
+        (first, drawn), (second, second_drawn) = self._cut(n), self._cut(n)
+        detail, second_detail = (x.diff().abs().mean((1, 2, 3), keepdim=True) for x in (first, second))
+        # Sky and blurred backgrounds teach little, so half the time the busier of two photographs wins.
+        x = torch.where((second_detail > detail) & chance(0.5, *one) & ~drawn & ~second_drawn, second, first)
+        grey = torch.rand(one) < torch.where(drawn, 0.55, 0.2)
+        x = torch.where(drawn, torch.where(grey, luma_of(x), x), recolour(develop(x), grey))
+        bright = torch.rand(one) < torch.where(drawn, 0.15, 0.02)
+        return 2 * x * torch.where(bright, log_uniform(1, 4, *one), 1) - 1, grey
 
 
 def noise_like(x: Tensor, grey: Tensor) -> Tensor:

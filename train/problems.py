@@ -1,22 +1,27 @@
-"""Random measurements y = A x + sigma n of training crops: blur, enlargement and missing pixels.
+"""Random measurements of training crops: blur, enlargement and missing pixels, as instruments and files give them.
 
 Every A is a periodic convolution followed by a choice of pixels, so one batch can mix them all.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
+import margin
+import sensors
 import torch
 import torch.nn.functional as F
+from batch import Batch, mean_square
 from chance import chance, log_uniform, uniform
-from pictures import CROP, noise_like, soften
+from hints import Hint, Noise
+from pictures import CROP, noise_like
+from synthetic import random_field
 from torch import Tensor
 from torch.fft import irfft2, rfft2
 
 import operators
 
 SIGMA_MIN, SIGMA_MAX = 0.002, 0.25  # On [-1, 1]: twice the command's --noise.
-FACTORS = (1,) * 20 + (2, 2, 3, 4, 4, 4, 6, 8)  # Enlargement factors, repeated by their odds.
-ITERATIONS = 3  # Of conjugate gradients in each solve: few, as in the library.
+FACTORS = (1,) * 22 + (2, 2, 2, 3, 4, 4, 4, 6, 8)  # Enlargement factors, repeated by their odds.
+BOLD, TIMID = 0.03, 0.001  # Prior variances. Between the two solves lies the detail that a misfit spoils.
 
 
 def smooth_fill(x: Tensor, known: Tensor) -> Tensor:
@@ -31,108 +36,175 @@ def smooth_fill(x: Tensor, known: Tensor) -> Tensor:
     return torch.lerp(fill, x, known)
 
 
-def inner(a: Tensor, b: Tensor) -> Tensor:
-    """For each plane. It carries no gradient: to training, step lengths are constants."""
-    return (a.detach() * b.detach()).sum((2, 3), keepdim=True)
+def filtered(x: Tensor, transfer: Tensor) -> Tensor:
+    return irfft2(transfer * rfft2(x))
+
+
+def sharpening(transfer: Tensor, sigma: Tensor, variance: float) -> Tensor:
+    """The filter from y to the solve that starts at y itself."""
+    return 1 + transfer.conj() * (1 - transfer) / (transfer.abs() ** 2 + sigma**2 / variance)
+
+
+def fragile_band(transfer: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor]:
+    """The filter that keeps what the two solves disagree on, and its gain for white noise."""
+    band = sharpening(transfer, sigma, BOLD) - sharpening(transfer, sigma, TIMID)
+    return band, mean_square(band.abs()).sqrt().clamp(min=1e-6)
 
 
 @dataclass
-class Problems:
-    """A batch. Each tensor has four dimensions, and y lies on the scene's grid, with zeros between its pixels."""
+class Problems(Batch):
+    """Each tensor has four dimensions, and y lies on the scene's grid, with zeros between its pixels."""
 
     truth: Tensor
     grey: Tensor
     masked: Tensor  # Whether A is only a mask.
-    framed: Tensor  # Whether A blurs and then drops pixels, which leaves no direct solve.
+    framed: Tensor  # Whether the scene goes on beyond the measurement.
+    linear: Tensor  # Whether the blur is taken to have acted on light.
     transfer: Tensor  # Of the convolution.
     kept: Tensor  # 1 at the pixels that are measured.
     scored: Tensor  # 1 at the pixels that the user gets from the network.
     gram: Tensor  # The spectrum of A A^T, or of the convolution's alone if framed.
-    sigma: Tensor
+    sigma: Tensor  # What the solve assumes: the noise, times the misfit.
+    misfit: Tensor  # The logarithm of that factor.
+    correlation: Tensor
+    hint: Hint
     y: Tensor
     guess: Tensor
 
-    def __getitem__(self, rows: slice | Tensor) -> "Problems":
-        return Problems(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def __add__(self, other: "Problems") -> "Problems":
-        return Problems(*(torch.cat([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
-
-    def forward(self, spectrum: Tensor) -> Tensor:
-        return self.kept * irfft2(self.transfer * spectrum)
-
-    def pull(self, r: Tensor, omega: Tensor | float, warm: Tensor) -> Tensor:
-        """argmin |A z - y|^2 / sigma^2 + |z - r|^2 / omega. If framed, a few steps towards it from `warm`."""
+    def pull(self, r: Tensor, omega: Tensor | float, y: Tensor, iterations: int) -> tuple[Tensor, Tensor]:
+        """argmin |A z - y|^2 / sigma^2 + |z - r|^2 / omega, and y with a better margin if it is framed."""
         damping = self.sigma**2 / omega
-        inverse, adjoint = 1 / (damping + self.gram), self.transfer.conj().resolve_conj()
-        z = torch.where(self.framed, warm, r)
-        residual = adjoint * rfft2(self.y - self.forward(rfft2(z))) + damping * rfft2(r - z)
-        direct = z + irfft2(inverse * residual)
+        misfit = torch.where(self.framed, 1, self.kept) * (y - filtered(r, self.transfer))
+        change = self.framed * margin.improve(misfit, (damping + 1e-9) / (damping + 1e-9 + self.gram), iterations)
+        return r + filtered(misfit + change, self.transfer.conj() / (damping + self.gram)), y + change
 
-        # Conjugate gradients on (damping + A^T A) z = damping r + A^T y, with the direct solve as preconditioner.
-        residual = irfft2(residual)
-        direction, last_size = torch.zeros_like(z), torch.ones_like(self.sigma)
-        for iteration in range(ITERATIONS):
-            step = irfft2(inverse * rfft2(residual)) if iteration else direct - z
-            size = inner(step, residual).clamp(min=1e-12)
-            direction, last_size = torch.addcmul(step, size / last_size, direction), size
-            image = irfft2(adjoint * rfft2(self.forward(rfft2(direction)))).addcmul(damping, direction)
-            length = self.framed * size / inner(direction, image).clamp(min=1e-12)
-            z, residual = z.addcmul(length, direction), residual.addcmul(length, image, value=-1)
-        return torch.where(self.framed, z, direct)
+    def with_margin(self) -> Tensor:
+        return torch.where(self.framed & (self.kept == 0), filtered(self.guess, self.transfer), self.y)
+
+    @torch.no_grad()
+    def linearised(self, y: Tensor, x: Tensor) -> Tensor:
+        """For a blur in light: the y that a blur of the stored values would have made, were x right."""
+        slope = sensors.decode_slope(self.guess)
+        damping = (slope / (0.6 * filtered(slope, self.transfer.abs() ** 2))).clamp(0, 1)
+        residual = self.y - sensors.encode(filtered(sensors.decode(x), self.transfer))
+        return torch.where(self.linear & (self.kept > 0), filtered(x, self.transfer) + damping * residual, y)
 
     def strength(self) -> Tensor:
         """E |A xi|^2 / |xi|^2 for white xi: 1 for the identity, and less the more A loses."""
         return irfft2(self.transfer.abs() ** 2)[..., :1, :1] * self.kept.mean((2, 3), keepdim=True)
 
 
+@dataclass
+class Exposure(Batch):
+    """A blurred crop before any noise, and what a restoration will be told of its blur."""
+
+    transfer: Tensor
+    linear: Tensor
+    expected: Tensor  # What that blur would have made of the truth,
+    actual: Tensor  # and what the real one did.
+
+
+def reindexed(x: Tensor, index: Tensor) -> Tensor:
+    """Each picture at its own rows and columns `index`, which is [n, CROP]."""
+    return x.gather(2, index[:, None, :, None].expand_as(x)).gather(3, index[:, None, None].expand_as(x))
+
+
+def misfit_of(error: Tensor, transfer: Tensor, sigma: Tensor) -> Tensor:
+    """The logarithm of the factor by which the noise must rise to cover an error, found as the library does."""
+    factor = torch.ones_like(sigma)
+    for _ in range(2):
+        band, gain = fragile_band(transfer, factor * sigma)
+        factor = (1 + mean_square(filtered(error[:, 1:2], band)) / (gain * sigma) ** 2).sqrt()
+    return factor.log()
+
+
 class Instruments:
     """A stock of random operators, from which problems are drawn."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, factors: tuple[int, ...] = FACTORS, worst: float = 1.6) -> None:
+        """`worst` is the greatest severity of a kernel's error."""
         n = count // 8
+        one = (8 * n, 1, 1, 1)
         families = operators.gaussians(2 * n), operators.disks(n), operators.lines(n), operators.shakes(4 * n)
         kernels = torch.cat(families)
-        factor = torch.tensor(FACTORS)[torch.randint(len(FACTORS), [8 * n])]
-        enlarged = (factor > 1).view(-1, 1, 1, 1)
-        blur = torch.where(enlarged & chance(0.8, 8 * n, 1, 1, 1), 1, operators.transfer_of(kernels))
-        self.transfers = blur * operators.transfer_of(operators.bicubics(factor))
+        self.factors = torch.tensor(factors)[torch.randint(len(factors), [8 * n])]
+        enlarged = (self.factors > 1).view(one)
+        blur = torch.where(enlarged & chance(0.8, *one), 1, operators.transfer_of(kernels))
+        self.transfers = blur * operators.transfer_of(operators.bicubics(self.factors))
+        self.others = torch.where(enlarged, self.transfers, operators.inexact(kernels, uniform(0.1, worst, *one)))
         self.masks = operators.random_masks(8 * n)
+        self.framed = ~enlarged & chance(0.55, *one) & (operators.reach_of(kernels) <= margin.REACH)
 
-        # Real frames end somewhere, and a few have holes too.
-        self.framed = ~enlarged & chance(0.7, 8 * n, 1, 1, 1)
-        self.frames = torch.where(self.framed, operators.frames(kernels), True)
-        holes = self.framed & chance(0.1, 8 * n, 1, 1, 1) & ~self.masks[torch.randperm(8 * n)]
-        self.kept = operators.grids(factor) & self.frames & ~holes
+    def expose(self, scene: Tensor, pick: Tensor, real: Tensor) -> Exposure:
+        """A real blur may differ from its kernel, in all or part of the frame, and may have acted on light."""
+        one = real.shape
+        real = real & (self.factors[pick] == 1).view(one)
+        wrong, told_wrongly = real & chance(0.6, *one), chance(0.7, *one)
+        transfer = torch.where(wrong & told_wrongly, self.others[pick], self.transfers[pick])
+        other = torch.where(wrong & ~told_wrongly, self.others[pick], self.transfers[pick])
+        where = torch.where(chance(0.7, *one), 1, (2 * random_field(torch.full(one, 30.0), CROP)).sigmoid())
 
-    def blur(self, truth: Tensor, grey: Tensor) -> Problems:
-        """Real kernels and noise models are never exact, so these are slightly wrong too."""
-        one = (len(truth), 1, 1, 1)
-        pick, stray = torch.randint(len(self.transfers), [2, len(truth)])
-        transfer, kept, framed = self.transfers[pick], self.kept[pick].float(), self.framed[pick]
-        sigma = torch.where(chance(0.6, *one), log_uniform(SIGMA_MIN, SIGMA_MAX, *one), log_uniform(0.015, 0.1, *one))
+        linear = real & chance(0.45, *one)
+        on_light = linear ^ (real & chance(0.08, *one))
+        contrast = torch.where(wrong & chance(0.4, *one), log_uniform(0.75, 1.4, *one), 1)  # A camera's own curve.
+        light = torch.where(on_light, sensors.decode(scene), scene / 2 + 0.5).relu() ** contrast
+        actual = torch.lerp(filtered(light, transfer), filtered(light, other), where)
+        actual = torch.where(contrast == 1, actual, actual.relu() ** (1 / contrast))
+        actual = torch.where(on_light, sensors.encode(actual), 2 * actual - 1)
+        in_light = sensors.encode(filtered(sensors.decode(scene), transfer))
+        return Exposure(transfer, linear, torch.where(linear, in_light, filtered(scene, transfer)), actual)
 
-        rough = chance(0.2, *one)
-        error = rough * torch.rand(one) * (4 * sigma).clamp(max=0.15)
-        actual = transfer + error * (self.transfers[stray] - transfer)
-        actual_sigma = sigma * torch.where(rough, uniform(0.4, 1.1, *one), uniform(0.92, 1.08, *one))
-        white = noise_like(truth, grey)
-        noise = torch.lerp(white, 1.5 * soften(white), rough * torch.rand(one))  # As demosaicing and JPEG leave it.
-        y = kept * (irfft2(actual * rfft2(truth)) + actual_sigma * noise)
+    def blur(self, scene: Tensor, grey: Tensor) -> Problems:
+        """Half are the textbook's problem, and half as real files pose it."""
+        one, steps = grey.shape, torch.arange(CROP)
+        pick, real = torch.randint(len(self.transfers), [len(scene)]), chance(0.5, *one)
+        factor, framed = self.factors[pick], self.framed[pick]
+        exposure = self.expose(scene, pick, real)
+        kept = (operators.grids(factor) & (margin.inside() | ~framed)).float()
 
-        power = transfer.abs() ** 2
+        recorded, noise = sensors.record(reindexed(exposure.actual, steps * factor[:, None] % CROP), grey, 0.002, 0.25)
+        recorded, noise = reindexed(recorded, steps // factor[:, None]), sensors.as_estimated(noise, grey)
+        stated = torch.where(chance(0.5, *one), log_uniform(SIGMA_MIN, SIGMA_MAX, *one), log_uniform(0.015, 0.1, *one))
+        textbook = exposure.actual + stated * uniform(0.95, 1.05, *one) * noise_like(scene, grey)
+        y = kept * torch.where(real, recorded, textbook)
+        both = Noise.white(stated) + noise
+        noise = both[torch.arange(len(scene)) + len(scene) * real.flatten()]
+
+        sigma = noise.equivalent().clamp(min=SIGMA_MIN / 2)
+        misfit = misfit_of(exposure.actual - exposure.expected, exposure.transfer, sigma)
+        misfit = (misfit + 0.25 * misfit.clamp(max=1) * torch.randn(one)).clamp(min=0)
+        misfit = misfit.minimum((SIGMA_MAX / sigma).log().relu())
+
+        transfer, power = exposure.transfer, exposure.transfer.abs() ** 2
         gram = torch.where(framed, power, rfft2(kept * irfft2(power)).real.clamp(min=0))  # A grid folds it.
         # Spread y over the scene. That is bicubic enlargement, if that is all that A undoes.
-        spread = irfft2(transfer.conj() * rfft2(y)) / kept.mean((2, 3), keepdim=True)
-        guess = torch.where(framed | (kept.amin((2, 3), keepdim=True) > 0), smooth_fill(y, kept), spread)
-        scored = self.frames[pick].float()
-        return Problems(truth, grey, torch.zeros_like(grey), framed, transfer, kept, scored, gram, sigma, y, guess)
+        spread = filtered(y, transfer.conj()) / kept.mean((2, 3), keepdim=True)
+        guess = torch.where(framed, margin.reflect(y), torch.where((factor == 1).view(one), y, spread))
+        clipped = real & (recorded.amax((1, 2, 3), keepdim=True) <= 1.001)
+        return Problems(
+            truth=torch.where(clipped, scene.clamp(max=1), scene),
+            grey=grey,
+            masked=torch.zeros_like(grey),
+            framed=framed,
+            linear=exposure.linear,
+            transfer=transfer,
+            kept=kept,
+            scored=(margin.inside() | ~framed).float(),
+            gram=gram,
+            sigma=sigma * misfit.exp(),
+            misfit=misfit,
+            correlation=noise.correlation(),
+            hint=noise.hint().telling(scale=factor.view(one).log() / 2),
+            y=y,
+            guess=guess,
+        )
 
     def mask(self, truth: Tensor, grey: Tensor) -> Problems:
-        one = (len(truth), 1, 1, 1)
+        one = grey.shape
         kept = self.masks[torch.randint(len(self.masks), [len(truth)])].float()
         sigma = chance(0.4, *one) * log_uniform(SIGMA_MIN, SIGMA_MAX, *one)
         y = kept * (truth + sigma * noise_like(truth, grey))
         scored = 1 - kept * (sigma == 0)  # Without noise, known pixels are put back.
-        yes, flat = torch.ones_like(grey), torch.ones(len(truth), 1, CROP, CROP // 2 + 1)
-        return Problems(truth, grey, yes, ~yes, flat + 0j, kept, scored, flat, sigma, y, smooth_fill(y, kept))
+        no, zero, flat = torch.zeros_like(grey), torch.zeros(one), torch.ones(len(truth), 1, CROP, CROP // 2 + 1)
+        hint, guess = Hint.none(len(truth)), smooth_fill(y, kept)
+        return Problems(truth, grey, ~no, no, no, flat + 0j, kept, scored, flat, sigma, zero, zero, hint, y, guess)

@@ -16,6 +16,7 @@ typedef enum pel_blur_kind {
     PEL_BLUR_DISK,     /* `size` is the radius. */
     PEL_BLUR_LINE,     /* `size` is the length. */
     PEL_BLUR_SHAKE,    /* A random camera shake, drawn from the seed. Only for pel_degrade. */
+    PEL_BLUR_AUTO,     /* Found from the picture: a shake, a defocus or none. Only for pel_restore. */
 } pel_blur_kind;
 
 /* A true convolution. The centre of a kernel of side n is index n / 2, rounded down. */
@@ -158,7 +159,8 @@ typedef struct pel_options {
     pel_problem problem;
     pel_sampling sampling;
     pel_extras extras;
-    size_t threads; /* 0: pel_default_threads(). It never changes a result. */
+    double strength; /* From 0, which returns the input, to 2. The default is 1. */
+    size_t threads;  /* 0: pel_default_threads(). It never changes a result. */
     pel_progress_fn *progress;
     void *progress_context;
 } pel_options;

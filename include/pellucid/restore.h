@@ -5,15 +5,17 @@
 #include "pellucid/options.h"
 #include "pellucid/prior.h"
 
-/* Whether what the result leaves unexplained, y - A x, looks like the noise that was assumed. */
+/* Whether the restoration worked. */
 typedef enum pel_verdict {
     PEL_VERDICT_OK,
-    PEL_VERDICT_KERNEL,  /* It has structure: the blur is probably wrong. */
-    PEL_VERDICT_NOISIER, /* It is stronger than the stated noise. */
-    PEL_VERDICT_CLEANER, /* It is much weaker than the stated noise. */
+    PEL_VERDICT_KERNEL,    /* The blur does not match the picture, or a part of it. */
+    PEL_VERDICT_NOISIER,   /* The picture has more noise than was stated. */
+    PEL_VERDICT_CLEANER,   /* It has much less. */
+    PEL_VERDICT_DOUBTFUL,  /* The result shows amplified noise, or lacks detail that the input had. */
+    PEL_VERDICT_UNCHECKED, /* There was nothing to check it against. */
 } pel_verdict;
 
-/* "ok", "wrong-kernel", "noisier" or "cleaner". */
+/* "ok", "wrong-kernel", "noisier", "cleaner", "doubtful" or "unchecked". */
 PEL_API const char *pel_verdict_name(pel_verdict verdict);
 
 /* Owns its images. Those that were not asked for have no data. */

@@ -1,4 +1,5 @@
-/* Which values mean black and full scale. */
+#include "base/range.h"
+
 #include "base/error.h"
 #include "base/image.h"
 #include "base/quantile.h"
@@ -52,31 +53,36 @@ static double top_of_used_bits(const pel_image *image)
     return (1 << bits) - 1;
 }
 
-static extent float_range(const pel_image *image)
+static pel_range float_range(const pel_image *image, bool from_zero)
 {
     extent e = sampled_extent(image, 0.001);
     if (e.low == e.high) /* A few stars on an empty sky. */
         e = full_extent(image);
     if (e.low >= -0.6 && e.high >= 0.02 && e.high <= 2)
-        return (extent){0, 1};
+        return (pel_range){0, 1, true};
 
     /* Integers that were only converted. Noise may have carried them a little past the ends. */
     static const double tops[] = {255, 4095, 65535};
     for (size_t i = 0; i < PEL_COUNT(tops); i++)
         if (e.low >= -0.2 * tops[i] && e.low <= 0.5 * tops[i] && e.high >= 0.7 * tops[i] &&
             e.high <= 1.2 * tops[i])
-            return (extent){0, tops[i]};
+            return (pel_range){0, tops[i], true};
 
     if (e.low == e.high)
-        return e.high == 0 ? (extent){0, 1} : (extent){fmin(e.low, 0), fmax(e.high, 0)};
-    return (extent){fabs(e.low) < 0.25 * e.high ? 0 : e.low, e.high};
+        return e.high == 0 ? (pel_range){0, 1} : (pel_range){fmin(e.low, 0), fmax(e.high, 0)};
+    return (pel_range){from_zero && fabs(e.low) < 0.25 * e.high ? 0 : e.low, e.high};
+}
+
+pel_range pel_range_of(const pel_image *image, bool from_zero)
+{
+    if (image->depth == PEL_DEPTH_FLOAT)
+        return float_range(image, from_zero);
+    return (pel_range){0, image->depth == PEL_DEPTH_16 ? top_of_used_bits(image) : 255, true};
 }
 
 void pel_image_range(double *black, double *white, const pel_image *image)
 {
-    const extent range = image->depth == PEL_DEPTH_FLOAT
-                             ? float_range(image)
-                             : (extent){0, image->depth == PEL_DEPTH_16 ? top_of_used_bits(image) : 255};
-    *black = range.low;
-    *white = range.high;
+    const pel_range range = pel_range_of(image, true);
+    *black = range.black;
+    *white = range.white;
 }

@@ -57,9 +57,11 @@ pel_status pel_run_blame(pel_run *run, const char *subject, pel_status status, c
 bool pel_run_poll(pel_run *run)
 {
     if (pel_run_ok(run) && run->cancelled && pel_seconds() >= run->next_poll) {
-        run->next_poll = pel_seconds() + POLL_INTERVAL;
+        const double start = pel_seconds();
+        run->next_poll = start + POLL_INTERVAL;
         if (run->cancelled(run->cancelled_context))
             pel_run_fail(run, PEL_CANCELLED, "cancelled");
+        run->next_poll += pel_seconds() - start; /* Or a slow function would be due again at once. */
     }
     return pel_run_ok(run);
 }

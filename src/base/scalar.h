@@ -44,6 +44,12 @@ PEL_INLINE float pel_expf(float x)
     return power * (1 + f * (1 + f * (0.5F + f * (1.F / 6 + f * (1.F / 24 + f * (1.F / 120 + f / 720))))));
 }
 
+PEL_INLINE float pel_asinhf(float x)
+{
+    const float size = pel_clampf(fabsf(x), 0, 1e18F);
+    return copysignf(pel_logf(size + sqrtf(size * size + 1)), x);
+}
+
 /* The sRGB curve (IEC 61966-2-1), continued below 0 and above 1. */
 PEL_INLINE float pel_srgb_decode(float v)
 {

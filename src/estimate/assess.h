@@ -2,12 +2,16 @@
 #ifndef PEL_ESTIMATE_ASSESS_H
 #define PEL_ESTIMATE_ASSESS_H
 
-#include "job/job.h"
+#include "estimate/blur/settle.h"
+#include "estimate/misfit.h"
+#include "estimate/noise.h"
 
 /* What the verdict is to know beside the plan. */
 typedef struct pel_findings {
-    bool misfit;  /* The noise was raised, and only the kernel can be to blame. */
-    bool no_blur; /* A blur was to be fitted, and none of its shape was found. */
+    bool stated;     /* The noise was given, and not estimated. */
+    pel_noise noise; /* As the picture and its file show it, whatever was stated. */
+    pel_misfit misfit;
+    pel_blur_outcome blur;
 } pel_findings;
 
 /* Settles what the problem leaves open: the kernel, the noise, the light and so the plan's kind. */

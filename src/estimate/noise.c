@@ -1,278 +1,258 @@
-/* Noise from the flattest 8x8 blocks, after Ponomarenko et al. (2007). Blocks are chosen by their low
- * frequencies and measured in their high ones. Under white noise the two are independent, so the choice does
- * not bias the measure. */
+/* A network reads the noise in each block of a sample of tiles: it tells texture from noise far better than a
+ * statistic of the block does, and sees correlated noise too. */
 #include "estimate/noise.h"
 
+#include "base/filter.h"
 #include "base/memory.h"
-#include "base/quantile.h"
-#include "estimate/jpeg_blocks.h"
+#include "base/sample.h"
+#include "estimate/noise_fit.h"
+#include "priors/estimators.h"
 
 #include <stdlib.h>
 
-enum { SIDE = PEL_BLOCK_SIDE, MAX_BLOCKS = 6000, FEW_BLOCKS = 24 };
+enum {
+    MOST_TILES = 40,
+    FEW_TILES = 8,
+    MOST_ACROSS = 32, /* Candidates, along each side. */
+    CONTEXT = 3,      /* How far the planes' filters reach past a tile. */
+    SEEN = PEL_TILE + 2 * CONTEXT,
+    TILE_AREA = PEL_TILE * PEL_TILE,
+};
 
-/* The DCT's coefficients (u, v), in bands of u + v: 1 and 2, 3 to 5, 6 and 7, and the rest. */
-typedef enum band { LOW, MIDDLE, UPPER, HIGH, BANDS } band;
-static const float band_size[BANDS] = {5, 15, 15, 28};
+/* The first plane of each group that the network sees, and the first answer of each group that it gives. */
+enum { FINEST = 0, WIDE = 3, COARSE = 6, SMOOTH = 9, UNIT = 12, KNOWN = 13 };
+enum { LEVELS = 0, SPECTRA = 3, JPEG = 13, ERRORS = 16 };
 
-static band band_of(int u, int v)
+/* The network has seen few pictures that span less of the range than this. A fainter one is stretched. */
+static const double LEAST_SPAN = 0.1;
+
+typedef struct tile {
+    size_t plane, top, left;
+    double brightness;
+    double unit; /* Its finest detail, by which the network's planes and levels are divided. */
+} tile;
+
+typedef struct survey {
+    pel_vec image, known;
+    size_t channels;     /* Of a tile: 3, or 1. */
+    double low, stretch; /* The network sees (value - low) stretch - 1. */
+} survey;
+
+static void choose_view(survey *s)
 {
-    return u + v < 3 ? LOW : u + v < 6 ? MIDDLE : u + v < 8 ? UPPER : HIGH;
+    const pel_sample sample = pel_sample_of(s->image, s->known);
+    const double low = pel_sample_at(sample, 0.001), span = pel_sample_at(sample, 0.95) - low;
+    const bool faint = span > 0 && span < LEAST_SPAN;
+    s->stretch = faint ? LEAST_SPAN / span : 1;
+    s->low = faint && low > -1 + span ? low - span : faint ? fmin(low, -1) : -1;
 }
 
-/* Ways in which a block hides the noise. Photon counts are often 0 without being clipped. */
-typedef enum flaw { SOUND, AT_BLACK, AT_WHITE_OR_FLAT } flaw;
-
-typedef struct block {
-    float mean;
-    float power[3][BANDS]; /* Mean squares, for each colour. */
-    flaw flaw;
-} block;
-
-/* Orthonormal opponent colours. Pictures have little fine detail in the last two. */
-static const float opponent[3][3] = {
-    {0.577350F, 0.577350F, 0.577350F}, {0.707107F, 0, -0.707107F}, {0.408248F, -0.816497F, 0.408248F}};
-
-/* Separate grey pictures are taken to share one sensor, and the first speaks for all. */
-static size_t colours_of(pel_vec image)
+/* The mean of a few known values of the tile. NaN if it has none. */
+static double brightness_of(const survey *s, tile t)
 {
-    return image.shape.c == 3 ? 3 : 1;
-}
-
-static float colour_at(pel_vec image, size_t colour, size_t pixel)
-{
-    const size_t area = image.shape.h * image.shape.w;
-    if (image.shape.c != 3)
-        return image.data[colour * area + pixel];
-    const float *weight = opponent[colour], *value = image.data + pixel;
-    return weight[0] * value[0] + weight[1] * value[area] + weight[2] * value[2 * area];
-}
-
-static flaw flaw_of(pel_vec image, size_t corner)
-{
-    size_t black = 0, white = 0, same = 0;
-    for (size_t c = 0; c < image.shape.c; c++) {
-        const float *first = pel_vec_plane(image, c).data + corner;
-        for (size_t i = 0; i < SIDE * SIDE; i++) {
-            const float value = first[i / SIDE * image.shape.w + i % SIDE];
-            black += fabsf(value + 1) < 1e-6F;
-            white += fabsf(value - 1) < 1e-6F;
-            same += value == *first;
+    const pel_shape shape = s->image.shape;
+    const float *plane = pel_vec_plane(s->image, t.plane + s->channels / 2).data;
+    double sum = 0, count = 0;
+    for (size_t y = t.top; y < pel_min(t.top + PEL_TILE, shape.h); y += 3) {
+        for (size_t x = t.left; x < pel_min(t.left + PEL_TILE, shape.w); x += 3) {
+            const bool known = !s->known.data || s->known.data[y * shape.w + x] != 0;
+            sum += known ? plane[y * shape.w + x] : 0;
+            count += known;
         }
     }
-    if (white > image.shape.c || same == image.shape.c * SIDE * SIDE)
-        return AT_WHITE_OR_FLAT;
-    return black > image.shape.c ? AT_BLACK : SOUND;
+    return sum / count;
 }
 
-static block measure_block(pel_vec image, size_t corner, const pel_square *basis)
+static int by_brightness(const void *a, const void *b)
 {
-    block b = {.flaw = flaw_of(image, corner)};
-    for (size_t colour = 0; colour < colours_of(image); colour++) {
-        pel_square dct;
-        for (size_t y = 0; y < SIDE; y++)
-            for (size_t x = 0; x < SIDE; x++)
-                dct.at[y][x] = colour_at(image, colour, corner + y * image.shape.w + x);
-        pel_dct(&dct, basis);
-        b.mean = colour == 0 ? dct.at[0][0] / SIDE / (image.shape.c == 3 ? sqrtf(3) : 1) : b.mean;
-        for (int u = 0; u < SIDE; u++)
-            for (int v = u == 0; v < SIDE; v++)
-                b.power[colour][band_of(u, v)] += dct.at[u][v] * dct.at[u][v];
-        for (band k = LOW; k < BANDS; k++)
-            b.power[colour][k] /= band_size[k];
-    }
-    return b;
-}
-
-static bool all_known(pel_vec known, size_t corner, size_t side)
-{
-    for (size_t i = 0; i < side * side && known.data; i++)
-        if (known.data[corner + i / side * known.shape.w + i % side] == 0)
-            return false;
-    return true;
-}
-
-static size_t measure_blocks(block *blocks, pel_vec image, pel_vec known)
-{
-    const pel_square basis = pel_dct_basis();
-    const size_t h = image.shape.h, w = image.shape.w;
-    size_t step = 3, count = 0; /* An odd step does not keep to a JPEG's grid. */
-    while (pel_ceil_div(h, step) * pel_ceil_div(w, step) > MAX_BLOCKS)
-        step += 2;
-    for (size_t y = 0; y + SIDE <= h; y += step)
-        for (size_t x = 0; x + SIDE <= w; x += step)
-            if (all_known(known, y * w + x, SIDE))
-                blocks[count++] = measure_block(image, y * w + x, &basis);
-    return count;
-}
-
-/* Drops the blocks with a flaw from `least` up, unless they are nearly all there is: then the picture really
- * is that clean. */
-static size_t drop_flawed(block *blocks, size_t count, flaw least)
-{
-    size_t sound = 0;
-    for (size_t i = 0; i < count; i++)
-        sound += blocks[i].flaw < least;
-    if (sound < pel_max(FEW_BLOCKS, count / 20))
-        return count;
-    for (size_t i = 0, kept = 0; i < count; i++)
-        if (blocks[i].flaw < least)
-            blocks[kept++] = blocks[i];
-    return sound;
-}
-
-/* For tiny or riddled pictures: the median of |a - b - c + d| / 2 over 2x2 squares (Donoho and Johnstone
- * 1994). */
-static double from_squares(pel_vec image, pel_vec known, float *scratch)
-{
-    const size_t w = image.shape.w;
-    double least = INFINITY;
-    for (size_t colour = 0; colour < colours_of(image); colour++) {
-        size_t count = 0;
-        for (size_t i = 0; i + w + 1 < image.shape.h * w && count < MAX_BLOCKS; i++)
-            if ((i + 1) % w && all_known(known, i, 2))
-                scratch[count++] =
-                    fabsf(colour_at(image, colour, i) - colour_at(image, colour, i + 1) -
-                          colour_at(image, colour, i + w) + colour_at(image, colour, i + w + 1)) /
-                    2;
-        least = fmin(least, count >= FEW_BLOCKS ? 1.4826 * pel_quantile(scratch, count, 0.5) : 0);
-    }
-    return least;
-}
-
-static float power_below(const block *b, band end)
-{
-    float sum = 0;
-    for (size_t colour = 0; colour < 3; colour++)
-        for (band k = LOW; k < end; k++)
-            sum += band_size[k] * b->power[colour][k];
-    return sum;
-}
-
-/* The mean of the `share` of the blocks that have the least in the bands below `end`. */
-static block flattest(const block *blocks, size_t count, band end, double share, float *scratch)
-{
-    for (size_t i = 0; i < count; i++)
-        scratch[i] = power_below(&blocks[i], end);
-    const float limit =
-        pel_quantile(scratch, count, fmin(fmax(share, (double)FEW_BLOCKS / (double)count), 1));
-    block mean = {0};
-    float chosen = 0;
-    for (const block *b = blocks; b < blocks + count; b++) {
-        if (power_below(b, end) > limit)
-            continue;
-        chosen++;
-        mean.mean += (b->mean - mean.mean) / chosen;
-        for (size_t colour = 0; colour < 3; colour++)
-            for (band k = LOW; k < BANDS; k++)
-                mean.power[colour][k] += (b->power[colour][k] - mean.power[colour][k]) / chosen;
-    }
-    return mean;
-}
-
-static double least_power(const block *b, band k, size_t first_colour, size_t colours)
-{
-    double least = INFINITY;
-    for (size_t colour = first_colour; colour < colours; colour++)
-        least = fmin(least, b->power[colour][k]);
-    return least;
-}
-
-static void measure_levels(pel_noise *noise, const block *blocks, size_t count, size_t colours,
-                           float *scratch)
-{
-    const block flat = flattest(blocks, count, HIGH, 0.1, scratch);
-    noise->white = sqrt(least_power(&flat, HIGH, 0, colours));
-
-    const block smooth = flattest(blocks, count, MIDDLE, 0.03, scratch);
-    noise->coarse = sqrtf(smooth.power[0][MIDDLE]);
-    if (colours < 3)
-        return;
-    /* A sensor's noise has colour too, so brightness that far exceeds it is texture. */
-    noise->coarse = fmin(noise->coarse, 6 * sqrt(least_power(&smooth, MIDDLE, 1, 3)));
-    const block calm = flattest(blocks, count, MIDDLE, 0.2, scratch);
-    noise->tint = sqrt(fmax(least_power(&calm, MIDDLE, 1, 3) - least_power(&calm, HIGH, 1, 3), 0));
-}
-
-static int by_mean(const void *a, const void *b)
-{
-    const float first = ((const block *)a)->mean, second = ((const block *)b)->mean;
+    const double first = ((const tile *)a)->brightness, second = ((const tile *)b)->brightness;
     return (first > second) - (first < second);
 }
 
-/* Weighted least squares through groups of blocks of like brightness. The groups get smaller towards the
- * bright end, since in a fluorescence picture that is a small part. */
-static void measure_growth(pel_noise *noise, block *blocks, size_t count, size_t colours, float *scratch)
+static size_t start_of(size_t index, size_t count, size_t length)
 {
-    enum { MAX_GROUPS = 16 };
-    double value[MAX_GROUPS], variance[MAX_GROUPS], w = 0, wx = 0, wy = 0, wxx = 0, wxy = 0;
-    bool white[MAX_GROUPS]; /* Texture, which also grows with brightness, is not. */
-    size_t groups = 0;
-    qsort(blocks, count, sizeof *blocks, by_mean);
-    for (size_t first = 0, size; groups < MAX_GROUPS && count - first >= FEW_BLOCKS;
-         first += size, groups++) {
-        size = pel_max((count - first) / 4, FEW_BLOCKS);
-        const block flat = flattest(blocks + first, size, HIGH, colours == 1 ? 0.6 : 1, scratch);
-        const double x = value[groups] = flat.mean,
-                     y = variance[groups] = least_power(&flat, HIGH, 0, colours);
-        white[groups] = flat.power[0][UPPER] < 1.7 * y;
-        const double weight = sqrt((double)size) / pow(y + 0.01 * noise->white * noise->white + 1e-9, 2);
-        w += weight, wx += weight * x, wy += weight * y, wxx += weight * x * x, wxy += weight * x * y;
-    }
-    if (groups > 0) {
-        noise->dark_value = value[0];
-        noise->dark_variance = variance[0];
-    }
-    if (groups < 5)
-        return;
-    const double slope = (w * wxy - wx * wy) / (w * wxx - wx * wx), floor = (wy - slope * wx) / w;
-    size_t on_the_line = 0;
-    for (size_t i = 0; i < groups; i++)
-        on_the_line += white[i] && fabs(floor + slope * value[i] - variance[i]) <= 0.25 * variance[i];
-    if (5 * on_the_line >= 4 * groups && floor + slope * value[groups - 1] > 2 * (floor + slope * value[0]))
-        noise->slope = slope;
+    return count > 1 ? index * (length - PEL_TILE) / (count - 1) : (length - pel_min(length, PEL_TILE)) / 2;
 }
 
-/* The share of pixels that equal their neighbour. */
-static double equal_share(pel_vec image, pel_vec known)
+/* From a grid over the picture, evenly by their rank in brightness. But a fifth are the very brightest, since
+ * bright things are few in a micrograph, and its noise matters most there. Returns how many. */
+static size_t choose_tiles(tile chosen[MOST_TILES], const survey *s, size_t most)
 {
-    const size_t area = image.shape.h * image.shape.w, step = area / MAX_BLOCKS | 1;
-    size_t pairs = 0, equal = 0;
-    for (size_t i = 0; i + 1 < area; i += step) {
-        if (known.data && (known.data[i] == 0 || known.data[i + 1] == 0))
-            continue;
-        bool same = true;
-        for (size_t c = 0; c < image.shape.c; c++)
-            same &= image.data[c * area + i] == image.data[c * area + i + 1];
-        pairs++;
-        equal += same;
+    const pel_shape shape = s->image.shape;
+    const size_t rows = pel_min(pel_max((shape.h + PEL_TILE / 2) / PEL_TILE, 1), MOST_ACROSS);
+    const size_t columns = pel_min(pel_max((shape.w + PEL_TILE / 2) / PEL_TILE, 1), MOST_ACROSS);
+    const size_t pictures = pel_vec_planes(s->image) / s->channels;
+    tile *all = pel_run_alloc(s->image.run, rows * columns * pictures, sizeof *all);
+    size_t count = 0;
+    for (size_t i = 0; i < rows * columns * pictures && all; i++) {
+        all[count] = (tile){i / (rows * columns), start_of(i / columns % rows, rows, shape.h),
+                            start_of(i % columns, columns, shape.w)};
+        all[count].brightness = brightness_of(s, all[count]);
+        count += !isnan(all[count].brightness);
     }
-    return (double)equal / (double)pel_max(pairs, 1);
+    if (!count)
+        return 0;
+    qsort(all, count, sizeof *all, by_brightness);
+    const size_t taken = pel_min(count, most), brightest = most / 5, spread = most - brightest;
+    for (size_t i = 0; i < taken; i++)
+        chosen[i] = all[count == taken ? i
+                        : i < spread   ? (2 * i + 1) * (count - brightest) / (2 * spread)
+                                       : count - (taken - i)];
+    return taken;
+}
+
+/* The mean of the known values in the square around each. */
+static pel_vec mean_around(pel_vec x, pel_vec known, size_t radius)
+{
+    const pel_vec mean = pel_vec_like(x), share = pel_vec_like(known);
+    pel_vec_multiply(mean, x, known);
+    pel_vec_box_mean(mean, mean, radius);
+    pel_vec_box_mean(share, known, radius);
+    PEL_MAP(mean, QUOTIENT, .a = mean, .b = share, .p = 1, .q = 1e-7);
+    return mean;
+}
+
+static pel_vec less_its_mean(pel_vec x, pel_vec known, size_t radius)
+{
+    const pel_vec detail = mean_around(x, known, radius);
+    pel_vec_combine(detail, 1, x, -1, detail);
+    return detail;
+}
+
+static pel_vec three_planes(pel_vec planes, size_t first)
+{
+    pel_vec three = pel_vec_plane(planes, first);
+    three.shape.c = 3;
+    return three;
+}
+
+/* Without the context, and with a grey picture repeated. */
+static void place(pel_vec planes, size_t first, pel_vec seen)
+{
+    for (size_t c = 0; c < 3; c++)
+        pel_vec_window(pel_vec_plane(planes, first + c), pel_vec_plane(seen, c % seen.shape.c), CONTEXT,
+                       CONTEXT, PEL_EDGE_ZERO);
+}
+
+/* The square of the mean root, so that a few edges count little. */
+static double unit_of(pel_vec finest, pel_vec known)
+{
+    double roots = 0, count = 1e-3;
+    for (size_t i = 0; i < 3 * TILE_AREA && pel_run_ok(known.run); i++) {
+        roots += known.data[i % TILE_AREA] * sqrtf(fabsf(finest.data[i]));
+        count += known.data[i % TILE_AREA];
+    }
+    return pow(roots / count, 2) + 3e-5;
+}
+
+/* Detail of three sizes in units of the tile's finest, then what those hide. Sets the tile's unit. */
+static void describe(pel_vec planes, tile *t, const survey *s)
+{
+    const pel_mark mark = pel_run_mark(planes.run);
+    const ptrdiff_t top = (ptrdiff_t)t->top - CONTEXT, left = (ptrdiff_t)t->left - CONTEXT;
+    const pel_vec y = pel_vec_host(planes.run, (pel_shape){1, s->channels, SEEN, SEEN});
+    const pel_vec known = pel_vec_like(pel_vec_plane(y, 0)), inside = pel_vec_plane(planes, KNOWN);
+    for (size_t i = 0; i < SEEN * SEEN && known.data; i++) {
+        const size_t row = (size_t)top + i / SEEN, column = (size_t)left + i % SEEN, w = s->image.shape.w;
+        known.data[i] =
+            row < s->image.shape.h && column < w && (!s->known.data || s->known.data[row * w + column] != 0);
+    }
+    for (size_t c = 0; c < s->channels; c++)
+        pel_vec_window(pel_vec_plane(y, c), pel_vec_plane(s->image, t->plane + c), top, left, PEL_EDGE_ZERO);
+    PEL_MAP(y, RESCALE, .a = y, .p = s->low + 1 / s->stretch, .q = s->stretch);
+    PEL_MAP(y, CLAMP, .a = y, .p = -1e6, .q = 1e6);
+
+    place(planes, FINEST, less_its_mean(less_its_mean(y, known, 1), known, 1));
+    place(planes, WIDE, less_its_mean(y, known, CONTEXT));
+    place(planes, SMOOTH, mean_around(y, known, CONTEXT));
+    pel_vec_window(inside, known, CONTEXT, CONTEXT, PEL_EDGE_ZERO);
+    const pel_vec finest = three_planes(planes, FINEST), wide = three_planes(planes, WIDE),
+                  smooth = three_planes(planes, SMOOTH);
+    const double unit = t->unit = unit_of(finest, inside), count = pel_vec_dot(inside, inside);
+    PEL_MAP(finest, ASINH, .a = finest, .p = 1 / (3 * unit));
+    PEL_MAP(wide, ASINH, .a = wide, .p = 1 / (6 * unit));
+    for (size_t c = 0; c < 3; c++) {
+        const pel_vec own = pel_vec_plane(smooth, c);
+        PEL_MAP(pel_vec_plane(planes, COARSE + c), ASINH, .a = own, .p = 1 / (30 * unit),
+                .q = -pel_vec_dot(own, inside) / count / (30 * unit));
+    }
+    PEL_MAP(smooth, CLAMP, .a = smooth, .p = -2, .q = 2);
+    pel_vec_fill(pel_vec_plane(planes, UNIT), log(unit) / 3 + 1.5);
+    for (size_t i = 0; i < KNOWN; i++)
+        pel_vec_multiply(pel_vec_plane(planes, i), pel_vec_plane(planes, i), inside);
+    pel_run_release(planes.run, mark);
+}
+
+/* The means of a block's known values. False if it has none. */
+static bool block_means(float means[3], const survey *s, tile t, size_t block)
+{
+    const pel_shape shape = s->image.shape;
+    const size_t top = t.top + block / PEL_BLOCKS_ACROSS * PEL_BLOCK,
+                 left = t.left + block % PEL_BLOCKS_ACROSS * PEL_BLOCK;
+    double sums[3] = {0}, count = 0;
+    for (size_t y = top; y < pel_min(top + PEL_BLOCK, shape.h); y++) {
+        for (size_t x = left; x < pel_min(left + PEL_BLOCK, shape.w); x++) {
+            if (s->known.data && s->known.data[y * shape.w + x] == 0)
+                continue;
+            for (size_t c = 0; c < s->channels; c++)
+                sums[c] += s->image.data[((t.plane + c) * shape.h + y) * shape.w + x];
+            count++;
+        }
+    }
+    for (size_t c = 0; c < 3; c++)
+        means[c] = (float)(sums[c] / count);
+    return count > 0;
+}
+
+/* `answer` is a block's first, and its others follow a tile's blocks apart. */
+static void read_block(pel_noise_reading *r, const float *answer, double unit, double stretch)
+{
+    const size_t apart = PEL_BLOCKS_ACROSS * PEL_BLOCKS_ACROSS;
+    for (size_t c = 0; c < 3; c++) {
+        r->level[c] = answer[(LEVELS + c) * apart] + (float)log(unit / stretch);
+        r->level_error[c] = (float)pel_answer_error(answer[(ERRORS + c) * apart]);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        for (size_t f = 0; f < PEL_FREQUENCIES; f++)
+            r->spectrum[i][f] = answer[(SPECTRA + i * PEL_FREQUENCIES + f) * apart];
+        r->spectrum_error[i] = (float)pel_answer_error(answer[(ERRORS + 3 + i) * apart]);
+        r->jpeg[i] = (float)pel_jpeg_strength(pel_jpeg_step_of(answer[(JPEG + i) * apart]) / stretch);
+    }
+    r->subsampled = 2 * answer[(JPEG + 2) * apart];
+    r->jpeg_error = (float)pel_answer_error(answer[(ERRORS + 5) * apart]);
+}
+
+static pel_noise estimate(pel_vec image, pel_vec known, size_t most_tiles)
+{
+    enum { BLOCKS = PEL_BLOCKS_ACROSS * PEL_BLOCKS_ACROSS };
+    pel_run *run = image.run;
+    const pel_mark mark = pel_run_mark(run);
+    survey s = {image, known, image.shape.c == 3 ? 3 : 1};
+    choose_view(&s);
+    tile tiles[MOST_TILES];
+    const pel_vec planes = pel_question_planes(run, PEL_ASK_NOISE, choose_tiles(tiles, &s, most_tiles));
+    for (size_t i = 0; i < planes.shape.n; i++)
+        describe(pel_vec_item(planes, i), &tiles[i], &s);
+    const pel_vec answers = pel_ask(PEL_ASK_NOISE, planes);
+
+    pel_noise_reading *readings = pel_run_alloc(run, MOST_TILES * BLOCKS, sizeof *readings);
+    size_t count = 0;
+    for (size_t i = 0; i < planes.shape.n * BLOCKS && readings; i++)
+        if (block_means(readings[count].value, &s, tiles[i / BLOCKS], i % BLOCKS))
+            read_block(&readings[count++], pel_vec_item(answers, i / BLOCKS).data + i % BLOCKS,
+                       tiles[i / BLOCKS].unit, s.stretch);
+    const pel_noise noise =
+        count ? pel_fit_noise(run, readings, count, s.channels) : (pel_noise){.dark_value = NAN, .doubt = 1};
+    pel_run_release(run, mark);
+    return noise;
 }
 
 pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
 {
-    const pel_mark mark = pel_run_mark(image.run);
-    const size_t colours = colours_of(image);
-    block *blocks = pel_run_alloc(image.run, MAX_BLOCKS, sizeof *blocks);
-    float *scratch = pel_run_alloc(image.run, MAX_BLOCKS, sizeof *scratch);
-    pel_noise noise = {.dark_value = NAN};
-    const size_t count =
-        scratch ? drop_flawed(blocks, measure_blocks(blocks, image, known), AT_WHITE_OR_FLAT) : 0;
-    if (count >= FEW_BLOCKS) {
-        measure_growth(&noise, blocks, count, colours, scratch);
-        measure_levels(&noise, blocks, drop_flawed(blocks, count, AT_BLACK), colours, scratch);
-        noise.blocky = pel_shows_jpeg_grid(image);
-    } else if (scratch) {
-        noise.white = from_squares(image, known, scratch);
-    }
-    /* Drawings and screenshots have sharp, coloured detail in every block, but plain areas as no sensor's
-     * noise allows. */
-    const double plain = scratch && !noise.blocky ? equal_share(image, known) : 0;
-    if (plain > 0.2)
-        noise.tint = 0;
-    if (plain > 0.6)
-        noise.white = noise.coarse = 0;
-    pel_run_release(image.run, mark);
-    return noise;
+    return estimate(image, known, MOST_TILES);
+}
+
+pel_noise pel_estimate_noise_quickly(pel_vec image)
+{
+    return estimate(image, (pel_vec){0}, FEW_TILES);
 }

@@ -1,22 +1,25 @@
-/* What the input shows of its own noise. */
+/* What a picture shows of its own noise. */
 #ifndef PEL_ESTIMATE_NOISE_H
 #define PEL_ESTIMATE_NOISE_H
 
 #include "job/job.h"
 
-/* Standard deviations are on [-1, 1]. */
+/* Values and standard deviations are on [-1, 1]. */
 typedef struct pel_noise {
-    double white;  /* Of the part that is equally strong at all frequencies and in all colours. */
-    double coarse; /* Of white noise as strong as this noise is at middle frequencies. Fine texture adds to
-                      it. */
-    double tint;   /* What colour has at middle frequencies beyond the white part: the mark of demosaicing. */
-    bool blocky;   /* The picture shows a JPEG's grid. */
+    pel_noise_model model;
+    double white; /* The level of the white noise that is equivalent to it. */
+    double doubt; /* The likely error of that level's logarithm. */
 
+    /* The variance as a line in the value, which is what photons give. */
     double dark_value, dark_variance; /* In the darkest parts. The value is NaN if none was seen. */
-    double slope; /* Of the variance against the value, if it clearly rises along a line. Otherwise 0. */
+    double slope;                     /* 0 unless the line fits and clearly rises. */
 } pel_noise;
 
-/* `image` and `known` (which may have no data) are on the host. */
+/* From a sample of tiles. `image` and `known` (which may have no data) are on the host. Planes that are not
+ * three are taken to share one sensor. */
 pel_noise pel_estimate_noise(pel_vec image, pel_vec known);
+
+/* A rougher estimate from fewer tiles, for a picture without holes. */
+pel_noise pel_estimate_noise_quickly(pel_vec image);
 
 #endif

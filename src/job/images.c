@@ -1,14 +1,21 @@
 /* Between the caller's images and a job's vectors. */
 #include "base/filter.h"
 #include "base/memory.h"
-#include "job/job.h"
+#include "base/range.h"
+#include "job/blanks.h"
 #include "job/mask.h"
+#include "job/strength.h"
 #include "operators/operators.h"
 
 void pel_job_take_range(pel_job *job, const pel_image *values)
 {
     pel_problem *p = job->problem;
-    pel_image_range(&p->black, &p->white, values);
+    /* A stated noise is a fraction of the range as documented. Otherwise a shift of the data shifts the
+     * range. */
+    const pel_range range = pel_range_of(values, !isnan(p->noise) || job->plan.kind == PEL_LIKELIHOOD_CUSTOM);
+    p->black = range.black;
+    p->white = range.white;
+    job->range_from_values = !range.nominal;
     if (p->black != 0 || p->white != pel_depth_top(job->input->depth))
         pel_note(job, "took %.6g as black and %.6g as full scale", p->black, p->white);
 }
@@ -60,6 +67,19 @@ static void settle_range_of_known(pel_job *job, pel_vec image)
     pel_run_release(&job->run, mark);
 }
 
+static void rescale(const pel_job *job, pel_vec image)
+{
+    const double black = job->problem->black, span = job->problem->white - black;
+    PEL_MAP(image, RESCALE, .a = image, .p = black + span / 2, .q = 2 / span);
+}
+
+pel_vec pel_job_read_input(pel_job *job)
+{
+    const pel_vec image = read_planes(job, 0, job->input->channels - job->input->alpha);
+    rescale(job, image);
+    return image;
+}
+
 pel_vec pel_job_import(pel_job *job)
 {
     if (!pel_run_ok(&job->run))
@@ -71,15 +91,21 @@ pel_vec pel_job_import(pel_job *job)
     pel_job_cover_holes(job);
 
     settle_range_of_known(job, image);
-    const double black = job->problem->black, span = job->problem->white - black;
-    PEL_MAP(image, RESCALE, .a = image, .p = black + span / 2, .q = 2 / span);
+    rescale(job, image);
     if (job->plan.known.data)
         PEL_MAP(image, SELECT, .a = job->plan.known, .p = 0, .b = image, .c = job->plan.known);
     if (!isfinite(pel_vec_norm(image)))
-        pel_run_blame(&job->run, "image", PEL_ERR_ARGUMENT,
-                      "the image has values that are NaN or infinite; cover them with a mask");
-    job->plan.unit = span / 2;
+        pel_run_blame(&job->run, "image", PEL_ERR_ARGUMENT, "the image has values that are NaN or infinite");
+    job->plan.unit = (job->problem->white - job->problem->black) / 2;
     return image;
+}
+
+pel_vec pel_job_import_measurement(pel_job *job)
+{
+    pel_job_take_mask(job, job->input->width, job->input->height, pel_job_frame(job));
+    if (job->plan.kind != PEL_LIKELIHOOD_CUSTOM)
+        pel_job_find_blanks(job);
+    return pel_job_import(job);
 }
 
 static bool allocate(pel_job *job, pel_image *out, pel_image like)
@@ -134,16 +160,19 @@ void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_
         write_channels(out, colours, alpha, 0, 0, 1, 0);
 }
 
-void pel_job_export_scene(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x)
+static void export_scene(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x, bool dialled)
 {
     const size_t scale = l->plan.scale;
     const pel_mark mark = pel_run_mark(&job->run);
     bool framed = pel_vec_size(x) == pel_shape_size(l->frame);
-    if (l->decode) {
+    if (l->decode || dialled) {
         x = framed ? pel_vec_clone(x) : pel_likelihood_frame(l, x);
-        l->decode(l, x);
         framed = true;
     }
+    if (l->decode)
+        l->decode(l, x);
+    if (dialled)
+        pel_apply_strength(job, x);
     pel_vec alpha = job->alpha;
     if (alpha.data && scale > 1) {
         alpha = pel_vec_resized(job->alpha, l->frame.h, l->frame.w);
@@ -151,7 +180,13 @@ void pel_job_export_scene(pel_job *job, pel_image *out, const pel_likelihood *l,
     }
     pel_job_export(job, out, x, (pel_rect){framed ? 0 : l->left, framed ? 0 : l->top, l->frame.w, l->frame.h},
                    alpha);
+    pel_job_return_blanks(job, out);
     pel_run_release(&job->run, mark);
+}
+
+void pel_job_export_scene(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x)
+{
+    export_scene(job, out, l, x, false);
 }
 
 static void keep_known_pixels(const pel_job *job, pel_image *out)
@@ -167,7 +202,9 @@ static void keep_known_pixels(const pel_job *job, pel_image *out)
 
 void pel_job_export_estimate(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x)
 {
-    pel_job_export_scene(job, out, l, x);
-    if (l->plan.sigma == 0 && pel_run_ok(&job->run) && job->options->sampling.method == PEL_METHOD_IMEX)
+    const double strength = job->options->strength;
+    export_scene(job, out, l, x, strength < 1 || strength > 1);
+    const bool exact = l->plan.sigma == 0 && job->options->sampling.method == PEL_METHOD_IMEX;
+    if (pel_run_ok(&job->run) && (exact || (strength == 0 && l->plan.scale == 1)))
         keep_known_pixels(job, out);
 }

@@ -79,6 +79,7 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     check_number(run, "offset", p->photons.offset, -finite, finite);
     check_number(run, "read-noise", p->photons.read_noise, 0, finite);
     check_number(run, "calls", (double)s->calls, 0, PEL_MAX_CALLS);
+    check_number(run, "strength", options->strength, 0, 2);
     check_number(run, "zeta", s->zeta, 0, finite);
     check_number(run, "tau-c", s->tau_c, 0, INFINITY);
     check_number(run, "eta", s->eta, 0, finite);
@@ -101,6 +102,8 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     if (p->crop.width && !pel_rect_fits(p->crop, input))
         pel_run_blame(run, "crop", PEL_ERR_SHAPE, "the crop %zu,%zu,%zu,%zu does not fit a %zux%zu image",
                       p->crop.x, p->crop.y, p->crop.width, p->crop.height, input->width, input->height);
+    if (custom && (options->strength < 1 || options->strength > 1))
+        pel_run_blame(run, "strength", PEL_ERR_ARGUMENT, "a strength needs a measurement that is a picture");
     if (custom && (p->blur.kind != PEL_BLUR_NONE || p->scale > 1 || p->mask.data || p->crop.width))
         pel_run_blame(run, "operator", PEL_ERR_ARGUMENT,
                       "an operator of your own takes the place of blur, scale, mask and crop");
@@ -149,11 +152,4 @@ pel_rect pel_job_frame(const pel_job *job)
 {
     return job->problem->crop.width ? job->problem->crop
                                     : (pel_rect){0, 0, job->input->width, job->input->height};
-}
-
-double pel_job_rounding(const pel_job *job)
-{
-    const double step =
-        job->input->depth == PEL_DEPTH_FLOAT ? 0 : 1 / (job->problem->white - job->problem->black);
-    return 2 * fmax(step / sqrt(12), PEL_LEAST_NOISE);
 }

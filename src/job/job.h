@@ -13,8 +13,10 @@ typedef struct pel_job {
     pel_problem *problem; /* The result's, which is filled in as things are found out. */
     double started;
 
-    pel_plan plan; /* It starts as what the problem states, and is filled in too. */
-    pel_vec alpha; /* On the host, in the input's units. No data if there is none. */
+    pel_plan plan;          /* It starts as what the problem states, and is filled in too. */
+    pel_vec alpha;          /* On the host, in the input's units. No data if there is none. */
+    pel_vec blank;          /* On the host: 1 at the pixels that hold no measurement. No data if all do. */
+    bool range_from_values; /* Nothing says where its black and white are. */
 } pel_job;
 
 /* The kind, scale, boundary and light of a problem, before any picture is read. */
@@ -39,6 +41,12 @@ void pel_job_take_range(pel_job *job, const pel_image *values);
  * plan's `known` hides become 0 unread. */
 pel_vec pel_job_import(pel_job *job);
 
+/* The same for a measurement, after its mask has been taken and its blanks have been found. */
+pel_vec pel_job_import_measurement(pel_job *job);
+
+/* The cropped input once more, on [-1, 1], with nothing hidden. */
+pel_vec pel_job_read_input(pel_job *job);
+
 /* Turns a part of x, on [-1, 1] and on any back end, into an image for the caller, with `alpha` if that has
  * data. A single plane is repeated in all the input's colours. */
 void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_vec alpha);
@@ -46,7 +54,8 @@ void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_
 /* The same for a scene as the prior sees it, whole or cut to the frame already. */
 void pel_job_export_scene(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x);
 
-/* Likewise. But without noise, the paper's method gives back what was measured, bit for bit. */
+/* Likewise, at the strength that was asked for. Without noise, the paper's method gives back what was
+ * measured, bit for bit. */
 void pel_job_export_estimate(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x);
 
 /* The same for values that are to stay as they are, as floats. */
@@ -57,9 +66,6 @@ void pel_note(pel_job *job, const char *format, ...) PEL_PRINTF(2);
 
 /* As a fraction of full scale. Below it, the solve's own rounding errors would be amplified. */
 #define PEL_LEAST_NOISE 5e-5
-
-/* The standard deviation of the input's own rounding, on [-1, 1]. */
-double pel_job_rounding(const pel_job *job);
 
 /* The nominal full scale: 255, 65535 or 1. */
 double pel_depth_top(pel_depth depth);

@@ -20,6 +20,7 @@ pel_options pel_default_options(void)
                     .white = PEL_AUTO},
         .sampling = {.correctors = -1, .zeta = PEL_AUTO, .tau_c = PEL_AUTO, .eta = PEL_AUTO},
         .extras.level = 0.9,
+        .strength = 1,
     };
 }
 
@@ -61,11 +62,11 @@ enum {
 /* Numbers, ranges and crops that may be left open also take "auto". */
 // clang-format off
 static const entry table[] = {
-    {{"blur", "KERNEL", "gaussian:SD, disk:RADIUS, line:LENGTH,DEGREES, or a kernel file; "
-      "auto in place of the numbers fits them", PROBLEM},
+    {{"blur", "KERNEL", "auto finds the shake or defocus; or gaussian:SD, disk:RADIUS, line:LENGTH,DEGREES, "
+      "where auto in place of the numbers fits them; or a kernel file", PROBLEM},
      IN(problem.blur, BLUR),
-     .expected = "gaussian:SD, disk:RADIUS or line:LENGTH,DEGREES with a size above 0, or one of those as "
-                 "in disk:auto (or random-shake, to simulate)"},
+     .expected = "auto; gaussian:SD, disk:RADIUS or line:LENGTH,DEGREES with a size above 0, or one of those "
+                 "as in disk:auto (or random-shake, to simulate)"},
     {{"scale", "N", "the measurement is N times smaller than the scene (bicubic)", PROBLEM},
      IN(problem.scale, SIZE), .least = 1, .most = PEL_MAX_SCALE},
     {{"noise", "SD", "white noise, as a fraction of full scale, such as 0.02 or 5/255", PROBLEM},
@@ -91,6 +92,8 @@ static const entry table[] = {
     {{"camera", NULL, "simulate a camera: blur in linear light, mosaic, sensor noise, clipping, JPEG", DEGRADE},
      IN(problem.camera, SWITCH)},
 
+    {{"strength", "S", "from 0 to 2 (default 1); below 1 keeps more of the input's grain and softness", SAMPLING},
+     IN(strength, NUMBER), .most = 2, .expected = "a number from 0 to 2"},
     {{"preset", "NAME", "fast (the default), or paper: Algorithm 1 as published", SAMPLING},
      IN(sampling.preset, CHOICE), ONE_OF("fast", "paper")},
     {{"method", "NAME", "imex (the default), dps, diffpir, ddrm, red-diff, mgps, daps, "

@@ -84,3 +84,12 @@ void pel_fill_holes(pel_vec x, pel_vec known)
     for (size_t i = 0; i < pel_vec_planes(x); i++)
         fill_plane(pel_vec_plane(x, i), known);
 }
+
+pel_vec pel_without_holes(pel_vec x, pel_vec known)
+{
+    if (!known.data)
+        return x;
+    const pel_vec filled = pel_vec_clone(x);
+    pel_fill_holes(filled, known);
+    return filled;
+}

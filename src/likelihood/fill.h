@@ -7,4 +7,7 @@
 /* Continues x smoothly into the pixels where `known` is 0. */
 void pel_fill_holes(pel_vec x, pel_vec known);
 
+/* A copy of x that is so filled, or x itself if `known` has no data. */
+pel_vec pel_without_holes(pel_vec x, pel_vec known);
+
 #endif

@@ -10,6 +10,7 @@
     X(CLIPPED_MISFIT, c > p && b > a ? 0.F : a / (b > 1e-3F ? b : 1e-3F) - 1) \
     X(GROW, a * (1 + b > p ? 1 + b : p)) \
     X(EXTRAPOLATE, a * pel_expf(p * pel_logf((a + 1e-4F) / (b + 1e-4F)))) \
+    X(WIENER_SHARE, a > p ? 1 - p / a : 0.F) \
     X(TRUST, 1 / sqrtf(1 + p * a * p * a)) \
     /* Between a count U and x = 2 sqrt(U) - 1, with the sign kept, and U at least p (photon.c). */ \
     X(COUNT_TO_ROOT, 2 * copysignf(sqrtf(fabsf(p * a)), a) - 1) \

@@ -11,8 +11,7 @@ static void guess(const pel_likelihood *l, __attribute__((unused)) pel_solver *s
     const pel_mark mark = pel_run_mark(x.run);
     pel_vec rough = l->y;
     if (plan->known.data) {
-        rough = pel_vec_clone(l->y);
-        pel_fill_holes(rough, pel_vec_on_device(plan->known));
+        rough = pel_without_holes(l->y, pel_vec_on_device(plan->known));
         pel_run_trim(x.run); /* Nothing later has the sizes of its pyramid. */
     }
     if (plan->scale > 1) {

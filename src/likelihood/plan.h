@@ -3,6 +3,7 @@
 #ifndef PEL_LIKELIHOOD_PLAN_H
 #define PEL_LIKELIHOOD_PLAN_H
 
+#include "likelihood/noise_model.h"
 #include "operators/linop.h"
 #include "pellucid/options.h"
 
@@ -40,9 +41,11 @@ typedef struct pel_plan {
     pel_vec known;   /* One plane: 0 where a pixel is missing, and there y is 0 too. Otherwise 1. */
     pel_vec weights; /* One plane, or one for each channel: how far each value is trusted, up to 1. */
 
-    pel_light light; /* What those stages act on. */
-    double sigma;    /* Of the white noise that the solve assumes. */
-    bool inexact;    /* It was raised to cover correlated noise or an error in the kernel. */
+    pel_light light;       /* What those stages act on. */
+    double sigma;          /* Of the white noise that the solve assumes. */
+    pel_noise_model noise; /* What that stands for. All zeros: it is white. */
+    double misfit;         /* The logarithm of the factor by which sigma was raised for an inexact kernel. */
+    bool inexact;          /* The noise is correlated, or the kernel inexact. */
 
     /* Each of these belongs to one kind. */
     pel_photons photons; /* On [-1, 1]. */

@@ -10,7 +10,7 @@ static const double TAU_MIN = 0.002, TAU_MAX = 2;
 
 static pel_scaling prepare(__attribute__((unused)) const pel_model *model,
                            __attribute__((unused)) float *conditioning, double tau,
-                           __attribute__((unused)) pel_run *run)
+                           __attribute__((unused)) const pel_hint *hint, __attribute__((unused)) pel_run *run)
 {
     return (pel_scaling){.in = 0.5, .in_shift = 0.5, .level = tau / 2, .out = 2, .out_shift = -1};
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { PRIOR_FILE_VERSION = 1 };
+enum { PRIOR_FILE_VERSION = 2 };
 
 #define DIFFUSERS_SIGNATURE "time_embedding.linear_1.weight"
 
@@ -68,7 +68,9 @@ pel_status pel_model_build(pel_model *model, pel_weights *weights, const char *o
     model->schedule = pel_config_text(weights, "schedule", NULL);
     model->calibration = pel_config_text(weights, "calibration", NULL);
 
-    const pel_status status = pel_weights_check_graph(weights, model->graph, err);
+    pel_status status = pel_weights_check_graph(weights, model->graph, err);
+    if (status == PEL_OK && model->draft)
+        status = pel_weights_check_graph(weights, model->draft->graph, err);
     if (status != PEL_OK)
         return status;
     if (model->channels != 1 && model->channels != 3)
@@ -173,6 +175,9 @@ pel_status pel_model_load(pel_model *model, const char *path, const char *overri
 
 void pel_model_free(pel_model *model)
 {
+    if (model->draft)
+        pel_model_free(model->draft);
+    pel_free(model->draft);
     pel_graph_destroy(model->graph);
     pel_free(model->state);
     pel_weights_close(model->weights);

@@ -4,10 +4,12 @@
 
 #include "base/run.h"
 #include "models/config.h"
+#include "models/hint.h"
 
 /* How the network F gives the denoiser at one noise level:
  *     D(z, tau) = skip z + out F(in z + in_shift) + out_shift
- * If the graph takes one channel more than the image has, that channel is filled with `level`. */
+ * The graph may take more channels than the image has: a map of the hint's curve if it takes hints, and
+ * otherwise one that is filled with `level`. */
 typedef struct pel_scaling {
     double in, skip, out;
     double in_shift, out_shift, level;
@@ -24,14 +26,18 @@ struct pel_model {
     pel_graph *graph;
     void *state; /* The family's own: one block from pel_alloc, or NULL. */
 
-    /* Fills the graph's conditioning vector for tau_min <= tau <= tau_max. It may take scratch from
-     * the run. */
-    pel_scaling (*prepare)(const pel_model *model, float *conditioning, double tau, pel_run *run);
+    /* Fills the graph's conditioning vector for tau_min <= tau <= tau_max. The hint may be NULL. It
+     * may take scratch from the run. */
+    pel_scaling (*prepare)(const pel_model *model, float *conditioning, double tau, const pel_hint *hint,
+                           pel_run *run);
     double tau_min, tau_max;
 
     int channels;      /* Of its images: 1 or 3. */
     bool has_variance; /* As many output channels again hold ADM's variance code. */
     bool knows_grey;   /* It was also trained on three equal channels that share their noise. */
+    bool takes_hints;
+
+    pel_model *draft; /* A cheaper network for a schedule's early calls, or NULL. */
 
     /* Needed if the graph has normalisation or attention, which make it fit for this size alone. */
     int training_h, training_w;

@@ -51,7 +51,8 @@ static void condition(float *conditioning, const pel_unet_time *time, double t, 
     }
 }
 
-static pel_scaling prepare(const pel_model *model, float *conditioning, double tau, pel_run *run)
+static pel_scaling prepare(const pel_model *model, float *conditioning, double tau,
+                           __attribute__((unused)) const pel_hint *hint, pel_run *run)
 {
     const pel_unet_time *time = model->state;
     condition(conditioning, time, time->time_scale * pel_noise_time(&time->table, tau), run);

@@ -9,7 +9,7 @@ typedef struct callback_prior {
 } callback_prior;
 
 static void denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau,
-                    __attribute__((unused)) unsigned keep)
+                    __attribute__((unused)) pel_request request)
 {
     const pel_denoiser *denoiser = &((const callback_prior *)prior)->denoiser;
     for (size_t i = 0; i < z.shape.n && pel_run_poll(x.run); i++)

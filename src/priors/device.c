@@ -30,7 +30,7 @@ static pel_vec probe(const pel_model *model, const pel_net *net, const pel_backe
 
     pel_net_plan *plan;
     if (net->ops->plan(&plan, net, (pel_net_plan_spec){1, (int)side, (int)side, false}, run) == PEL_OK) {
-        model->prepare(model, conditioning, sqrt(model->tau_min * model->tau_max), run);
+        model->prepare(model, conditioning, sqrt(model->tau_min * model->tau_max), NULL, run);
         net->ops->forward(plan, &output.data, input.data, conditioning, run);
     }
     const pel_vec result = pel_vec_on_host(output);

@@ -1,22 +1,14 @@
 /* Loading a prior from a file, or from the one inside the library. */
+#include "base/embed.h"
 #include "priors/network.h"
 
-/* The assembler embeds the file, since a C array of its megabytes would take the compiler a long time. */
-__asm__(".pushsection .rodata\n"
-        ".balign 64\n"
-        ".globl pel_builtin_start, pel_builtin_end\n"
-        ".hidden pel_builtin_start, pel_builtin_end\n"
-        "pel_builtin_start:\n"
-        ".incbin \"" PEL_BUILTIN_FILE "\"\n"
-        "pel_builtin_end:\n"
-        ".popsection\n");
-extern const char pel_builtin_start[], pel_builtin_end[];
+PEL_EMBED(pel_builtin);
 
 static pel_status build_builtin(pel_model *model, const char *overrides, pel_error *err)
 {
     pel_weights *weights;
-    const size_t size = (uintptr_t)pel_builtin_end - (uintptr_t)pel_builtin_start;
-    const pel_status status = pel_weights_parse(&weights, pel_builtin_start, size, err);
+    const pel_status status =
+        pel_weights_parse(&weights, pel_builtin_start, PEL_EMBEDDED_SIZE(pel_builtin), err);
     return status != PEL_OK ? status : pel_model_build(model, weights, overrides, err);
 }
 

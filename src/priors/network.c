@@ -24,6 +24,7 @@ typedef struct memory {
     pel_net_plan *plans[2]; /* Without and with a gradient, since some samplers alternate. */
     pel_vec z, variance;
     double tau;
+    pel_hint hint;
     unsigned kept;
 } memory;
 
@@ -36,6 +37,7 @@ typedef struct sweep {
     bool grey; /* One plane stands for all three of the network's channels. */
     bool line; /* The pictures are one pixel high or wide. */
 
+    const pel_hint *hint;
     pel_scaling scaling;
     float *conditioning;
     pel_net_plan *plan;
@@ -101,10 +103,11 @@ static sweep lay_out(const pel_network_prior *prior, pel_vec z, bool gradient)
 
 /* Outside the levels that the network knows, it is called at the nearest one. Above them z shrinks until its
  * noise fits. Below them the score, (D - z) / tau^2, is held. */
-static pel_scaling scaling_at(const pel_model *model, float *conditioning, double tau, pel_run *run)
+static pel_scaling scaling_at(const pel_model *model, float *conditioning, double tau, const pel_hint *hint,
+                              pel_run *run)
 {
     const double known = fmin(fmax(tau, model->tau_min), model->tau_max);
-    pel_scaling s = model->prepare(model, conditioning, known, run);
+    pel_scaling s = model->prepare(model, conditioning, known, hint, run);
     if (tau > known) {
         s.in *= known / tau;
         s.skip *= known / tau;
@@ -148,12 +151,34 @@ static bool begin(sweep *s, memory *m, bool gradient)
     if (!pel_run_ok(s->run))
         return false;
     const double tau = apparent_noise(s, m->tau);
-    s->scaling = scaling_at(model, s->conditioning, tau, s->run);
+    s->hint = &m->hint;
+    s->scaling = scaling_at(model, s->conditioning, tau, s->hint, s->run);
     const pel_net *net =
         tau < FAINT_NOISE && s->prior->faint_net ? s->prior->faint_net : s->prior->placement.net;
     s->plan = plan_for(&m->plans[gradient], net, (pel_net_plan_spec){(int)s->batch, (int)h, (int)w, gradient},
                        s->run);
     return pel_run_ok(s->run);
+}
+
+/* The curve at each value of z. */
+static void map_noise(pel_vec map, pel_vec z, const float curve[PEL_KNOTS])
+{
+    pel_vec_fill(map, curve[0]);
+    for (const float *c = curve; c + 3 < curve + PEL_KNOTS; c += 3)
+        if (c[0] != c[1] || c[1] != c[2] || c[2] != c[3])
+            PEL_MAP(map, ADD_SEGMENTS, .a = map, .b = z, .p = (double)(c - curve), .q = c[1] - c[0],
+                    .r = c[2] - c[1], .s = c[3] - c[2]);
+}
+
+/* Gives the network z as channel k of a piece. It may be that channel already. */
+static void feed(const sweep *s, pel_vec piece, size_t k, pel_vec z)
+{
+    const pel_model *model = &s->prior->model;
+    if (model->takes_hints)
+        map_noise(pel_vec_plane(piece, (size_t)model->channels + k), z, s->hint->curve[k]);
+    else if (k == 0 && piece.shape.c > (size_t)model->channels)
+        pel_vec_fill(pel_vec_plane(piece, (size_t)model->channels), s->scaling.level);
+    PEL_MAP(pel_vec_plane(piece, k), AFFINE, .a = z, .p = s->scaling.in, .q = s->scaling.in_shift);
 }
 
 typedef enum move { CUT, CUT_ADJOINT, PASTE, PASTE_ADJOINT } move;
@@ -174,7 +199,7 @@ static void exchange(const sweep *s, move how, pel_vec image, pel_vec batch, siz
             switch (how) {
             case CUT:
                 pel_tile_cut(&tile, piece, plane);
-                PEL_MAP(piece, AFFINE, .a = piece, .p = s->scaling.in, .q = s->scaling.in_shift);
+                feed(s, pel_vec_item(batch, i - first), k, piece);
                 break;
             case CUT_ADJOINT:
                 pel_tile_cut_adjoint(&tile, plane, piece);
@@ -193,8 +218,6 @@ static void exchange(const sweep *s, move how, pel_vec image, pel_vec batch, siz
 
 static void forward(const sweep *s, pel_vec z, size_t first)
 {
-    if (s->input.shape.c > (size_t)s->prior->model.channels)
-        pel_vec_fill(s->input, s->scaling.level);
     exchange(s, CUT, z, s->input, 0, 1, first);
     if (pel_run_poll(s->run))
         s->plan->net->ops->forward(s->plan, &s->output.data, s->input.data, s->conditioning, s->run);
@@ -236,16 +259,18 @@ static void denoise_in_pieces(const sweep *s, const memory *m, pel_vec x, pel_ve
     }
 }
 
-static void denoise(const pel_prior *base, pel_vec x, pel_vec z, double tau, unsigned keep)
+static void denoise(const pel_prior *base, pel_vec x, pel_vec z, double tau, pel_request request)
 {
     const pel_network_prior *prior = (const pel_network_prior *)base;
+    prior = request.draft && prior->draft ? prior->draft : prior; /* It takes over the plan's memory. */
     pel_run *run = z.run = x.run;
     memory *m = memory_of(base, run);
     if (!m)
         return;
     assert(run->backend == base->backend && z.backend == base->backend);
     m->tau = tau;
-    m->kept = keep = prior->model.has_variance ? keep : keep & PEL_KEEP_GRADIENT;
+    m->hint = request.hint ? *request.hint : (pel_hint){0};
+    const unsigned keep = m->kept = request.keep & (prior->model.has_variance ? ~0U : PEL_KEEP_GRADIENT);
     const bool activations_stay = keep & PEL_KEEP_GRADIENT && is_one_batch(lay_out(prior, z, true));
     if (keep & PEL_KEEP_GRADIENT && !activations_stay) {
         reserve(&m->z, z);
@@ -308,7 +333,8 @@ static pel_net_plan_bytes sweep_bytes(const pel_network_prior *prior, const pel_
     const pel_net_plan_spec spec = {(int)s.batch, (int)s.tiling.rows.side, (int)s.tiling.columns.side,
                                     gradient};
     pel_net_plan_bytes bytes = pel_net_memory(net, spec, threads ? threads : pel_default_threads());
-    const double planes = prior->model.channels * (prior->model.has_variance ? 3 : 2) + 2; /* In and out. */
+    const double planes = pel_graph_channels(net->graph, PEL_INPUT) +
+                          pel_graph_channels(net->graph, net->graph->outputs[0]) + 2;
     bytes.activations += sizeof(float) * planes * spec.batch * spec.h * spec.w;
     return bytes;
 }
@@ -326,12 +352,17 @@ static double memory_for_calls(const pel_prior *base, pel_shape shape, bool grad
         activations = fmax(activations, plain.activations + kept.activations);
         weights += fmax(plain.weights, kept.weights);
     }
-    return activations + weights;
+    return activations + weights +
+           (prior->draft
+                ? sweep_bytes(prior->draft, prior->draft->placement.net, shape, false, threads).weights
+                : 0);
 }
 
 static void destroy(pel_prior *base)
 {
     pel_network_prior *prior = (pel_network_prior *)base;
+    if (prior->draft)
+        destroy(&prior->draft->base);
     if (prior->placement.net)
         prior->placement.net->ops->destroy(prior->placement.net);
     if (prior->faint_net)
@@ -369,8 +400,20 @@ static pel_status set_up(pel_network_prior *prior, const pel_prior_options *opti
                     .knows_photographs = true,
                     .schedule = model->schedule,
                     .calibration = model->calibration,
-                    .fingerprint = pel_weights_fingerprint(model->weights)};
+                    .takes_hints = model->takes_hints,
+                    .fingerprint = model->weights ? pel_weights_fingerprint(model->weights) : 0};
     return pel_run_end(&run, err);
+}
+
+/* The draft runs wherever the network does. */
+static pel_status add_draft(pel_network_prior *prior, pel_prior_options options, pel_error *err)
+{
+    options.device = prior->base.backend == &pel_cpu_backend ? PEL_DEVICE_CPU : PEL_DEVICE_CUDA;
+    pel_prior *draft;
+    const pel_status status = pel_network_prior_create(&draft, prior->model.draft, &options, err);
+    *prior->model.draft = (pel_model){0};
+    prior->draft = (pel_network_prior *)draft;
+    return status;
 }
 
 pel_status pel_network_prior_create(pel_prior **out, pel_model *model, const pel_prior_options *options,
@@ -383,7 +426,9 @@ pel_status pel_network_prior_create(pel_prior **out, pel_model *model, const pel
         return pel_fail(err, PEL_ERR_MEMORY, "out of memory for the prior");
     }
     prior->model = *model;
-    const pel_status status = set_up(prior, options, err);
+    pel_status status = set_up(prior, options, err);
+    if (status == PEL_OK && prior->model.draft)
+        status = add_draft(prior, *options, err);
     if (status == PEL_OK)
         *out = &prior->base;
     else

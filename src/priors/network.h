@@ -12,6 +12,7 @@ typedef struct pel_network_prior {
     pel_geometry geometry;
     pel_placement placement;
     pel_net *faint_net; /* In exact precision, for the faintest noise. NULL if the other serves there too. */
+    struct pel_network_prior *draft; /* Or NULL. */
 } pel_network_prior;
 
 /* Takes the model over, even on failure. The caller owns *out, which is NULL on failure. */

@@ -6,14 +6,22 @@
 #define PEL_PRIORS_PRIOR_H
 
 #include "base/vec.h"
+#include "models/hint.h"
 #include "pellucid/prior.h"
 
 /* What a call must keep for later. */
 typedef enum pel_keep { PEL_KEEP_NOTHING = 0, PEL_KEEP_GRADIENT = 1, PEL_KEEP_VARIANCE = 2 } pel_keep;
 
+/* The rest of a call. A prior may ignore all but `keep`. */
+typedef struct pel_request {
+    unsigned keep;        /* A sum of pel_keep. */
+    bool draft;           /* A rough answer will do. Nothing is kept then. */
+    const pel_hint *hint; /* NULL: the noise is white. */
+} pel_request;
+
 typedef struct pel_prior_ops {
-    /* x = D(z, tau). The two are distinct. `keep` is a sum of pel_keep. */
-    void (*denoise)(const pel_prior *prior, pel_vec x, pel_vec z, double tau, unsigned keep);
+    /* x = D(z, tau). The two are distinct. */
+    void (*denoise)(const pel_prior *prior, pel_vec x, pel_vec z, double tau, pel_request request);
     /* out = (dD/dz)^T w at the run's last call. NULL if there is no gradient. */
     void (*gradient)(const pel_prior *prior, pel_vec out, pel_vec w);
     /* ADM's variance code v of the run's last call. NULL if there is none. */
@@ -32,6 +40,7 @@ struct pel_prior {
     double (*memory)(const pel_prior *prior, pel_shape shape, bool gradient, size_t threads);
 
     bool knows_photographs; /* It expects their contrast. A denoiser of the caller's is taken at its word. */
+    bool takes_hints;
 
     /* JSON that was fitted to these weights and stored with them, or NULL. */
     const char *schedule, *calibration;

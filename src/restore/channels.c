@@ -2,7 +2,6 @@
 
 #include "base/image.h"
 #include "estimate/colours.h"
-#include "job/mask.h"
 #include "restore/memory_need.h"
 #include "samplers/methods.h"
 
@@ -55,8 +54,7 @@ static bool is_separate(splitting *s, const pel_prior *prior)
     pel_job *job = &s->job;
     const pel_problem *p = job->problem;
     pel_job_reserve(job, prior);
-    pel_job_take_mask(job, job->input->width, job->input->height, pel_job_frame(job));
-    const pel_vec y = pel_job_import(job);
+    const pel_vec y = pel_job_import_measurement(job);
     if (!pel_run_ok(&job->run) || (s->count == 3 && p->channels == PEL_CHANNELS_AUTO &&
                                    !p->file.measurement && pel_looks_like_colours(y, job->plan.known)))
         return false;

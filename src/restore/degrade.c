@@ -1,4 +1,5 @@
 /* pel_degrade: simulate a measurement. */
+#include "estimate/blur/settle.h"
 #include "base/filter.h"
 #include "job/kernel.h"
 #include "job/mask.h"
@@ -16,7 +17,7 @@ static void check_problem(pel_job *job)
     if (p->boundary == PEL_BOUNDARY_UNKNOWN)
         pel_run_blame(run, "boundary", PEL_ERR_ARGUMENT,
                       "a simulation needs to know what lies outside the frame: periodic or mirror");
-    if (p->blur.kind >= PEL_BLUR_GAUSSIAN && p->blur.kind <= PEL_BLUR_LINE && isnan(p->blur.size))
+    if (pel_blur_is_open(&p->blur))
         pel_run_blame(run, "blur", PEL_ERR_ARGUMENT, "a simulation needs the size of the blur, not auto");
     const pel_shape own = job->plan.custom_scene;
     const pel_image *x = job->input;

@@ -1,6 +1,5 @@
 /* pel_restore: check, assess, pose, sample, judge, hand back. */
 #include "estimate/variance.h"
-#include "job/mask.h"
 #include "priors/adapters/patches.h"
 #include "restore/channels.h"
 #include "restore/memory_need.h"
@@ -85,16 +84,50 @@ pel_vec pel_restoration_solve(pel_restoration *r)
     return x;
 }
 
-static void judge(pel_restoration *r, pel_vec x)
+static pel_inspection inspect(pel_restoration *r, pel_vec x, pel_vec residual)
 {
-    pel_job *job = &r->job;
     const pel_likelihood *l = r->posterior.likelihood;
-    const pel_mark mark = pel_run_mark(&job->run);
-    const pel_vec residual = pel_vec_like(l->y);
     l->residual(l, residual, x);
     if (l->weights.data)
         pel_vec_multiply(residual, residual, l->weights);
-    pel_restoration_judge(r, residual);
+    return pel_inspect(r, x, residual);
+}
+
+/* Undoes what harm came of our own estimate of the noise. Returns whether x has changed. */
+static bool remedy(pel_restoration *r, const pel_inspection *seen, pel_vec x, pel_vec residual)
+{
+    pel_posterior *p = &r->posterior;
+    pel_plan *plan = &p->likelihood->plan;
+    if (r->findings.stated || !pel_is_fast(&r->job.options->sampling) || p->likelihood->encode)
+        return false;
+    if (seen->erased > PEL_ERASED_FROM && pel_plan_is_denoising(plan)) {
+        pel_return_erased_detail(r, x, residual);
+        pel_note(&r->job, "some of what was first taken for noise was detail, and was put back");
+        return true;
+    }
+    if (seen->amplified > PEL_AMPLIFIED_FROM && !r->job.options->sampling.calls) {
+        const double factor = 2 * seen->amplified;
+        r->job.plan.misfit = plan->misfit += log(factor);
+        r->job.plan.sigma = p->solver.sigma = plan->sigma *= factor;
+        r->job.problem->noise = plan->sigma / 2;
+        pel_fast_sample(x, p, &r->job.options->sampling);
+        pel_note(&r->job,
+                 "a first result had grain or ripples, so it was made again with %.2g times the noise",
+                 factor);
+        return true;
+    }
+    return false;
+}
+
+static void judge(pel_restoration *r, pel_vec x)
+{
+    pel_job *job = &r->job;
+    const pel_mark mark = pel_run_mark(&job->run);
+    const pel_vec residual = pel_vec_like(r->posterior.likelihood->y);
+    pel_inspection seen = inspect(r, x, residual);
+    if (remedy(r, &seen, x, residual))
+        seen = inspect(r, x, residual);
+    pel_restoration_judge(r, &seen);
     if (job->options->extras.residual) {
         pel_vec_scale(residual, job->plan.unit, residual);
         pel_job_export_floats(job, &job->result->residual, residual);
@@ -123,8 +156,7 @@ static void pose(pel_restoration *r, const pel_prior *prior)
     pel_job *job = &r->job;
     const double reserved = pel_model_of(job->plan.kind)->planes;
     pel_job_reserve(job, prior);
-    pel_job_take_mask(job, job->input->width, job->input->height, pel_job_frame(job));
-    job->plan.y = pel_job_import(job);
+    job->plan.y = pel_job_import_measurement(job);
     job->plan.photons = pel_scaled_photons(job->problem);
     pel_take_variance(job);
     r->findings = pel_assess(job, prior);

@@ -1,10 +1,10 @@
-/* Whether a result explains its measurement. */
+/* Whether a restoration worked. */
 #ifndef PEL_RESTORE_VERDICT_H
 #define PEL_RESTORE_VERDICT_H
 
-#include "restore/restoration.h"
+#include "restore/inspection.h"
 
-/* Sets the result's verdict and advice from the weighted residual y - A x. */
-void pel_restoration_judge(pel_restoration *r, pel_vec residual);
+/* Sets the result's verdict and advice. */
+void pel_restoration_judge(pel_restoration *r, const pel_inspection *seen);
 
 #endif

@@ -27,7 +27,7 @@ void pel_dps(pel_vec z, pel_posterior *p, const pel_sampling *settings)
     for (size_t k = 0; k < count && pel_run_ok(p->run); k++) {
         const double tau = times.tau[pel_even_time(k, count)];
         const double next = k + 1 < count ? times.tau[pel_even_time(k + 1, count)] : 0;
-        pel_denoise_keeping(p, raw, z, tau, keep);
+        pel_denoise_with(p, raw, z, tau, (pel_request){.keep = keep});
         PEL_MAP(x, CLAMP, .a = raw, .p = -1, .q = 1);
         pel_misfit_gradient(p, w, x, true);
         PEL_MAP(w, CLAMP_GRADIENT, .b = raw, .p = 1);

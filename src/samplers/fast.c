@@ -35,7 +35,7 @@ static void start(pel_vec x, pel_posterior *p)
     p->solver.max_iterations = usual;
 }
 
-static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedule)
+static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedule, pel_hint hint)
 {
     /* The two estimates trade places at each step, and the last one is to land in `result`. */
     const pel_vec other = pel_vec_like(result);
@@ -55,7 +55,8 @@ static void follow(pel_vec result, pel_posterior *p, const pel_schedule *schedul
         pel_solve(&p->solver, z, z, contrast * contrast * s.omega);
 
         const pel_vec next = previous;
-        pel_denoise(p, next, z, tau);
+        hint.traits.last = k + 1 == schedule->count;
+        pel_denoise_with(p, next, z, tau, (pel_request){.draft = s.draft, .hint = &hint});
         previous = x;
         x = next;
     }
@@ -93,13 +94,35 @@ static pel_schedule plan_pass(pel_posterior *p, pel_difficulty problem, size_t c
     return (pel_schedule){.count = calls && calls < GENERAL_CALLS ? calls : GENERAL_CALLS};
 }
 
-static void run_pass(pel_vec x, pel_posterior *p, const pel_schedule *schedule, size_t pass)
+/* A posterior without a likelihood has the textbook's problem. */
+static const pel_plan *plan_of(const pel_posterior *p)
+{
+    static const pel_plan textbook = {.scale = 1};
+    return p->likelihood ? &p->likelihood->plan : &textbook;
+}
+
+static pel_hint hint_for(const pel_posterior *p, pel_difficulty problem)
+{
+    const pel_plan *plan = plan_of(p);
+    const pel_features features = pel_features_of(problem);
+    pel_hint hint = p->hint;
+    hint.traits.restoring = 1;
+    hint.traits.masked = problem.mask;
+    hint.traits.linear = plan->light == PEL_LIGHT_LINEAR;
+    hint.traits.noise = (float)features.noise;
+    hint.traits.strength = (float)features.strength;
+    hint.traits.scale = logf((float)plan->scale) / 2;
+    hint.traits.misfit = (float)features.misfit;
+    return hint;
+}
+
+static void run_pass(pel_vec x, pel_posterior *p, const pel_schedule *schedule, pel_hint hint, size_t pass)
 {
     const pel_mark mark = pel_run_mark(p->run);
     const pel_prior *prior = p->prior;
     p->prior = pel_turned_prior(p->run, prior, pass);
     if (prior->schedule)
-        follow(x, p, schedule);
+        follow(x, p, schedule, hint);
     else
         descend(x, p, schedule->count);
     p->prior = prior;
@@ -108,8 +131,10 @@ static void run_pass(pel_vec x, pel_posterior *p, const pel_schedule *schedule, 
 
 void pel_fast_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
 {
+    const pel_plan *plan = plan_of(p);
     const pel_difficulty problem = {p->tuning->holes, p->solver.sigma / exp(p->log_contrast),
-                                    strength_of(p->solver.a, x)};
+                                    strength_of(p->solver.a, x), plan->misfit,
+                                    pel_noise_correlation(&plan->noise)};
     const size_t calls = settings->calls ? (size_t)settings->calls : plan_pass(p, problem, 0).count;
     p->planned_calls += calls;
 
@@ -120,7 +145,7 @@ void pel_fast_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
         if (schedule.count == 0)
             break;
         const pel_vec estimate = pass == 0 ? x : pel_vec_like(x);
-        run_pass(estimate, p, &schedule, pass);
+        run_pass(estimate, p, &schedule, hint_for(p, problem), pass);
         left -= schedule.count;
 
         /* A short pass is a poor one, and must count for so little that it does no harm. */
@@ -136,9 +161,11 @@ void pel_fast_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
  * formula). */
 void pel_denoise_once(pel_vec x, pel_posterior *p, __attribute__((unused)) const pel_sampling *settings)
 {
-    const double sigma = p->solver.sigma, tau = fmin(fmax(sigma, p->prior->tau_min), p->prior->tau_max);
+    const double sigma = p->solver.sigma, tau = within_range(sigma, p->prior);
     const double share = sigma < tau ? pow(sigma / tau, 2) : 1;
+    pel_hint hint = p->hint;
+    hint.traits.last = 1;
     p->planned_calls++;
-    pel_denoise(p, x, p->solver.y, tau);
+    pel_denoise_with(p, x, p->solver.y, tau, (pel_request){.hint = &hint});
     pel_vec_combine(x, share, x, 1 - share, p->solver.y);
 }

@@ -27,7 +27,7 @@ static double signal(const mgps *m, size_t j)
 static void denoise(const mgps *m, pel_vec out, pel_vec x, size_t j, unsigned keep)
 {
     pel_vec_scale(m->scratch, 1 / sqrt(signal(m, j)), x);
-    pel_denoise_keeping(m->p, out, m->scratch, m->times.tau[j - 1], keep);
+    pel_denoise_with(m->p, out, m->scratch, m->times.tau[j - 1], (pel_request){.keep = keep});
 }
 
 /* The law of the state at time j, between `high` at time h and `low` at time l. Its mean goes in `out`. */

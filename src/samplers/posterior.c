@@ -1,6 +1,6 @@
 #include "samplers/posterior.h"
 
-#include "priors/adapters/contrast.h"
+#include "priors/adapters/exposure.h"
 #include "priors/adapters/mirror.h"
 
 pel_posterior pel_posterior_of(pel_run *run, const pel_prior *prior, const pel_plan *plan, bool fast)
@@ -17,11 +17,11 @@ pel_posterior pel_posterior_of(pel_run *run, const pel_prior *prior, const pel_p
 
     pel_posterior p = {run, prior, pel_likelihood_solver(l, fast), pel_tuning_for(plan), l};
     if (fast && prior->knows_photographs && plan->kind != PEL_LIKELIHOOD_CUSTOM) {
-        const pel_vec known = !plan->known.data    ? plan->known
-                              : plan->weights.data ? pel_vec_on_device(plan->known)
-                                                   : l->weights;
-        p.prior = pel_faint_prior(&p.log_contrast, prior, l->y, known);
-        p.solver.max_iterations = pel_likelihood_iterations(l, &p.solver, exp(p.log_contrast));
+        const pel_exposure e = pel_exposure_for(plan->y, plan->known, plan->sigma, prior->tau_min);
+        p.prior = pel_exposed_prior(run, prior, e);
+        p.log_contrast = log(e.contrast);
+        p.hint = pel_noise_hint(&plan->noise, e.centre, e.contrast);
+        p.solver.max_iterations = pel_likelihood_iterations(l, &p.solver, e.contrast);
     }
     return p;
 }
@@ -31,11 +31,11 @@ void pel_guess(pel_posterior *p, pel_vec x)
     p->likelihood->guess(p->likelihood, &p->solver, x);
 }
 
-void pel_denoise_keeping(pel_posterior *p, pel_vec x, pel_vec z, double tau, unsigned keep)
+void pel_denoise_with(pel_posterior *p, pel_vec x, pel_vec z, double tau, pel_request request)
 {
     if (!pel_run_poll(p->run))
         return;
-    p->prior->ops->denoise(p->prior, x, z, tau, keep);
+    p->prior->ops->denoise(p->prior, x, z, tau, request);
     p->calls++;
     if (p->likelihood && p->likelihood->linearise && p->calls < p->planned_calls && pel_run_ok(p->run))
         p->likelihood->linearise(p->likelihood, &p->solver, x);
@@ -45,5 +45,5 @@ void pel_denoise_keeping(pel_posterior *p, pel_vec x, pel_vec z, double tau, uns
 
 void pel_denoise(pel_posterior *p, pel_vec x, pel_vec z, double tau)
 {
-    pel_denoise_keeping(p, x, z, tau, PEL_KEEP_NOTHING);
+    pel_denoise_with(p, x, z, tau, (pel_request){0});
 }

@@ -15,6 +15,7 @@ struct pel_posterior {
     const pel_tuning *tuning;
     pel_likelihood *likelihood; /* It may be NULL for a linear problem that needs no guess. */
     double log_contrast; /* Below 0 if the prior was adapted to a faint picture. Schedules shrink to match. */
+    pel_hint hint;       /* What the prior can be told of the noise. */
 
     /* Optional. It sees the result of each call of the prior, to show progress. */
     void (*observe)(pel_posterior *p, pel_vec x);
@@ -34,9 +35,8 @@ void pel_guess(pel_posterior *p, pel_vec x);
 /* Writes the result to x, a batch in the operator's domain. Failures are the run's. */
 typedef void pel_sampler(pel_vec x, pel_posterior *p, const pel_sampling *settings);
 
-/* x = D(z, tau), counted and observed. The solver is linearised about x for the calls to come. `keep` is a
- * sum of pel_keep. */
-void pel_denoise_keeping(pel_posterior *p, pel_vec x, pel_vec z, double tau, unsigned keep);
+/* x = D(z, tau), counted and observed. The solver is linearised about x for the calls to come. */
+void pel_denoise_with(pel_posterior *p, pel_vec x, pel_vec z, double tau, pel_request request);
 void pel_denoise(pel_posterior *p, pel_vec x, pel_vec z, double tau);
 
 /* `setting`, unless it was left at PEL_AUTO. */

@@ -3,26 +3,36 @@
 #include <jansson.h>
 #include <math.h>
 
-/* ln(value / typical) / 2, within the range that the fit has seen. train/schedule.py has the same numbers. */
 static double feature(double value, double least, double typical, double most)
 {
     return log(fmin(fmax(value, least), most) / typical) / 2;
 }
 
-/* c0 + c1 f0 + c2 f1. NaN unless the step holds three numbers under this name. */
-static double coefficient(json_t *step, const char *name, const double f[2])
+/* train/schedule.py has the same numbers. */
+pel_features pel_features_of(pel_difficulty problem)
 {
-    double c[3];
-    return json_unpack(step, "{s:[FFF!]}", name, c, c + 1, c + 2) ? NAN : c[0] + c[1] * f[0] + c[2] * f[1];
+    return (pel_features){feature(problem.sigma, 0.002, 0.05, 0.25), feature(problem.strength, 1e-4, 0.02, 1),
+                          tanh(problem.misfit), problem.correlation};
 }
 
-static bool read_step(pel_schedule_step *s, json_t *step, const double features[2])
+/* c0 + c1 f1 + c2 f2 + ... NaN unless the step holds three numbers under this name, or five. */
+static double coefficient(json_t *step, const char *name, pel_features f)
+{
+    double c[5] = {0};
+    if (json_unpack(step, "{s:[FFF!]}", name, c, c + 1, c + 2) &&
+        json_unpack(step, "{s:[FFFFF!]}", name, c, c + 1, c + 2, c + 3, c + 4))
+        return NAN;
+    return c[0] + c[1] * f.noise + c[2] * f.strength + c[3] * f.misfit + c[4] * f.correlation;
+}
+
+static bool read_step(pel_schedule_step *s, json_t *step, pel_features features)
 {
     *s = (pel_schedule_step){.tau = exp(coefficient(step, "log_tau", features)),
                              .omega = exp(coefficient(step, "log_omega", features)),
                              .keep = coefficient(step, "keep", features),
                              .momentum = coefficient(step, "momentum", features),
-                             .noise = coefficient(step, "noise", features)};
+                             .noise = coefficient(step, "noise", features),
+                             .draft = json_is_true(json_object_get(step, "draft"))};
     return isnormal(s->tau) && isnormal(s->omega) && isfinite(s->keep + s->momentum + s->noise);
 }
 
@@ -43,8 +53,7 @@ static json_t *choose(json_t *schedules, size_t calls)
 pel_schedule pel_schedule_read(pel_run *run, const char *text, pel_difficulty problem, size_t calls)
 {
     const char *kind = problem.mask ? "mask" : "blur";
-    const double features[] = {feature(problem.sigma, 0.002, 0.05, 0.25),
-                               feature(problem.strength, 1e-4, 0.02, 1)};
+    const pel_features features = pel_features_of(problem);
     json_t *root = json_loads(text, 0, NULL);
     json_t *steps = choose(json_object_get(root, kind), calls);
 

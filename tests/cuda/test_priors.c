@@ -15,7 +15,7 @@ static int overflows_to_come;
 
 /* The ideal denoiser for white Gaussian images, to which the network adds a little. */
 static pel_scaling prepare(const pel_model *model, float *conditioning, double tau,
-                           __attribute__((unused)) pel_run *run)
+                           __attribute__((unused)) const pel_hint *hint, __attribute__((unused)) pel_run *run)
 {
     for (size_t i = 0; i < model->graph->conditioning_size; i++)
         conditioning[i] = (float)(1 + 0.1 * log(tau));

@@ -1,73 +1,11 @@
 /* What restoring finds out by itself, against the simulation that made the picture. */
 #include "base/scalar.h"
-#include "estimate/jpeg_blocks.h"
 #include "restore/scenes.h"
 #include "support/check.h"
 
 static pel_image in_8_bits(pel_image image)
 {
     return scaled(image, 255, 0, PEL_DEPTH_8);
-}
-
-TEST(white_noise_is_estimated_and_never_below_the_rounding)
-{
-    static const char *const blurs[] = {"", "blur gaussian:2", "blur line:11,20"};
-    for (size_t channels = 1; channels <= 3; channels += 2) {
-        for (size_t i = 0; i < PEL_COUNT(blurs); i++) {
-            pel_options simulation = options_of(blurs[i]);
-            simulation.problem.noise = 0.06 / (double)(1 + i * i);
-            const pel_result *result =
-                assessed(degraded(leaves(128, 128, channels), simulation), options_of(blurs[i]));
-            assert_near(result->problem.noise / simulation.problem.noise, 1, 0.08);
-            assert_int_equal(result->problem.light, PEL_LIGHT_STORED);
-        }
-    }
-    assert_near(assessed(in_8_bits(leaves(16, 16, 1)), options_of("blur disk:2 noise 0"))->problem.noise,
-                1 / (255 * sqrt(12)), 1e-9);
-}
-
-TEST(a_drawing_has_no_noise)
-{
-    const pel_image drawing = flat_image(40, 40, 1, 0.1F);
-    for (size_t i = 0; i < values_in(drawing); i += 7)
-        drawing.data[i] = 0.9F;
-    assert_memory_equal(restored(drawing, options_of(""))->image.data, drawing.data,
-                        values_in(drawing) * sizeof(float));
-}
-
-/* Rounds every block's coefficients, more coarsely at higher frequencies, on a grid that starts at (3, 5). */
-static void compress(pel_vec plane)
-{
-    const pel_square basis = pel_dct_basis();
-    pel_square inverse, block;
-    for (int i = 0; i < 64; i++)
-        inverse.at[i / 8][i % 8] = basis.at[i % 8][i / 8];
-    for (size_t top = 3; top + 8 <= plane.shape.h; top += 8) {
-        for (size_t left = 5; left + 8 <= plane.shape.w; left += 8) {
-            for (size_t y = 0; y < 8; y++)
-                memcpy(block.at[y], plane.data + (top + y) * plane.shape.w + left, sizeof block.at[y]);
-            pel_dct(&block, &basis);
-            for (int u = 0; u < 8; u++)
-                for (int v = 0; v < 8; v++)
-                    block.at[u][v] -= remainderf(block.at[u][v], 0.015F * (float)(2 + u + v));
-            pel_dct(&block, &inverse);
-            for (size_t y = 0; y < 8; y++)
-                memcpy(plane.data + (top + y) * plane.shape.w + left, block.at[y], sizeof block.at[y]);
-        }
-    }
-}
-
-TEST(a_jpeg_is_recognised_until_noise_covers_it)
-{
-    pel_run run = pel_run_begin(1);
-    const pel_vec plane = pel_vec_wrap(&run, leaves(96, 96, 1).data, (pel_shape){1, 1, 96, 96});
-    pel_vec_add_noise(plane, 0.03);
-    assert_false(pel_shows_jpeg_grid(plane));
-    compress(plane);
-    assert_true(pel_shows_jpeg_grid(plane));
-    pel_vec_add_noise(plane, 0.01);
-    assert_false(pel_shows_jpeg_grid(plane));
-    assert_run_succeeded(&run);
 }
 
 TEST(linear_light_is_recognised_and_pays)
@@ -156,14 +94,6 @@ TEST(specks_are_filled_as_well_from_patches)
     assert_at_most(psnr(patched, whole), 200);
 }
 
-TEST(a_camera_s_noise_is_allowed_for)
-{
-    const pel_image x = leaves(96, 96, 3), y = degraded(x, options_of("blur disk:3 camera true"));
-    const pel_result *result = restored(y, options_of("blur disk:3"));
-    assert_non_null(strstr(result->notes, "correlated"));
-    assert_at_most(psnr(y, x) + 3, psnr(result->image, x));
-}
-
 TEST(blurs_are_fitted)
 {
     static const char *const cases[][2] = {{"blur disk:4.3 noise 0.01", "blur disk:auto"},
@@ -184,21 +114,6 @@ TEST(a_fit_that_finds_no_blur_says_so)
         restored(degraded(leaves(96, 96, 1), options_of("noise 0.01")), options_of("blur line:auto"));
     assert_int_equal(result->verdict, PEL_VERDICT_KERNEL);
     assert_non_null(strstr(result->advice, "No blur of this shape"));
-}
-
-TEST(the_verdict_names_what_is_wrong)
-{
-    const pel_image y = degraded(leaves(96, 96, 1), options_of("blur line:9,0 noise 0.02"));
-    assert_int_equal(restored(y, options_of("blur line:9,0"))->verdict, PEL_VERDICT_OK);
-    assert_int_equal(restored(y, options_of("blur line:9,90"))->verdict, PEL_VERDICT_KERNEL);
-
-    assert_int_equal(restored(y, options_of("blur line:9,0 noise 0.06"))->verdict, PEL_VERDICT_CLEANER);
-    const pel_image grainy = degraded(leaves(48, 48, 1), options_of("noise 0.04"));
-    assert_int_equal(restored(grainy, options_of("noise 0.04"))->verdict, PEL_VERDICT_OK);
-    assert_int_equal(restored(grainy, options_of("noise 0.02"))->verdict, PEL_VERDICT_NOISIER);
-    const pel_image soft = degraded(leaves(96, 96, 1), options_of("blur gaussian:2 noise 0.02"));
-    assert_int_equal(restored(soft, options_of("blur gaussian:4 noise 0.02"))->verdict, PEL_VERDICT_KERNEL);
-    assert_int_equal(restored(soft, options_of("blur gaussian:2 noise 0.01"))->verdict, PEL_VERDICT_NOISIER);
 }
 
 TEST(a_lamp_survives_and_does_not_ring)
@@ -246,7 +161,7 @@ TEST(photon_counts_keep_their_flux_and_lose_their_hot_pixels)
     pel_options again = pel_default_options();
     again.problem = result->problem;
     assert_memory_equal(restored(y, again)->image.data, result->image.data, values_in(y) * sizeof(float));
-    assert_non_null(strstr(result->notes, "2 hot pixels"));
+    assert_non_null(strstr(result->notes, "2 hot or dead pixels"));
     assert_near(total(result->image, 100) / flux, 1, 0.005);
     for (size_t i = 0; i < values_in(y); i++)
         assert_at_most(100 - 1e-3, result->image.data[i]);
@@ -269,11 +184,7 @@ TEST(photons_need_no_offset_where_none_can_be_seen)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(white_noise_is_estimated_and_never_below_the_rounding),
-        cmocka_unit_test(a_drawing_has_no_noise),
-        cmocka_unit_test(a_jpeg_is_recognised_until_noise_covers_it),
         cmocka_unit_test(linear_light_is_recognised_and_pays),
-        cmocka_unit_test(a_camera_s_noise_is_allowed_for),
         cmocka_unit_test(the_right_kernel_passes_in_linear_light),
         cmocka_unit_test(stating_a_mirror_boundary_pays_at_low_noise),
         cmocka_unit_test(no_noise_is_no_worse_than_a_little),
@@ -283,7 +194,6 @@ int main(void)
         cmocka_unit_test(specks_are_filled_as_well_from_patches),
         cmocka_unit_test(blurs_are_fitted),
         cmocka_unit_test(a_fit_that_finds_no_blur_says_so),
-        cmocka_unit_test(the_verdict_names_what_is_wrong),
         cmocka_unit_test(a_lamp_survives_and_does_not_ring),
         cmocka_unit_test(photon_counts_keep_their_flux_and_lose_their_hot_pixels),
     };

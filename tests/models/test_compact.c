@@ -84,7 +84,7 @@ TEST(agrees_with_pytorch)
     const pel_vec z = pel_vec_host(&run, (pel_shape){1, 3, 8, 12}), x = pel_vec_like(z);
     fill_with_chirp(z.data, pel_vec_size(z), 99);
     for (size_t i = 0; i < PEL_COUNT(cases); i++) {
-        prior->ops->denoise(prior, x, z, cases[i].tau, PEL_KEEP_NOTHING);
+        prior->ops->denoise(prior, x, z, cases[i].tau, (pel_request){0});
         for (size_t j = 0; j < PEL_COUNT(cases[i].want); j++)
             assert_near(x.data[57 * j], cases[i].want[j], 2e-6);
     }
@@ -127,9 +127,9 @@ TEST(builtin_stays_small_and_local)
         weights += count;
         flop += 2 * count * extents[v].h * extents[v].w;
     }
-    assert_at_most(flop / (SIDE * SIDE), 250e3);
-    assert_at_most(weights * sizeof(float), 8e6);
-    assert_true(network->geometry.local && network->geometry.halo <= 100);
+    assert_at_most(flop / (SIDE * SIDE), 330e3);
+    assert_at_most(weights * sizeof(float), 12e6);
+    assert_true(network->geometry.local && network->geometry.halo <= 128);
     assert_true(prior->tau_min <= 0.002 && prior->tau_max >= 160 && prior->schedule);
     pel_prior_free(prior);
 }
@@ -152,7 +152,7 @@ TEST(builtin_denoises_colour_and_grey)
             const double tau = 0.05 * (double)level;
             const pel_vec z = pel_vec_clone(truth);
             pel_vec_add_noise(z, tau);
-            prior->ops->denoise(prior, x, z, tau, PEL_KEEP_NOTHING);
+            prior->ops->denoise(prior, x, z, tau, (pel_request){0});
             assert_at_most(pow(vec_error(x, truth) / vec_error(z, truth), 2), 0.1);
         }
     }

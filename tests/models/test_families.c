@@ -44,7 +44,7 @@ TEST(networks_give_their_known_answers)
         const pel_vec w = pattern_vec(&run, 1000, (pel_shape){1, prior->model.has_variance ? 6 : 3, 8, 8}),
                       y = pel_vec_like(w);
         float *conditioning = pel_run_alloc(&run, net->graph->conditioning_size, sizeof(float));
-        prior->model.prepare(&prior->model, conditioning, sqrt(table.tau[123] * table.tau[124]), &run);
+        prior->model.prepare(&prior->model, conditioning, sqrt(table.tau[123] * table.tau[124]), NULL, &run);
         pel_net_plan *plan;
         assert_int_equal(net->ops->plan(&plan, net, (pel_net_plan_spec){1, 8, 8, true}, &run), PEL_OK);
         net->ops->forward(plan, &y.data, x.data, conditioning, &run);
@@ -88,7 +88,7 @@ TEST(denoisers_match_diffusers_and_deepinv)
         const pel_vec z = pattern_vec(&run, 0, (pel_shape){1, c, h, w}), x = pel_vec_like(z);
 
         /* diffusers keeps its table in single precision, which shifts t a little. */
-        prior->ops->denoise(prior, x, z, tau, PEL_KEEP_GRADIENT | PEL_KEEP_VARIANCE);
+        prior->ops->denoise(prior, x, z, tau, (pel_request){.keep = PEL_KEEP_GRADIENT | PEL_KEEP_VARIANCE});
         assert_at_most(error_from_record(x, description, "denoised"), 1e-4);
         prior->ops->gradient(prior, x, pattern_vec(&run, 1000, z.shape));
         assert_at_most(error_from_record(x, description, "gradient"), 1e-4);

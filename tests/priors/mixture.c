@@ -105,7 +105,7 @@ static void find_shares(double *shares, const mixture *m, pel_vec scratch, pel_v
 
 /* The solve is affine and the same for every component, so it can come after the weighting. */
 static void mixture_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau,
-                            __attribute__((unused)) unsigned keep)
+                            __attribute__((unused)) pel_request request)
 {
     const mixture *m = (const mixture *)prior;
     const double k = m->variance / (m->variance + tau * tau);

@@ -13,10 +13,10 @@ TEST(gradient_matches_finite_differences)
     double along[2];
     for (int side = 0; side < 2; side++) {
         pel_vec_combine(moved, 1, z, side ? 0.01 : -0.01, way);
-        prior->ops->denoise(prior, x, moved, 1.5, PEL_KEEP_NOTHING);
+        prior->ops->denoise(prior, x, moved, 1.5, (pel_request){0});
         along[side] = pel_vec_dot(x, w);
     }
-    prior->ops->denoise(prior, x, z, 1.5, PEL_KEEP_GRADIENT);
+    prior->ops->denoise(prior, x, z, 1.5, (pel_request){.keep = PEL_KEEP_GRADIENT});
     prior->ops->gradient(prior, x, w);
     assert_near(pel_vec_dot(x, way), (along[1] - along[0]) / 0.02, 1e-3);
     assert_run_succeeded(&run);
@@ -42,7 +42,7 @@ TEST(conditional_denoiser_matches_quadrature)
     const pel_prior *given =
         pel_mixture_posterior(pel_vec_wrap(&run, values + 3, (pel_shape){2, 1, 1, 1}), variance, &solver);
     const pel_vec x = pel_vec_new(&run, one);
-    given->ops->denoise(given, x, pel_vec_wrap(&run, values + 2, one), tau, PEL_KEEP_NOTHING);
+    given->ops->denoise(given, x, pel_vec_wrap(&run, values + 2, one), tau, (pel_request){0});
     assert_near(x.data[0], moment / total, 1e-6);
     assert_run_succeeded(&run);
 }

@@ -17,7 +17,7 @@ static pel_network_prior *builtin(void)
 static pel_vec denoised(const pel_network_prior *prior, pel_vec z, double tau, unsigned keep)
 {
     const pel_vec x = pel_vec_like(z);
-    prior->base.ops->denoise(&prior->base, x, z, tau, keep);
+    prior->base.ops->denoise(&prior->base, x, z, tau, (pel_request){.keep = keep});
     return x;
 }
 
@@ -241,7 +241,7 @@ TEST(fast_stays_close_to_exact_at_every_level)
         pel_vec_fill(z, 1);
         pel_vec_add_noise(z, taus[i]);
         const pel_vec want = denoised(exact, z, taus[i], PEL_KEEP_NOTHING);
-        fast->ops->denoise(fast, got, z, taus[i], PEL_KEEP_NOTHING);
+        fast->ops->denoise(fast, got, z, taus[i], (pel_request){0});
         pel_vec_combine(got, 1, got, -1, z);
         pel_vec_combine(want, 1, want, -1, z);
         assert_at_most(vec_error(got, want), 3e-3);
@@ -306,7 +306,7 @@ TEST(a_callers_denoiser_is_called_and_checked)
     for (size_t i = 0; i < PEL_COUNT(calls); i++) {
         pel_run run = pel_run_begin(1);
         const pel_vec z = random_vec(&run, (pel_shape){2, 4, 3, 5}), x = pel_vec_like(z);
-        prior->ops->denoise(prior, x, z, calls[i].tau, PEL_KEEP_NOTHING);
+        prior->ops->denoise(prior, x, z, calls[i].tau, (pel_request){0});
         pel_vec_scale(z, 2, z);
         assert_true(calls[i].status != PEL_OK || vec_error(x, z) == 0);
         assert_int_equal(pel_run_end(&run, NULL), calls[i].status);

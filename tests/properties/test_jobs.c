@@ -125,7 +125,7 @@ static bool is_refused_rightly(const job *j, const pel_prior *prior, const char 
                blurred = p->blur.kind != PEL_BLUR_NONE;
     const bool diagonal = blurred + (p->scale > 1) + !!p->mask.data <= 1 && isnan(p->photons.gain) &&
                           (!blurred || (p->boundary == PEL_BOUNDARY_PERIODIC && !p->crop.width));
-    return (fitted && strstr(message, p->scale > 1 ? "together with a scale" : "too small to fit")) ||
+    return (fitted && strstr(message, "too small to fit")) ||
            (j->options.sampling.method == PEL_METHOD_DDRM && !diagonal &&
             strstr(message, "singular vectors")) ||
            (prior->tau_max < 0.1 && strstr(message, "covers noise up to")) ||

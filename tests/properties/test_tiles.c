@@ -23,7 +23,7 @@ static pel_vec denoised_within(pel_network_prior *prior, pel_vec z, double bytes
 {
     const pel_vec x = pel_vec_like(z);
     prior->placement.activation_bytes = (size_t)bytes;
-    prior->base.ops->denoise(&prior->base, x, z, 0.3, keep);
+    prior->base.ops->denoise(&prior->base, x, z, 0.3, (pel_request){.keep = keep});
     return x;
 }
 

@@ -153,7 +153,7 @@ static pel_status call_once(pel_prior *prior, pel_error *err)
     pel_run run = pel_run_begin(1);
     const pel_vec z = pel_vec_new(&run, (pel_shape){1, 3, 2, 2}), x = pel_vec_like(z);
     pel_vec_noise(z, 1);
-    prior->ops->denoise(prior, x, z, 0.5, PEL_KEEP_VARIANCE);
+    prior->ops->denoise(prior, x, z, 0.5, (pel_request){.keep = PEL_KEEP_VARIANCE});
     const pel_status status = pel_run_end(&run, err);
     pel_prior_free(prior);
     return status;

@@ -67,7 +67,7 @@ TEST(a_masks_noise_survives_only_where_nothing_is_measured)
 }
 
 static void halve(__attribute__((unused)) const pel_prior *prior, pel_vec x, pel_vec z,
-                  __attribute__((unused)) double tau, __attribute__((unused)) unsigned keep)
+                  __attribute__((unused)) double tau, __attribute__((unused)) pel_request request)
 {
     pel_vec_scale(x, 0.5, z);
 }

@@ -11,7 +11,7 @@ typedef struct mirrored_prior {
 } mirrored_prior;
 
 /* Denoises the mean of each pixel's copies, and reflects the result. */
-static void mirrored_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, unsigned keep)
+static void mirrored_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, pel_request request)
 {
     const mirrored_prior *m = (const mirrored_prior *)prior;
     const pel_mark mark = pel_run_mark(x.run);
@@ -24,7 +24,7 @@ static void mirrored_denoise(const pel_prior *prior, pel_vec x, pel_vec z, doubl
 
     pel_vec clean = seen;
     clean.shape = mean.shape;
-    m->inner->ops->denoise(m->inner, clean, mean, tau, keep);
+    m->inner->ops->denoise(m->inner, clean, mean, tau, request);
     pel_vec_window(x, clean, -m->top, -m->left, PEL_EDGE_MIRROR);
     pel_run_release(x.run, mark);
 }

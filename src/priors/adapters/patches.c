@@ -20,7 +20,7 @@ static size_t patch_start(size_t cell_start, size_t side, size_t length)
     return pel_min(cell_start - pel_min(cell_start, HALO), length - side);
 }
 
-static void patched_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, unsigned keep)
+static void patched_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, pel_request request)
 {
     const patched_prior *p = (const patched_prior *)prior;
     const pel_mark mark = pel_run_mark(x.run);
@@ -29,7 +29,7 @@ static void patched_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double
     for (size_t i = 0; i < p->count; i++)
         pel_vec_window(pel_vec_item(noisy, i), z, (ptrdiff_t)patch_start(p->cells[i].y, p->side, z.shape.h),
                        (ptrdiff_t)patch_start(p->cells[i].x, p->side, z.shape.w), PEL_EDGE_ZERO);
-    p->inner->ops->denoise(p->inner, change, noisy, tau, keep);
+    p->inner->ops->denoise(p->inner, change, noisy, tau, request);
     pel_vec_combine(change, 1, change, -1, noisy);
 
     pel_vec_copy(x, z);

@@ -6,7 +6,7 @@ typedef struct turned_prior {
     size_t pass;
 } turned_prior;
 
-static void turned_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, unsigned keep)
+static void turned_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double tau, pel_request request)
 {
     const turned_prior *t = (const turned_prior *)prior;
     const pel_mark mark = pel_run_mark(x.run);
@@ -19,7 +19,7 @@ static void turned_denoise(const pel_prior *prior, pel_vec x, pel_vec z, double 
     const size_t rows = t->pass & 1, columns = t->pass >> 1 & 1;
     pel_vec_window(seen, z, (ptrdiff_t)(rows * z.shape.h) - (ptrdiff_t)down,
                    (ptrdiff_t)(columns * z.shape.w) - (ptrdiff_t)right, PEL_EDGE_SYMMETRIC);
-    t->inner->ops->denoise(t->inner, clean, seen, tau, keep);
+    t->inner->ops->denoise(t->inner, clean, seen, tau, request);
     pel_vec_window(x, clean, (ptrdiff_t)(rows ? seen.shape.h : down),
                    (ptrdiff_t)(columns ? seen.shape.w : right), PEL_EDGE_SYMMETRIC);
     pel_run_release(x.run, mark);

@@ -1,0 +1,106 @@
+#include "estimate/allowance.h"
+
+#include "estimate/rounding.h"
+#include "samplers/methods.h"
+
+/* The correction for linear light fails with less noise than an 8-bit file's rounding. */
+static const double LEAST_IN_LIGHT = 2 * 0.001;
+
+/* The network's doubt about plain white noise. Only what it has beyond that moves the estimate. */
+static const double USUAL_DOUBT = 0.1;
+
+/* The pixels must show this much more JPEG than the file's tables do to prove an earlier, coarser saving. */
+static const double SAVED_BEFORE = 0.35;
+
+/* Less misfit than this is what the network reads under an exact kernel. */
+static const double EXACT_WITHIN = 0.12;
+
+/* The most noise that the schedules know. */
+static const double MOST_SIGMA = 0.25;
+
+static void take_jpeg_tables(pel_noise_model *m, const pel_job *job)
+{
+    const pel_file_facts *file = &job->problem->file;
+    const double levels = 255 / (job->problem->white - job->problem->black),
+                 step = levels * pel_jpeg_step(file->jpeg_tables[0]);
+    if (step == 0 || pel_jpeg_strength(m->jpeg[0]) > pel_jpeg_strength(step) + SAVED_BEFORE)
+        return;
+    const bool colour = job->plan.y.shape.c == 3;
+    m->jpeg[0] = step;
+    m->jpeg[1] = colour ? levels * pel_jpeg_step(file->jpeg_tables[1]) : 0;
+    m->subsampled = colour && file->jpeg_subsampled;
+}
+
+pel_noise pel_measure_noise(pel_job *job)
+{
+    pel_noise noise = pel_estimate_noise(job->plan.y, job->plan.known);
+    if (job->problem->file.measurement)
+        noise.model.jpeg[0] = noise.model.jpeg[1] = noise.model.subsampled = 0;
+    take_jpeg_tables(&noise.model, job);
+    noise.white = pel_noise_equivalent(&noise.model);
+    return noise;
+}
+
+/* Doubt makes the result gentler: an inversion amplifies less with more noise, and denoising erases less with
+ * less. A strength above 1 goes the other way. */
+static pel_noise_model cautious_model(const pel_job *job, const pel_noise *noise, bool inverted)
+{
+    pel_noise_model m = noise->model;
+    const double doubt = fmax(noise->doubt - USUAL_DOUBT, 0);
+    pel_noise_scale(&m, inverted ? exp(doubt / 2) : exp(-doubt / 2) * fmax(job->options->strength, 1));
+    return m;
+}
+
+static void note_noise(pel_job *job, const pel_noise_model *m)
+{
+    const bool uneven = m->curve[0][0] != m->curve[2][PEL_KNOTS - 1], correlated = m->spectrum[0][0] != 0;
+    pel_note(job, "noise: measured at %.2g of full scale%s%s%s", job->plan.sigma / 2,
+             uneven ? ", varying with brightness" : "", correlated ? ", in grains larger than a pixel" : "",
+             m->jpeg[0] > 0 ? ", with JPEG's artefacts" : "");
+}
+
+static void raise_to_floor(pel_job *job, bool inverted)
+{
+    pel_plan *plan = &job->plan;
+    const double rounding = inverted ? pel_rounding_noise(job) : 0;
+    const double floor = fmax(rounding, plan->light == PEL_LIGHT_LINEAR ? LEAST_IN_LIGHT : 0);
+    if (plan->sigma >= floor)
+        return;
+    plan->sigma = floor;
+    if (!isnan(job->problem->noise))
+        pel_note(job, "noise: raised to %.2g, %s", floor / 2,
+                 floor == rounding ? "the level of the input's own rounding"
+                                   : "the least for a blur in linear light");
+}
+
+void pel_allow_for_noise(pel_job *job, const pel_findings *found, const pel_prior *prior, bool only_holes)
+{
+    pel_plan *plan = &job->plan;
+    const bool inverted = plan->kernel.data || plan->scale > 1, fast = pel_is_fast(&job->options->sampling);
+    const bool estimated = !found->stated && !(only_holes && fast);
+    plan->sigma = found->stated ? 2 * job->problem->noise : 0;
+    if (estimated) {
+        const pel_noise_model m = cautious_model(job, &found->noise, inverted);
+        plan->noise = fast ? m : plan->noise;
+        plan->inexact = pel_noise_correlation(&m) > 0.5;
+        /* A prior that knows only white noise must be told of as much as there is where it matters. */
+        plan->sigma =
+            !inverted && fast && prior->takes_hints ? pel_noise_total(&m) : pel_noise_equivalent(&m);
+    }
+    raise_to_floor(job, inverted);
+    if (estimated)
+        note_noise(job, &found->noise.model);
+}
+
+void pel_allow_for_misfit(pel_job *job, pel_findings *found)
+{
+    pel_plan *plan = &job->plan;
+    found->misfit = pel_measure_misfit(plan, fmax(plan->sigma, found->stated ? found->noise.white : 0));
+    const double misfit = found->misfit.overall;
+    if (found->stated || misfit < EXACT_WITHIN || !pel_is_fast(&job->options->sampling))
+        return;
+    plan->misfit = fmax(fmin(misfit, log(MOST_SIGMA / plan->sigma)), 0);
+    plan->sigma *= exp(plan->misfit);
+    plan->inexact = true;
+    pel_note(job, "the kernel is not exact, so %.2g times the noise was allowed for", exp(plan->misfit));
+}

@@ -1,0 +1,38 @@
+/* What the search looks at: the picture's brightness, at one scale, in the window that says most about the
+ * blur. Everything is one plane on the host, on [0, 1]. */
+#ifndef PEL_ESTIMATE_BLUR_VIEW_H
+#define PEL_ESTIMATE_BLUR_VIEW_H
+
+#include "base/vec.h"
+
+typedef struct pel_photo {
+    pel_vec grey;    /* In the light in which the blur is taken to have acted. */
+    pel_vec clipped; /* 1 where the true value may be higher. */
+    pel_vec known;   /* 1 for data. No data: all is. */
+    pel_vec edges;   /* Running sums over blocks of gx^2, gx gy and gy^2. */
+    bool linear;     /* `grey` was decoded from sRGB. */
+    double noise;    /* The standard deviation in the stored brightness. */
+} pel_photo;
+
+/* From a picture on [-1, 1] whose holes are filled smoothly, and the noise in each of its channels. */
+pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool linear);
+
+/* The window lies in the corner of a periodic canvas, whose margin is not data. */
+typedef struct pel_blur_view {
+    pel_vec seen, known, clipped;
+    pel_vec y;         /* `seen`, completed by the best guess so far. */
+    pel_vec roughness; /* See pel_gradient_gain. */
+    size_t h, w;       /* Of the window. */
+    bool linear;
+    double noise;
+} pel_blur_view;
+
+/* At one pixel for every `step`, with about side^2 pixels at most, and margins of at least so many rows and
+ * columns. */
+pel_blur_view pel_blur_view_of(const pel_photo *photo, double step, size_t side, size_t margin_h,
+                               size_t margin_w);
+
+/* Takes what the picture does not show from `blurred`, the model's own prediction. */
+void pel_blur_view_complete(const pel_blur_view *view, pel_vec blurred);
+
+#endif

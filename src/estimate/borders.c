@@ -1,0 +1,88 @@
+/* A border is made of runs of a corner's value that start at the picture's edge. White paper and a blown sky
+ * are such runs too, but a picture fades into those, and meets a border with a step. */
+#include "estimate/borders.h"
+
+#include "base/memory.h"
+#include "job/blanks.h"
+
+/* Of the runs that end within the picture, so many must end in a step: one this much higher than the next. */
+static const double ABRUPT_SHARE = 0.7, ABRUPT = 2;
+
+/* A line of pixels from one of the four edges inwards. */
+typedef struct ray {
+    size_t start, length;
+    ptrdiff_t step;
+} ray;
+
+static ray ray_at(pel_shape s, size_t index)
+{
+    if (index < 2 * s.h)
+        return index < s.h ? (ray){index * s.w, s.w, 1} : (ray){(index - s.h + 1) * s.w - 1, s.w, -1};
+    const size_t x = (index - 2 * s.h) % s.w;
+    return index < 2 * s.h + s.w ? (ray){x, s.h, (ptrdiff_t)s.w}
+                                 : (ray){(s.h - 1) * s.w + x, s.h, -(ptrdiff_t)s.w};
+}
+
+static size_t pixel_on(ray r, size_t distance)
+{
+    return (size_t)((ptrdiff_t)r.start + (ptrdiff_t)distance * r.step);
+}
+
+static double difference(pel_vec y, size_t pixel, size_t other)
+{
+    const size_t area = y.shape.h * y.shape.w;
+    double sum = 0;
+    for (size_t c = 0; c < y.shape.c; c++)
+        sum += fabsf(y.data[c * area + pixel] - y.data[c * area + other]);
+    return sum;
+}
+
+static size_t run_along(ray r, pel_vec y, size_t corner)
+{
+    size_t length = 0;
+    while (length < r.length && difference(y, pixel_on(r, length), corner) == 0)
+        length++;
+    return length;
+}
+
+/* A drawing's shapes meet its ground with a step too, but are plain themselves, and a measurement is not. */
+static bool is_border(pel_vec y, size_t corner)
+{
+    size_t ends = 0, abrupt = 0, plain = 0;
+    for (size_t i = 0; i < 2 * (y.shape.h + y.shape.w); i++) {
+        const ray r = ray_at(y.shape, i);
+        const size_t length = run_along(r, y, corner);
+        if (length == 0 || length + 4 > r.length)
+            continue;
+        const size_t first = pixel_on(r, length), second = pixel_on(r, length + 1);
+        ends++;
+        abrupt += difference(y, first, corner) > ABRUPT * difference(y, first, second);
+        plain +=
+            difference(y, second, pixel_on(r, length + 2)) + difference(y, second, pixel_on(r, length + 3)) ==
+            0;
+    }
+    return 2 * ends >= pel_min(y.shape.h, y.shape.w) + 16 && (double)abrupt > ABRUPT_SHARE * (double)ends &&
+           2 * plain < ends;
+}
+
+void pel_blank_borders(pel_job *job)
+{
+    const pel_vec y = job->plan.y;
+    const size_t area = y.shape.h * y.shape.w, corners[] = {0, y.shape.w - 1, area - y.shape.w, area - 1};
+    bool found = false;
+    for (size_t k = 0; k < PEL_COUNT(corners) && pel_run_ok(&job->run); k++) {
+        const pel_vec known = job->plan.known;
+        if ((known.data && known.data[corners[k]] == 0) || !is_border(y, corners[k]))
+            continue;
+        found = true;
+        for (size_t i = 0; i < 2 * (y.shape.h + y.shape.w); i++) {
+            const ray r = ray_at(y.shape, i);
+            for (size_t d = run_along(r, y, corners[k]); d-- > 0;)
+                pel_job_blank(job, pixel_on(r, d));
+        }
+    }
+    if (!found || !pel_run_ok(&job->run))
+        return;
+    pel_vec_multiply(y, y, job->plan.known);
+    pel_note(job, "a plain border is no part of the picture, and stays as it is");
+}

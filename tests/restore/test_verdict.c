@@ -1,0 +1,72 @@
+/* The verdict, and the strength with which a user answers it. */
+#include "restore/scenes.h"
+#include "support/check.h"
+
+TEST(the_verdict_names_what_is_wrong)
+{
+    const pel_image y = degraded(leaves(96, 96, 1), options_of("blur line:9,0 noise 0.02"));
+    assert_int_equal(restored(y, options_of("blur line:9,0"))->verdict, PEL_VERDICT_OK);
+    assert_int_equal(restored(y, options_of("blur line:9,90"))->verdict, PEL_VERDICT_KERNEL);
+
+    assert_int_equal(restored(y, options_of("blur line:9,0 noise 0.06"))->verdict, PEL_VERDICT_CLEANER);
+    const pel_image grainy = degraded(leaves(48, 48, 1), options_of("noise 0.04"));
+    assert_int_equal(restored(grainy, options_of("noise 0.04"))->verdict, PEL_VERDICT_OK);
+    assert_int_equal(restored(grainy, options_of("noise 0.02"))->verdict, PEL_VERDICT_NOISIER);
+    const pel_image soft = degraded(leaves(96, 96, 1), options_of("blur gaussian:2 noise 0.02"));
+    assert_int_equal(restored(soft, options_of("blur gaussian:4 noise 0.02"))->verdict, PEL_VERDICT_KERNEL);
+    assert_int_equal(restored(soft, options_of("blur gaussian:2 noise 0.01"))->verdict, PEL_VERDICT_NOISIER);
+}
+
+TEST(a_corner_that_the_blur_does_not_match_is_named)
+{
+    enum { SIDE = 256 };
+    const pel_image x = leaves(SIDE, SIDE, 1), y = degraded(x, options_of("blur disk:4 noise 0.005"));
+    const pel_image sharp = degraded(x, options_of("noise 0.005"));
+    for (size_t i = 0; i < values_in(y); i++)
+        y.data[i] = i / SIDE < 70 && i % SIDE >= SIDE - 70 ? sharp.data[i] : y.data[i];
+    const pel_result *result = assessed(y, options_of("blur disk:4"));
+    assert_int_equal(result->verdict, PEL_VERDICT_KERNEL);
+    assert_non_null(strstr(result->advice, "top right"));
+}
+
+TEST(what_was_not_checked_is_not_ok)
+{
+    assert_int_equal(restored(leaves(8, 8, 1), options_of("noise 0.02"))->verdict, PEL_VERDICT_UNCHECKED);
+    assert_int_equal(restored(leaves(32, 32, 1), options_of("noise 0"))->verdict, PEL_VERDICT_UNCHECKED);
+}
+
+TEST(strength_mixes_the_result_with_the_input)
+{
+    const pel_image y = degraded(leaves(48, 48, 3), options_of("blur disk:2 noise 0.02"));
+    const pel_image full = restored(y, options_of("blur disk:2"))->image;
+    const pel_image part = restored(y, options_of("blur disk:2 strength 0.25"))->image;
+    for (size_t i = 0; i < values_in(y); i++)
+        assert_near(part.data[i], 0.25 * full.data[i] + 0.75 * y.data[i], 1e-6);
+    assert_memory_equal(restored(y, options_of("blur disk:2 strength 0"))->image.data, y.data,
+                        values_in(y) * sizeof(float));
+}
+
+TEST(more_strength_moves_further_from_the_input)
+{
+    static const char *const problems[] = {"", "blur disk:2"};
+    for (size_t i = 0; i < PEL_COUNT(problems); i++) {
+        pel_options options = options_of(problems[i]), simulation = options;
+        simulation.problem.noise = 0.02;
+        const pel_image y = degraded(leaves(48, 48, 1), simulation);
+        const double usual = psnr(restored(y, options)->image, y);
+        options.strength = 2;
+        assert_at_most(psnr(restored(y, options)->image, y) + 0.3, usual);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_verdict_names_what_is_wrong),
+        cmocka_unit_test(a_corner_that_the_blur_does_not_match_is_named),
+        cmocka_unit_test(what_was_not_checked_is_not_ok),
+        cmocka_unit_test(strength_mixes_the_result_with_the_input),
+        cmocka_unit_test(more_strength_moves_further_from_the_input),
+    };
+    return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
+}
