@@ -29,6 +29,7 @@ static void print_help(FILE *stream)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(stream, "  %-11s%s\n", commands[i].name, commands[i].summary);
     fputs("\nExamples:\n"
+          "  pellucid restore shaken.jpg --blur auto -o sharp.jpg\n"
           "  pellucid restore photo.png --blur psf.png -o sharp.png\n"
           "  pellucid restore small.jpg --scale 2 -o large.png\n"
           "  pellucid restore --help\n",

@@ -137,13 +137,14 @@ static pel_options options_for(const input_work *j)
     return options;
 }
 
-/* Only without blur or scale can a value come back as it went in. */
+/* Only the known pixels of a noiseless picture, or all at no strength, come back as they went in. */
 static cli_extent extent_for(const input_work *j)
 {
-    const pel_problem *problem = &j->batch->args.options.problem;
-    const bool may_keep_values = j->batch->restoring && problem->scale == 1 &&
-                                 (problem->mask.data || problem->noise == 0) &&
-                                 problem->blur.kind == PEL_BLUR_NONE;
+    const pel_options *options = &j->batch->args.options;
+    const pel_problem *problem = &options->problem;
+    const bool noiseless = problem->blur.kind == PEL_BLUR_NONE && (problem->mask.data || problem->noise == 0);
+    const bool may_keep_values =
+        j->batch->restoring && problem->scale == 1 && (noiseless || options->strength == 0);
     return may_keep_values && cli_is_finer_than_float(j->picture.metadata.type) ? CLI_EXACT_VALUES : CLI_TAGS;
 }
 
@@ -377,7 +378,8 @@ static void tell(input_work *j, const char *subject)
     for (char **note = notes; *note; note++)
         if (!j->batch->quiet || g_str_has_prefix(*note, "warning: "))
             cli_say_lines(several ? subject : NULL, *note);
-    if (!j->batch->quiet || j->result.verdict != PEL_VERDICT_OK)
+    if (!j->batch->quiet ||
+        (j->result.verdict != PEL_VERDICT_OK && j->result.verdict != PEL_VERDICT_UNCHECKED))
         cli_say_lines(several ? subject : NULL, j->result.advice);
 }
 

@@ -23,6 +23,7 @@ int cli_restore(int argc, char **argv)
         "restore IN... -o OUT [OPTIONS]\n\n"
         "Sharpen, enlarge, fill in or denoise images. Say what happened to them with --blur, --scale and\n"
         "--mask; with none of these the job is denoising. The noise is estimated unless you state it.",
+        "  pellucid restore shaken.jpg --blur auto -o sharp.jpg\n"
         "  pellucid restore photo.png --blur psf.png -o sharp.png\n"
         "  pellucid restore defocused.jpg --blur disk:auto -o sharp.png --report sharp.html\n"
         "  pellucid restore defocused.jpg --blur disk:6 --crop 900,600,400,400 -o trial.png\n"

@@ -42,7 +42,8 @@ class Output:
         unrounded: Whether the library is to leave rounding and clipping to this.
     """
 
-    def __init__(self, image: Pixels, depth: Depth, alpha: bool, sharpens: bool) -> None:
+    def __init__(self, image: Pixels, depth: Depth, alpha: bool, sharpens: bool, at_no_strength: bool = False) -> None:
+        self._at_no_strength = at_no_strength
         self._image, self._alpha, self._stated = image, alpha, depth is not None
         given = image.form.dtype
         self._dtype = given if depth is None else _type_for(depth, given)
@@ -84,7 +85,7 @@ class Output:
             self._make_room(fields, gain, offset)
         problem, given = dict(fields["problem"]), self._image.form.dtype
         finer = np.result_type(given, np.float32).itemsize > 4 and self._dtype.itemsize >= 4
-        keeps_values = finer and fields["noise"] == 0 and problem["scale"] == "1"
+        keeps_values = finer and (fields["noise"] == 0 or self._at_no_strength) and problem["scale"] == "1"
         form: Form = replace(self._image.form, dtype=self._dtype)
 
         def convert(pixels: Floats) -> Any:

@@ -129,8 +129,8 @@ def restore(
     Args:
         y: An array (H x W or H x W x C), a CPU tensor (also C x H x W or 1 x C x H x W) or a PIL image; or the
             path of a JPEG file, which gives an upright PIL image.
-        blur: The kernel, as an array or a file; or "gaussian:SD", "disk:RADIUS" or "line:LENGTH,DEGREES", where
-            "auto" in place of the numbers fits them.
+        blur: "auto", which finds the shake or defocus; the kernel, as an array or a file; or "gaussian:SD",
+            "disk:RADIUS" or "line:LENGTH,DEGREES", where "auto" in place of the numbers fits them.
         mask: True, or white, where a pixel of y is missing.
         variance: In place of `noise`: that of each value or pixel of y, in its units squared.
         reference: Another frame, such as the first of a time-lapse, from which the range and the noise are found.
@@ -175,7 +175,8 @@ def restore(
             raise ValueError("shape is only for an operator")
         image = Pixels.of_subject(y, "y", channel_axis)
         alpha = image.has_alpha(alpha)
-        output = Output(image, depth, alpha, sharpens=blur is not None or texts.get("scale", "1") != "1")
+        sharpens = blur is not None or texts.get("scale", "1") != "1"
+        output = Output(image, depth, alpha, sharpens, at_no_strength=texts.get("strength") == "0")
         evidence = _lend_like(variance, "variance", image), _lend_like(reference, "reference", image), *tables
         custom, scene, as_residual = None, image.form, image.form.unrounded().from_pixels
     else:

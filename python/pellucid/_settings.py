@@ -49,6 +49,7 @@ class DegradeSettings(CommonSettings, total=False):
 
 class CalibrateSettings(CommonSettings, PriorSettings, total=False):
     channels: Literal["auto", "rgb", "separate"]
+    strength: float
     preset: Literal["fast", "paper"]
     method: str
     calls: int | None

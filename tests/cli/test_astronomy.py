@@ -172,3 +172,16 @@ def test_a_files_own_noise_plane_is_its_variance(pellucid, name, cards, power):
     assert_array_equal(fits.getdata("own.fits"), fits.getdata("named.fits"))
     fits.writeto("small.fits", deviation[1:])
     pellucid.refuses("restore", "in.fits", "--variance", "small.fits", "-o", "no.fits", says=["small.fits", "26x21"])
+
+
+@pytest.mark.parametrize("suffix", ["fits", "fits.fz"])
+def test_blank_values_stay_blank_and_stain_nothing(pellucid, suffix):
+    values = sky("i2") + 1000
+    values[5:9, 7:12] = -32768
+    fits.writeto("in.fits", values, fits.Header({"BLANK": -32768}))
+    pellucid(
+        "restore", "in.fits", "--noise", 0.01, "--blur", "gaussian:0.5", "-o", f"out.{suffix}", "--report", "r.html"
+    )
+    out = fits.getdata(f"out.{suffix}")
+    assert_array_equal(np.isnan(out), values < 0)
+    assert np.nanmin(out) > 800

@@ -380,3 +380,10 @@ def test_known_pixels_come_back_bit_for_bit(pellucid, dtype, suffix):
     fits.writeto("in.fits", values[::-1])
     pellucid("restore", f"in.{suffix}", "--mask", "hole.npy", "--noise", 0, "--crop", "2,3,16,18", "-o", "out.npy")
     assert_array_equal(np.load("out.npy") == values[3:21, 2:18], ~hole[3:21, 2:18])
+
+
+def test_no_strength_returns_every_bit(pellucid):
+    values = np.random.default_rng(0).random((12, 14))
+    np.save("in.npy", values)
+    pellucid("restore", "in.npy", "--blur", "gaussian:1", "--strength", 0, "-o", "out.npy")
+    assert_array_equal(np.load("out.npy"), values)

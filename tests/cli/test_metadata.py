@@ -198,3 +198,13 @@ def test_map_coordinates_follow_the_pixels(pellucid, photo, model, raster_type):
         )
     assert tifffile.TiffFile("out.tif").pages[0].tags[34737].value == "WGS 84|"
     assert "GeoTIFF" in pellucid.copy("in.tif", "out.png").stderr
+
+
+@pytest.mark.parametrize(("dtype", "no_data"), [("u2", 0), ("f4", -9999)])
+def test_a_maps_no_data_stays_so_and_nothing_else_becomes_it(pellucid, dtype, no_data):
+    values = np.random.default_rng(0).choice([1, 1, 1, 900], (24, 24)).astype(dtype)
+    values[:6, :9] = no_data
+    tifffile.imwrite("in.tif", values, extratags=[(42113, "s", 0, str(no_data))])
+    pellucid("restore", "in.tif", "--blur", "gaussian:0.7", "--noise", 0.02, "-o", "out.tif")
+    assert np.array_equal(tifffile.imread("out.tif") == no_data, values == no_data)
+    assert tifffile.TiffFile("out.tif").pages[0].tags[42113].value == str(no_data)

@@ -178,8 +178,6 @@ SPOILT = np.where(np.eye(16), np.inf, GREY)
         ({"y": np.ones((0, 9))}, ValueError, "y"),
         ({"y": np.broadcast_to(np.uint8(0), (200000, 200000))}, ValueError, "y"),
         ({"y": [[1, 2], [3]]}, ValueError, "y"),
-        ({"y": SPOILT}, ValueError, "y"),
-        ({"y": SPOILT, "mask": np.eye(16)[::-1]}, ValueError, "y"),
         ({"y": GREY * 1e300}, ValueError, "y"),
         ({"y": np.ma.masked_invalid(SPOILT)}, ValueError, "y"),
         ({"y": GREY * 1j}, TypeError, "y"),
@@ -302,3 +300,15 @@ def test_a_stated_channel_axis_is_kept():
     frames = np.random.default_rng(0).random((6, 8, 9), "f4")
     out = pellucid.degrade(frames, blur=[[0, 0, 0], [1, 2, 1], [0, 0, 0]], boundary="periodic", channel_axis=0).image
     np.testing.assert_allclose(out, (np.roll(frames, 1, 2) + 2 * frames + np.roll(frames, -1, 2)) / 4, atol=1e-6)
+
+
+def test_what_is_not_data_comes_back_as_it_was(blurred):
+    blurred[3:6, 4:9] = np.nan
+    result = pellucid.restore(blurred, residual=True, **QUICK)
+    np.testing.assert_array_equal(np.isnan(result.image), np.isnan(blurred))
+    assert "white is +nan" not in result._repr_html_()
+
+
+def test_no_strength_returns_every_bit():
+    y = np.random.default_rng(0).random((12, 14))
+    np.testing.assert_array_equal(pellucid.restore(y, "gaussian:1", strength=0).image, y)
