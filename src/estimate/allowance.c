@@ -6,14 +6,15 @@
 /* The correction for linear light fails with less noise than an 8-bit file's rounding. */
 static const double LEAST_IN_LIGHT = 2 * 0.001;
 
-/* The network's doubt about plain white noise. Only what it has beyond that moves the estimate. */
-static const double USUAL_DOUBT = 0.1;
+/* The next four are from train/thresholds.py. The network's doubt about plain white noise, and the misfit
+ * that it reads under an exact kernel, stay below these 19 times in 20. */
+static const double USUAL_DOUBT = 0.13, EXACT_WITHIN = 0.11;
+
+/* Strong noise is easy to measure: three times in four its level is below HARMLESS + CREDIBLE / doubt^2. */
+static const double HARMLESS = 0.012, CREDIBLE = 0.005;
 
 /* The pixels must show this much more JPEG than the file's tables do to prove an earlier, coarser saving. */
 static const double SAVED_BEFORE = 0.35;
-
-/* Less misfit than this is what the network reads under an exact kernel. */
-static const double EXACT_WITHIN = 0.12;
 
 /* The most noise that the schedules know. */
 static const double MOST_SIGMA = 0.25;
@@ -41,13 +42,22 @@ pel_noise pel_measure_noise(pel_job *job)
     return noise;
 }
 
-/* Doubt makes the result gentler: an inversion amplifies less with more noise, and denoising erases less with
- * less. A strength above 1 goes the other way. */
-static pel_noise_model cautious_model(const pel_job *job, const pel_noise *noise, bool inverted)
+/* A level that is both high and doubtful is probably a texture, and the more so the further it is past what
+ * is credible. */
+static double credible_share(const pel_noise *noise)
+{
+    const double most = HARMLESS + CREDIBLE / pow(noise->doubt, 2);
+    return fmin(pow(most / noise->model.typical, 3), 1);
+}
+
+/* Doubt makes the result gentler. A blurred picture has no fine texture, and more noise amplifies less of it.
+ * In any other, less noise erases less. */
+static pel_noise_model cautious_model(const pel_job *job, const pel_noise *noise)
 {
     pel_noise_model m = noise->model;
-    const double doubt = fmax(noise->doubt - USUAL_DOUBT, 0);
-    pel_noise_scale(&m, inverted ? exp(doubt / 2) : exp(-doubt / 2) * fmax(job->options->strength, 1));
+    const double strength = job->plan.scale == 1 ? fmax(job->options->strength, 1) : 1;
+    pel_noise_scale(&m, job->plan.kernel.data ? exp(fmax(noise->doubt - USUAL_DOUBT, 0) / 2)
+                                              : credible_share(noise) * strength);
     return m;
 }
 
@@ -80,7 +90,7 @@ void pel_allow_for_noise(pel_job *job, const pel_findings *found, const pel_prio
     const bool estimated = !found->stated && !(only_holes && fast);
     plan->sigma = found->stated ? 2 * job->problem->noise : 0;
     if (estimated) {
-        const pel_noise_model m = cautious_model(job, &found->noise, inverted);
+        const pel_noise_model m = cautious_model(job, &found->noise);
         plan->noise = fast ? m : plan->noise;
         plan->inexact = pel_noise_correlation(&m) > 0.5;
         /* A prior that knows only white noise must be told of as much as there is where it matters. */

@@ -9,8 +9,11 @@ enum { ROUNDS = 8, K = PEL_KNOTS };
 /* The network is surest of plain blocks, but they must not silence the others. */
 static const double LEAST_ERROR = 0.08;
 
-/* What it reads in white noise of one level stays below these, and is taken for none. */
-static const double EVEN_WITHIN = 0.07, WHITE_WITHIN = 0.1, LOSSLESS_WITHIN = 0.15;
+/* What it reads in white noise of one level stays below these 19 times in 20 (train/thresholds.py). */
+static const double EVEN_WITHIN = 0.1, WHITE_WITHIN = 0.02;
+
+/* The strength of a step of one level, which is the finest that a JPEG has. */
+static const double LOSSLESS_WITHIN = 0.11;
 
 /* What a bend of the curve costs, as a share of all the blocks' weight. */
 static const double STIFFNESS = 0.004;

@@ -150,7 +150,8 @@ TEST(every_sampler_agrees)
     for (pel_precision precision = PEL_PRECISION_FAST; precision <= PEL_PRECISION_EXACT; precision++) {
         pel_prior *on_gpu = small_prior(PEL_DEVICE_CUDA, precision, 1, NULL);
         assert_non_null(on_gpu);
-        for (pel_method method = 0; pel_method_names[method]; method++) {
+        /* Richardson-Lucy, the last, calls no prior and needs a whole likelihood. */
+        for (pel_method method = 0; method < PEL_METHOD_RICHARDSON_LUCY; method++) {
             pel_run cpu = pel_run_begin(1), gpu = pel_run_begin(1);
             const double error = vec_error(deblur(on_gpu, method, &gpu), deblur(on_cpu, method, &cpu));
             misses += count_miss(error, precision == PEL_PRECISION_FAST ? 1e-2 : 2e-4, "%s, precision %d %s",
