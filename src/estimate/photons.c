@@ -1,7 +1,7 @@
 #include "estimate/photons.h"
 
 #include "base/filter.h"
-#include "base/quantile.h"
+#include "estimate/points/points.h"
 #include "operators/operators.h"
 
 /* Added to every count, so that the root of a count of 0 still has noise like any other (Anscombe 1948). */
@@ -30,55 +30,19 @@ static void complete_settings(pel_job *job, const pel_noise *noise)
         silent = !isnan(p->offset)      ? p->offset
                  : isnan(p->read_noise) ? 0
                                         : -p->read_noise * p->read_noise / p->gain;
-    if (isnan(p->offset))
-        p->offset = isnan(p->read_noise) ? fmax(silent, 0) : silent + p->read_noise * p->read_noise / p->gain;
+    if (isnan(p->offset) && !isnan(p->read_noise))
+        p->offset = silent + p->read_noise * p->read_noise / p->gain;
+    if (isnan(p->offset)) {
+        /* No result lies below the offset. Where the background may have been subtracted, 0 is no such floor.
+         */
+        const double lowest = middle + half * (noise->dark_value - 2 * sqrt(noise->dark_variance));
+        p->offset = lowest < 0 ? silent : fmax(silent, 0);
+    }
     if (isnan(p->read_noise))
         p->read_noise = sqrt(fmax(p->offset - silent, 0) * p->gain);
     if (!complete)
         pel_note(job, "noise: of photons, with gain %.3g, offset %.4g and read noise %.3g", p->gain,
                  p->offset, p->read_noise);
-}
-
-typedef struct repair {
-    pel_vec padded, counts;
-    size_t *found; /* In each row. */
-} repair;
-
-/* No optics can light one pixel without its neighbours. */
-static void repair_row(void *context, size_t row, __attribute__((unused)) size_t worker)
-{
-    const repair *r = context;
-    const size_t h = r->counts.shape.h, w = r->counts.shape.w;
-    const float *above = r->padded.data + (row / h * (h + 2) + row % h) * (w + 2), *level = above + w + 2,
-                *below = level + w + 2;
-    for (size_t x = 0; x < w; x++) {
-        float around[] = {above[x],     above[x + 1], above[x + 2], level[x],
-                          level[x + 2], below[x],     below[x + 1], below[x + 2]};
-        if (level[x + 1] < 1.3F * fminf(around[1], around[6]) + 8)
-            continue;
-        /* The second brightest, since two hot pixels may touch. */
-        const float bright = fmaxf(pel_quantile(around, PEL_COUNT(around), 6. / 7), 1);
-        if (sqrtf(level[x + 1]) > 1.2F * sqrtf(bright) + 2.2F) {
-            r->counts.data[row * w + x] = pel_quantile(around, PEL_COUNT(around), 0.5);
-            r->found[row]++;
-        }
-    }
-}
-
-static void repair_hot_pixels(pel_job *job, pel_vec counts)
-{
-    const pel_mark mark = pel_run_mark(&job->run);
-    const size_t rows = counts.shape.c * counts.shape.h;
-    repair hot = {pel_vec_resized(counts, counts.shape.h + 2, counts.shape.w + 2), counts,
-                  pel_run_alloc(&job->run, rows, sizeof(size_t))};
-    pel_vec_window(hot.padded, counts, -1, -1, PEL_EDGE_MIRROR);
-    size_t found = 0;
-    pel_run_parallel(&job->run, rows, 64, repair_row, &hot);
-    for (size_t row = 0; row < rows && hot.found; row++)
-        found += hot.found[row];
-    if (found)
-        pel_note(job, "noise: repaired %zu hot pixels", found);
-    pel_run_release(&job->run, mark);
 }
 
 static double smoothed_peak(pel_vec counts)
@@ -114,20 +78,20 @@ void pel_count_photons(pel_job *job, const pel_noise *noise)
     complete_settings(job, noise);
     const pel_problem *p = job->problem;
     pel_plan *plan = &job->plan;
+    plan->kind = PEL_LIKELIHOOD_PHOTON;
     plan->photons = pel_scaled_photons(p);
     const double photon = plan->photons.gain;
     const double dark = ANSCOMBE + pow(p->photons.read_noise / p->photons.gain, 2);
     const double zero = plan->photons.offset - dark * photon;
 
+    pel_separate_points(job, (pel_variance_line){dark * photon * photon, photon, plan->photons.offset});
+
     const pel_vec counts = job->plan.y;
     PEL_MAP(counts, RESCALE, .a = counts, .p = zero, .q = 1 / photon);
-    if (!job->plan.known.data)
-        repair_hot_pixels(job, counts);
     const double peak = smoothed_peak(counts), top = peak * headroom(job, counts, peak);
     PEL_MAP(job->plan.y, COUNT_TO_ROOT, .a = counts, .p = 1 / top);
     if (job->plan.known.data)
         pel_vec_multiply(job->plan.y, job->plan.y, job->plan.known);
-    plan->kind = PEL_LIKELIHOOD_PHOTON;
     plan->counts = (pel_counts){zero, top * photon, dark / top, .pointed = top > 5 * peak};
-    plan->sigma = CAUTION / sqrt(top);
+    plan->sigma = CAUTION * exp(plan->misfit) / sqrt(top);
 }

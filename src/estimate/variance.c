@@ -22,6 +22,11 @@ typedef struct line {
     double at, level, slope;
 } line;
 
+static bool has_photons(const pel_problem *p)
+{
+    return !isnan(p->photons.gain) || !isnan(p->photons.offset) || !isnan(p->photons.read_noise);
+}
+
 static void check(pel_job *job)
 {
     const pel_image *v = &job->problem->variance, *y = job->input;
@@ -30,7 +35,8 @@ static void check(pel_job *job)
         pel_run_blame(&job->run, "variance", PEL_ERR_SHAPE,
                       "the variance is %zux%zu with %zu channels, but the image is %zux%zu with %zu",
                       v->width, v->height, v->channels, y->width, y->height, y->channels - y->alpha);
-    if (!isnan(job->problem->noise) || job->plan.kind == PEL_LIKELIHOOD_PHOTON)
+    const pel_problem *p = job->problem;
+    if (!p->variance_is_relative && (!isnan(p->noise) || has_photons(p)))
         pel_run_blame(&job->run, "variance", PEL_ERR_ARGUMENT,
                       "a variance takes the place of noise, gain, offset and read noise");
 }
@@ -85,12 +91,13 @@ static line fit_line(pel_vec y, pel_vec variance)
     return fit;
 }
 
-/* Replaces the variance by weights, and returns the multiple of the line at which they are 1. */
-static double weigh(pel_vec variance, pel_vec y, line fit)
+/* Replaces the variance by weights, and returns the multiple of the line at which they reach 1, as that
+ * share of them does. */
+static double weigh(pel_vec variance, pel_vec y, line fit, double share)
 {
     for (size_t i = 0; i < pel_vec_size(y) && pel_run_ok(y.run); i++)
         variance.data[i] /= (float)fmax(fit.level + fit.slope * (y.data[i] - fit.at), fit.level / 4);
-    const double best = quantile_where(variance, BEST_SHARE, y, -INFINITY, INFINITY, variance);
+    const double best = quantile_where(variance, share, y, -INFINITY, INFINITY, variance);
     for (size_t i = 0; i < pel_vec_size(y) && pel_run_ok(y.run); i++)
         variance.data[i] = fminf(sqrtf((float)best / variance.data[i]), 1); /* Of NaN and 1, that is 1. */
     return best;
@@ -124,11 +131,40 @@ static void hide_unmeasured(pel_job *job, pel_vec known)
     pel_vec_multiply(job->plan.y, job->plan.y, known);
 }
 
-void pel_take_variance(pel_job *job)
+/* In the measurement's own units, as the noise of an operator is. The stated level is then their root mean
+ * square. */
+static void take_for_operator(pel_job *job)
+{
+    pel_problem *p = job->problem;
+    const pel_image *y = job->input, *given = &p->variance;
+    const size_t count = y->height * y->width * y->channels;
+    if (given->data ? p->variance_is_relative || has_photons(p) ||
+                          given->height * given->width * given->channels != count
+                    : isnan(p->photons.gain))
+        pel_run_blame(&job->run, given->data ? "variance" : "gain", PEL_ERR_ARGUMENT,
+                      "an operator of your own takes either a gain, or a variance for each of its %zu values",
+                      count);
+    if (!isnan(p->noise))
+        pel_run_blame(&job->run, "noise", PEL_ERR_ARGUMENT, "a gain or a variance takes the place of noise");
+    const pel_photons photons = job->plan.photons = pel_known_photons(p);
+    job->plan.variance = pel_vec_host(&job->run, (pel_shape){1, 1, 1, count});
+    double sum = 0, usable = 0;
+    for (size_t i = 0; i < count && pel_run_ok(&job->run); i++) {
+        const double counted = photons.gain * (y->data[i] - photons.offset) + pow(photons.read_noise, 2);
+        const double v = !given->data ? counted : given->data[i] > 0 ? given->data[i] : INFINITY;
+        job->plan.variance.data[i] = (float)v;
+        sum += isfinite(v) ? fmax(v, photons.gain * photons.gain) : 0;
+        usable += isfinite(v) != 0;
+    }
+    if (usable == 0)
+        pel_run_blame(&job->run, "variance", PEL_ERR_ARGUMENT, "the variance has no finite value above 0");
+    p->noise = sqrt(sum / usable);
+}
+
+static void take_for_picture(pel_job *job)
 {
     pel_plan *plan = &job->plan;
-    if (!job->problem->variance.data || plan->kind == PEL_LIKELIHOOD_CUSTOM)
-        return;
+    const bool relative = job->problem->variance_is_relative;
     check(job);
     const pel_vec known = pel_vec_like(pel_vec_plane(plan->y, 0));
     if (plan->known.data)
@@ -141,10 +177,21 @@ void pel_take_variance(pel_job *job)
         return;
 
     line fit = fit_line(plan->y, variance);
-    if (!pel_is_fast(&job->options->sampling) || job->problem->light == PEL_LIGHT_LINEAR)
+    if (relative || !pel_is_fast(&job->options->sampling) || job->problem->light == PEL_LIGHT_LINEAR)
         fit.slope = 0;
-    const double best = weigh(variance, plan->y, fit);
-    state_noise(job, (line){fit.at, best * fit.level, best * fit.slope});
+    const double best =
+        weigh(variance, plan->y, fit, relative ? 0.5 : BEST_SHARE); /* An estimate is of the median. */
+    if (!relative)
+        state_noise(job, (line){fit.at, best * fit.level, best * fit.slope});
     if (pel_vec_dot(variance, variance) < (1 - EVEN_ENOUGH) * (double)pel_vec_size(variance))
         plan->weights = variance;
+}
+
+void pel_take_variance(pel_job *job)
+{
+    const bool own = job->plan.kind == PEL_LIKELIHOOD_CUSTOM;
+    if (own && (job->problem->variance.data || has_photons(job->problem)))
+        take_for_operator(job);
+    else if (job->problem->variance.data)
+        take_for_picture(job);
 }

@@ -147,18 +147,21 @@ static void count_row(void *context, size_t row, __attribute__((unused)) size_t 
     }
 }
 
-static pel_vec simulate(const pel_plan *plan, pel_vec x)
+void pel_draw_photons(pel_vec y, const pel_photons *p)
 {
-    const pel_photons *p = &plan->photons;
-    const pel_vec y = pel_model_of(pel_kind_for_light(plan))->simulate(plan, x);
-    if (isnan(p->gain))
-        return y;
     const pel_mark mark = pel_run_mark(y.run);
     counting c = {y, pel_vec_like(y), p->offset, p->gain};
     pel_vec_noise(c.gaussians, 1);
     pel_run_parallel(y.run, pel_vec_planes(y) * y.shape.h, 256, count_row, &c);
     pel_vec_add_noise(y, p->read_noise);
     pel_run_release(y.run, mark);
+}
+
+static pel_vec simulate(const pel_plan *plan, pel_vec x)
+{
+    const pel_vec y = pel_model_of(pel_kind_for_light(plan))->simulate(plan, x);
+    if (!isnan(plan->photons.gain))
+        pel_draw_photons(y, &plan->photons);
     return y;
 }
 

@@ -83,6 +83,23 @@ TEST(separate_channels_keep_their_kernels_and_their_opacity)
     assert_at_most(relative_error(r->kernel.data, (const float[]){0.25F, 0, 0.5F, 1, 0.25F, 0}, 6), 1e-6);
 }
 
+TEST(a_frame_takes_the_range_and_the_noise_of_its_reference)
+{
+    const pel_image x = leaves(SIDE, SIDE, 1);
+    const pel_image first = scaled(degraded(x, options_of("noise 0.02")), 900, 50, PEL_DEPTH_FLOAT);
+    const pel_image later = scaled(degraded(x, options_of("noise 0.05 seed 1")), 500, 50, PEL_DEPTH_FLOAT);
+    pel_options options = pel_default_options();
+    const pel_problem own = assessed(first, options)->problem, alone = assessed(later, options)->problem;
+    options.problem.reference = first;
+    const pel_problem shared = assessed(later, options)->problem;
+    assert_true(alone.white < 0.7 * own.white && alone.noise > 1.5 * own.noise);
+    assert_near(shared.black, own.black, 0);
+    assert_near(shared.white, own.white, 0);
+    assert_near(shared.noise, own.noise, 0);
+    options.problem.reference = flat_image(SIDE, 3, 1, 0);
+    assert_refused(later, options, PEL_ERR_SHAPE, "the image's size");
+}
+
 /* A periodic blur along rows by (0.2, 0.5, 0.3), or its adjoint. */
 static void blur_rows(double *out, const double *in, bool adjoint)
 {
@@ -163,15 +180,59 @@ TEST(a_variance_that_rises_with_the_value_is_photon_noise)
     assert_refused(x, options, PEL_ERR_ARGUMENT, "no finite value above 0");
 }
 
+/* Each pixel is seen by a detector of its own, and every other one is a hundred times as sensitive. */
+static int detect(__attribute__((unused)) void *context, float *out, const float *in)
+{
+    for (size_t i = 0; i < AREA; i++)
+        out[i] = in[i] * ((i + i / SIDE) % 2 ? 200 : 2);
+    return 0;
+}
+
+TEST(an_operator_can_count_photons)
+{
+    const pel_image x = leaves(SIDE, SIDE, 1);
+    pel_options options = options_of("gain 1 offset 50 range 0,1");
+    options.problem.custom =
+        (pel_operator){detect, detect, .height = SIDE, .width = SIDE, .channels = 1, .count = AREA};
+    const pel_image y = degraded(x, options), expected = flat_image(SIDE, SIDE, 1, 0);
+    detect(NULL, expected.data, x.data);
+    double squares = 0, light = 0;
+    for (size_t i = 0; i < AREA; i++) {
+        assert_near(y.data[i], round(y.data[i]), 0);
+        squares += pow(y.data[i] - 50 - expected.data[i], 2);
+        light += expected.data[i];
+    }
+    assert_near(squares / light, 1, 0.1); /* A count's variance is its mean. */
+
+    const pel_result *counted = restored(y, options);
+    double flux = 0, true_flux = 0;
+    for (size_t i = 0; i < AREA; i++) {
+        flux += counted->image.data[i];
+        true_flux += x.data[i];
+    }
+    assert_near(flux / true_flux, 1, 0.01);
+    assert_int_equal(counted->verdict, PEL_VERDICT_OK);
+
+    /* With the true variances, nothing is left to learn. */
+    options.problem.photons = pel_default_options().problem.photons;
+    options.problem.variance = expected;
+    const pel_image ideal = restored(scaled(y, 1, -50, PEL_DEPTH_FLOAT), options)->image;
+    assert_near(psnr(counted->image, x), psnr(ideal, x), 0.3);
+    options.problem.variance = flat_image(1, 7, 1, 1);
+    assert_refused(y, options, PEL_ERR_ARGUMENT, "a variance for each of its 4096 values");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unrelated_channels_come_out_as_they_would_alone),
         cmocka_unit_test(colours_stay_together_unless_the_file_or_the_caller_says_otherwise),
         cmocka_unit_test(separate_channels_keep_their_kernels_and_their_opacity),
+        cmocka_unit_test(a_frame_takes_the_range_and_the_noise_of_its_reference),
         cmocka_unit_test(richardson_lucy_is_the_textbook_iteration),
         cmocka_unit_test(a_variance_lets_each_part_be_trusted_as_it_deserves),
         cmocka_unit_test(a_variance_that_rises_with_the_value_is_photon_noise),
+        cmocka_unit_test(an_operator_can_count_photons),
     };
     return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
 }
