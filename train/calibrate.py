@@ -3,7 +3,8 @@
     python train/calibrate.py assets/builtin.safetensors
 
 The pictures are the built-in prior's training photographs, and more that it has not seen, all from Debian 12's
-packages. Run it again after any change to the weights, the schedule or the fast preset.
+packages; simulated skies and specimens; and the micrographs given.
+Run it again after any change to the weights, the schedule or the fast preset.
 """
 
 import argparse
@@ -17,6 +18,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import specimens
 from files import write_whole
 from gather import PHOTOGRAPHS, files_of, pictures_in
 from PIL import Image
@@ -34,6 +37,7 @@ UNSEEN = {
     "wordpress-theme-twentytwentyone": r"images/(Reading|self-portrait-1885|young-woman-in-mauve)\.jpg",
 }
 LEAST_SIDE = 256
+SKIES, SPECIMENS, MICROGRAPHS = 70, 90, 30
 
 
 def gather(out: Path, work: Path) -> None:
@@ -51,6 +55,16 @@ def gather(out: Path, work: Path) -> None:
         picture.resize((size[0], size[1]), kernel).save(out / f"{number}.png", compress_level=1)
 
 
+def add_measurements(out: Path, micrographs: Path | None) -> None:
+    """As floats, which the calibration takes for an instrument's. Halving a micrograph takes away much of its noise."""
+    rng = np.random.default_rng(0)
+    scenes = [specimens.sky(rng) for _ in range(SKIES)] + [specimens.specimen(rng) for _ in range(SPECIMENS)]
+    for path in sorted(micrographs.iterdir())[:MICROGRAPHS] if micrographs else []:
+        scenes.append(np.asarray(Image.open(path).convert("F").reduce(2)))
+    for number, scene in enumerate(scenes):
+        np.save(out / f"measurement-{number}.npy", (1000 * scene / np.quantile(scene, 0.999)).astype(np.float32))
+
+
 def embed(prior: Path, calibration: str) -> None:
     """Rewrite only the header, so that the weights keep their fingerprint."""
     data = prior.read_bytes()
@@ -66,6 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Fit a prior's error bars, and store them in its file.")
     parser.add_argument("prior", type=Path, help="a file that train.py wrote")
     parser.add_argument("--pictures", type=Path, help="a folder of your own, which the prior was not trained on")
+    parser.add_argument("--micrographs", type=Path, help="a folder of them, to add to the usual pictures")
     parser.add_argument("--packages", type=Path, help="keep the unpacked packages here, for another run")
     parser.add_argument("--trials", default="1800", help="how many restorations to simulate")
     parser.add_argument("--program", default=Path(__file__).parents[1] / "build/pellucid", help="the pellucid program")
@@ -79,6 +94,7 @@ def main() -> None:
             work.mkdir(parents=True, exist_ok=True)
             pictures.mkdir()
             gather(pictures, work)
+            add_measurements(pictures, args.micrographs)
         command = [args.program, "calibrate", pictures, "--prior", args.prior, "--trials", args.trials, "-o", fitted]
         if status := subprocess.call(command):
             sys.exit(status)  # The program has said why.

@@ -3,6 +3,7 @@
 #include "estimate/colours.h"
 
 #include "base/quantile.h"
+#include "samplers/methods.h"
 
 /* Photographs reach 0.5 to 1 even through blur and noise, and unrelated pictures stay near 0. Dyes in the
  * same cells, which share their outlines, reach about 0.25. */
@@ -61,7 +62,7 @@ static bool can_be_halved(pel_shape s)
     return s.h >= 4 && s.w >= 4 && (s.h / 2) * (s.w / 2) >= LEAST_PIXELS;
 }
 
-bool pel_looks_like_colours(pel_vec image, pel_vec known)
+static bool looks_like_colours(pel_vec image, pel_vec known)
 {
     const pel_mark mark = pel_run_mark(image.run);
     bool colours = !can_be_halved(image.shape); /* Too small to show otherwise. */
@@ -72,4 +73,24 @@ bool pel_looks_like_colours(pel_vec image, pel_vec known)
     }
     pel_run_release(image.run, mark);
     return colours;
+}
+
+/* The published methods solve the textbook problem. With a stated noise, only colours differ from channels
+ * that the prior takes as one batch. */
+bool pel_channels_may_be_separate(const pel_options *options, size_t count)
+{
+    const pel_problem *p = &options->problem;
+    if (count < 2 || p->custom.height)
+        return false;
+    if (p->channels != PEL_CHANNELS_AUTO)
+        return p->channels == PEL_CHANNELS_SEPARATE;
+    return pel_is_fast(&options->sampling) && (count == 3 ? !p->file.jpeg_tables[1][0] : isnan(p->noise));
+}
+
+bool pel_channels_are_separate(const pel_options *options, pel_vec image, pel_vec known)
+{
+    const pel_problem *p = &options->problem;
+    return pel_channels_may_be_separate(options, image.shape.c) &&
+           (image.shape.c != 3 || p->channels == PEL_CHANNELS_SEPARATE || p->file.measurement ||
+            !looks_like_colours(image, known));
 }

@@ -3,8 +3,12 @@
 #define PEL_ESTIMATE_COLOURS_H
 
 #include "base/vec.h"
+#include "pellucid/options.h"
 
-/* `image` has three planes and is 0 where `known`, which may have no data, is 0. Both are on the host. */
-bool pel_looks_like_colours(pel_vec image, pel_vec known);
+/* False if the options alone keep so many channels in one job. */
+bool pel_channels_may_be_separate(const pel_options *options, size_t count);
+
+/* `image` is 0 where `known`, which may have no data, is 0. Both are on the host. */
+bool pel_channels_are_separate(const pel_options *options, pel_vec image, pel_vec known);
 
 #endif

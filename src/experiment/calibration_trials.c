@@ -1,6 +1,7 @@
 #include "experiment/calibration_trials.h"
 
 #include "base/memory.h"
+#include "estimate/colours.h"
 #include "job/job.h"
 #include "operators/shake.h"
 #include "samplers/methods.h"
@@ -166,6 +167,20 @@ static pel_image draw_crop(pel_run *run, pel_stream *s, const pel_image *picture
     return crop;
 }
 
+/* Channels that would be restored apart are studied so too: one of them stays. */
+static void keep_one_if_separate(pel_image *crop, pel_run *run, pel_stream *s, const pel_options *options)
+{
+    const pel_problem *p = &options->problem;
+    if (crop->channels == 1 || p->blur.kernel.channels > 1 || !pel_run_ok(run))
+        return;
+    const pel_vec planes = pel_vec_host(run, (pel_shape){1, crop->channels, crop->height, crop->width});
+    pel_vec_from_pixels(planes, crop->data, crop->channels);
+    if (!pel_channels_are_separate(options, planes, (pel_vec){0}))
+        return;
+    pel_vec_to_pixels(crop->data, 1, pel_vec_plane(planes, below(s, crop->channels)));
+    crop->channels = 1;
+}
+
 static void check_picture(pel_run *run, const pel_image *picture, const pel_problem *p)
 {
     const size_t side = pel_max(LEAST_SIDE, 4 * p->scale);
@@ -210,6 +225,30 @@ static void draw_instrument(pel_problem *p, pel_stream *s, const pel_image *trut
     }
 }
 
+/* A grey picture of more than 8 bits is most likely a microscope's or a telescope's. */
+static pel_image draw_measurement(pel_problem *p, pel_run *run, pel_stream *s, const pel_image *picture)
+{
+    p->file.measurement = true;
+    if (chance(s, 0.8))
+        p->blur = (pel_blur){PEL_BLUR_GAUSSIAN, .size = log_between(s, 0.7, 3.5)};
+    if (chance(s, 0.85)) {
+        const double gain = (p->white - p->black) / log_between(s, 10, 10000);
+        p->photons = (pel_photons){gain, fmin(p->black, 0),
+                                   .read_noise = chance(s, 0.5) ? 0 : gain * between(s, 0, 3)};
+    }
+    return draw_crop(run, s, picture, (pel_rect){.width = SIDE, .height = SIDE}, 1);
+}
+
+/* Most users leave the noise to be estimated, and its errors are then part of the result's. */
+static void forget_noise(pel_problem *p)
+{
+    const pel_problem open = pel_default_options().problem;
+    p->noise = open.noise;
+    p->photons = open.photons;
+    if (p->file.measurement)
+        p->black = p->white = PEL_AUTO;
+}
+
 pel_mock_trial pel_draw_mock_trial(pel_run *run, pel_stream *stream, const pel_image *picture,
                                    const pel_options *stated)
 {
@@ -218,13 +257,19 @@ pel_mock_trial pel_draw_mock_trial(pel_run *run, pel_stream *stream, const pel_i
     check_picture(run, picture, p);
     if (!pel_run_ok(run))
         return trial;
-    if (p->blur.kind == PEL_BLUR_NONE && p->scale == 1 && !p->mask.data && noise_is_open(p)) {
+    const bool fast = pel_is_fast(&stated->sampling);
+    const bool open = p->blur.kind == PEL_BLUR_NONE && p->scale == 1 && !p->mask.data && noise_is_open(p);
+    if (open && fast && picture->channels == 1 && picture->depth != PEL_DEPTH_8 &&
+        p->light != PEL_LIGHT_LINEAR && chance(stream, 0.8)) {
+        trial.truth = draw_measurement(p, run, stream, picture);
+    } else if (open) {
         trial.truth = draw_operator(p, run, stream, picture);
-        if (p->light == PEL_LIGHT_AUTO && pel_is_fast(&stated->sampling))
+        if (p->light == PEL_LIGHT_AUTO && fast)
             draw_instrument(p, stream, &trial.truth);
     } else {
         trial.truth = draw_crop(run, stream, picture, stated_crop(p), p->scale);
     }
+    keep_one_if_separate(&trial.truth, run, stream, stated);
     if (p->blur.kind == PEL_BLUR_SHAKE)
         p->blur = draw_shake(run, stream, PEL_SHAKE_SIDE);
     if (noise_is_open(p))
@@ -239,5 +284,7 @@ pel_mock_trial pel_draw_mock_trial(pel_run *run, pel_stream *stream, const pel_i
     if (p->boundary == PEL_BOUNDARY_UNKNOWN)
         trial.degrading.problem.boundary = PEL_BOUNDARY_MIRROR;
     p->camera = false;
+    if (open && fast && p->noise != 0 && !p->mask.data && chance(stream, 0.5))
+        forget_noise(p);
     return trial;
 }

@@ -17,9 +17,6 @@ enum {
 /* The work of a calibration whose number of trials was not given. */
 static const double USUAL_PIXELS = 20e6;
 
-/* Smaller errors count as this one, which keeps their logarithm finite. */
-static const float LEAST_ERROR = 1e-4F;
-
 struct pel_calibrator {
     const pel_prior *prior;
     pel_options options;
@@ -82,7 +79,8 @@ double pel_calibrator_memory(const pel_calibrator *c, const pel_image *picture)
     const pel_image y = {.height = pel_min(side, picture->height) / scale + 1,
                          .width = pel_min(side, picture->width) / scale + 1,
                          .channels = picture->channels};
-    const size_t for_each = sizeof(pel_example) + 1 + (FOLDS + 1) * sizeof(pel_example *) + sizeof(float);
+    const size_t for_each =
+        sizeof(pel_example) + 1 + (FOLDS + 1) * sizeof(pel_example *) + PEL_SIDES * sizeof(float);
     return (double)(c->capacity * for_each) + pel_restore_memory(&y, c->prior, &trial);
 }
 
@@ -106,18 +104,23 @@ static pel_vec truth_for(const pel_calibrator *c, const pel_restoration *r, cons
     pel_vec_from_pixels(truth, c->trial.truth.data + evidence->first_channel, c->trial.truth.channels);
     PEL_MAP(truth, RESCALE, .a = truth, .p = (p->white + p->black) / 2, .q = 2 / (p->white - p->black));
     const pel_likelihood *l = r->posterior.likelihood;
+    if (l->plan.points.data)
+        pel_vec_combine(truth, 1, truth, -1, pel_vec_plane(l->plan.points, evidence->first_channel));
     if (l->encode)
         l->encode(l, truth);
     return truth;
 }
 
-/* Takes the trial's share of examples, from pixels that are all equally likely. */
+/* Takes the trial's share of examples, from pixels that are all equally likely. Fitted points have errors of
+ * their own, which are no lesson for the model. */
 static void take_examples(pel_calibrator *c, const pel_restoration *r, const pel_evidence *evidence)
 {
     const pel_vec errors = truth_for(c, r, evidence);
     const double stretch = exp(-r->posterior.log_contrast);
     pel_vec_combine(errors, stretch, errors, -stretch, evidence->picture);
     const pel_shape shape = evidence->picture.shape;
+    const pel_vec points = r->job.plan.points_error;
+    const double faint = r->job.plan.sigma * r->job.plan.sigma; /* Far below the noise, on either scale. */
     const size_t parts = c->trial.truth.channels == 3 ? 1 : c->trial.truth.channels;
     for (size_t s = evidence->first_channel; s < c->strips_each && pel_run_ok(errors.run); s += parts) {
         const size_t y = random_index(c, shape.h), left = random_index(c, shape.w) / PEL_STRIP * PEL_STRIP;
@@ -125,11 +128,13 @@ static void take_examples(pel_calibrator *c, const pel_restoration *r, const pel
         pel_evidence_features(features, evidence, y, left);
         for (size_t k = 0; k < EXAMPLES_PER_STRIP; k++) {
             const size_t i = random_index(c, pel_min(PEL_STRIP, shape.w - left));
+            if (points.data &&
+                points.data[(evidence->first_channel * shape.h + y) * shape.w + left + i] > faint)
+                continue;
             pel_example *example = &c->examples[c->count];
             for (size_t f = 0; f < PEL_FEATURES; f++)
                 example->features[f] = features[f].at[i];
-            const float error = errors.data[(random_index(c, shape.c) * shape.h + y) * shape.w + left + i];
-            example->log_error = logf(fmaxf(fabsf(error), LEAST_ERROR));
+            example->error = errors.data[(random_index(c, shape.c) * shape.h + y) * shape.w + left + i];
             c->folds[c->count++] = (uint8_t)(c->added % FOLDS);
         }
     }
@@ -202,21 +207,23 @@ typedef struct folds_fit {
     const pel_calibrator *calibrator;
     pel_error_model models[FOLDS + 1]; /* Each without one fold, and the last with all. */
     const pel_example **chosen;        /* Room for every example, for each model. */
-    float *scores;                     /* Of each example, by the model that has not seen its picture. */
+    float *scores; /* Of each example's sides, by the model that has not seen its picture. */
 } folds_fit;
 
 static void score_examples(float *score, const pel_error_model *model, const pel_example *const *examples,
                            size_t count, const pel_example *first)
 {
-    pel_strip features[PEL_FEATURES] = {0}, quantiles[PEL_QUANTILES];
+    pel_strip features[PEL_FEATURES] = {0}, quantiles[PEL_OUTPUTS];
     for (size_t i = 0; i < count; i++)
         for (size_t f = 0; f < PEL_FEATURES; f++)
             features[f].at[i] = examples[i]->features[f];
     pel_model_predict(quantiles, model, features);
     for (size_t i = 0; i < count; i++)
-        score[examples[i] - first] =
-            pel_error_score((const float[]){quantiles[0].at[i], quantiles[1].at[i], quantiles[2].at[i]},
-                            examples[i]->log_error);
+        for (size_t side = 0; side < PEL_SIDES; side++) {
+            const pel_strip *q = quantiles + side * PEL_QUANTILES;
+            score[(size_t)(examples[i] - first) * PEL_SIDES + side] = pel_error_score(
+                (const float[]){q[0].at[i], q[1].at[i], q[2].at[i]}, pel_log_reach(examples[i], side));
+        }
 }
 
 static void fit_without(void *context, size_t fold, __attribute__((unused)) size_t worker)
@@ -244,14 +251,16 @@ pel_status pel_calibrator_fit(pel_calibration **out, const pel_calibrator *c, pe
                          PEL_MIN_CALIBRATION_PICTURES, c->added);
     pel_run run = pel_run_begin(c->options.threads);
     folds_fit fit = {c, .chosen = pel_run_alloc(&run, (FOLDS + 1) * c->count, sizeof(pel_example *)),
-                     .scores = pel_run_alloc(&run, c->count, sizeof(float))};
+                     .scores = pel_run_alloc(&run, PEL_SIDES * c->count, sizeof(float))};
     if (pel_run_ok(&run)) {
         pel_parallel_for(run.threads, FOLDS + 1, fit_without, &fit);
-        pel_calibration fitted = {c->prior->fingerprint, pel_describe_sampling(&c->options.sampling),
-                                  .model = fit.models[FOLDS]};
-        for (size_t k = 0; k < PEL_TABLE_SIZE; k++)
-            fitted.scores[k] =
-                pel_quantile(fit.scores, c->count, 1 / (1 + exp(-PEL_TABLE_FIRST - (double)k / 2)));
+        pel_calibration fitted = {PEL_CALIBRATED_METHOD, c->prior->fingerprint,
+                                  pel_describe_sampling(&c->options.sampling), .model = fit.models[FOLDS]};
+        for (size_t k = 0; k < PEL_TABLE_SIZE; k++) {
+            const double level =
+                1 / (1 + exp(-PEL_TABLE_FIRST - (double)k / 2)); /* Each side takes half the misses. */
+            fitted.scores[k] = pel_quantile(fit.scores, PEL_SIDES * c->count, (1 + level) / 2);
+        }
         pel_calibration_seal(out, &fitted, &run.error);
     }
     return pel_run_end(&run, err);

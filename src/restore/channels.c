@@ -2,8 +2,8 @@
 
 #include "base/image.h"
 #include "estimate/colours.h"
+#include "estimate/reference.h"
 #include "restore/memory_need.h"
-#include "samplers/methods.h"
 
 #include <stdio.h>
 
@@ -17,19 +17,6 @@ typedef struct splitting {
 } splitting;
 
 /* ---- Whether to split. ---- */
-
-/* The published methods solve the textbook problem. With a stated noise, only colours differ from channels
- * that the prior takes as one batch. */
-static bool may_be_separate(const pel_image *y, const pel_options *options)
-{
-    const pel_problem *p = &options->problem;
-    const size_t count = y->channels - y->alpha;
-    if (count < 2 || p->custom.height || p->channels != PEL_CHANNELS_AUTO)
-        return count > 1 && !p->custom.height && p->channels == PEL_CHANNELS_SEPARATE;
-    if (!pel_is_fast(&options->sampling))
-        return false;
-    return count == 3 ? !p->file.jpeg_tables[1][0] : isnan(p->noise);
-}
 
 static float only_value(const pel_job *job, size_t channel)
 {
@@ -52,11 +39,10 @@ static float only_value(const pel_job *job, size_t channel)
 static bool is_separate(splitting *s, const pel_prior *prior)
 {
     pel_job *job = &s->job;
-    const pel_problem *p = job->problem;
     pel_job_reserve(job, prior);
+    pel_take_reference_range(job);
     const pel_vec y = pel_job_import_measurement(job);
-    if (!pel_run_ok(&job->run) || (s->count == 3 && p->channels == PEL_CHANNELS_AUTO &&
-                                   !p->file.measurement && pel_looks_like_colours(y, job->plan.known)))
+    if (!pel_run_ok(&job->run) || !pel_channels_are_separate(job->options, y, job->plan.known))
         return false;
     for (size_t c = 0; c < s->count; c++) {
         s->constants[c] = only_value(job, c);
@@ -252,7 +238,7 @@ static void restore_each(splitting *s, pel_restore_fn *restore, const pel_prior 
 pel_status pel_restore_channels(pel_restore_fn *restore, pel_result *result, const pel_image *y,
                                 const pel_prior *prior, const pel_options *options, pel_error *err)
 {
-    if (!may_be_separate(y, options))
+    if (!pel_channels_may_be_separate(options, y->channels - y->alpha))
         return restore(result, y, prior, options, err);
     splitting s = {.count = y->channels - y->alpha};
     pel_job_begin(&s.job, result, y, options);

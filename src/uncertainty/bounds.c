@@ -1,8 +1,7 @@
 #include "uncertainty/bounds.h"
 
 #include "base/cpu.h"
-#include "base/memory.h"
-#include "base/parallel.h"
+#include "base/image.h"
 #include "estimate/noise.h"
 #include "samplers/methods.h"
 
@@ -77,6 +76,11 @@ pel_bounds pel_bounds_prepare(pel_job *job, const pel_posterior *p)
                                pel_measure_visibility(p)};
     if (!bounds.calibration)
         return bounds;
+    if (bounds.calibration->method != PEL_CALIBRATED_METHOD)
+        pel_run_blame(run, "calibration", PEL_ERR_UNSUPPORTED,
+                      "the calibration was fitted by another release, whose results have other errors; run "
+                      "'pellucid calibrate' again%s",
+                      extras->calibration ? "" : " for this prior, and pass it as --calibration");
     if (bounds.calibration->fingerprint != prior->fingerprint)
         pel_run_blame(run, "calibration", PEL_ERR_UNSUPPORTED,
                       "the calibration was fitted for another prior; run 'pellucid calibrate' with this one");
@@ -85,108 +89,51 @@ pel_bounds pel_bounds_prepare(pel_job *job, const pel_posterior *p)
     return bounds;
 }
 
-/* ---- From evidence to half-widths. ---- */
-
-enum { MISSING, MEASURED, KINDS };
-
-typedef struct tally {
-    double sum[KINDS], count[KINDS];
-} tally;
+/* ---- From evidence to reaches: how far each bound lies from the result. ---- */
 
 typedef struct bounding {
     const pel_posterior *posterior;
-    float level;
-    const pel_calibration *calibration;
+    const pel_error_model *model;
     const pel_evidence *evidence;
-    float kept_noise;     /* Positive where measured pixels were passed through with this much noise. */
-    pel_strip *quantiles; /* PEL_QUANTILES for each strip of each row. */
-    tally *rows;          /* Of the middle quantile. */
-    float typical[KINDS]; /* Its mean. */
-    pel_vec half_width;
+    float score;
+    float kept_reach; /* Positive where measured pixels were passed through with their noise. */
+    float *reaches[PEL_SIDES];
 } bounding;
 
-static pel_strip *quantiles_at(const bounding *b, size_t y, size_t left)
-{
-    return b->quantiles +
-           (y * pel_ceil_div(b->posterior->likelihood->frame.w, PEL_STRIP) + left / PEL_STRIP) *
-               PEL_QUANTILES;
-}
-
-static size_t kind_at(const pel_plan *plan, size_t y, size_t x)
+static bool is_measured(const pel_plan *plan, size_t y, size_t x)
 {
     const pel_vec known = plan->known;
-    return !known.data || known.data[y / plan->scale * known.shape.w + x / plan->scale] > 0 ? MEASURED
-                                                                                            : MISSING;
+    return !known.data || known.data[y / plan->scale * known.shape.w + x / plan->scale] > 0;
 }
 
-static void predict_row(void *context, size_t y, __attribute__((unused)) size_t worker)
-{
-    static const float gaussian[PEL_QUANTILES] = {0.67449F, 1.64485F, 2.57583F};
-    const bounding *b = context;
-    const size_t w = b->posterior->likelihood->frame.w;
-    tally row = {0};
-    for (size_t left = 0; left < w; left += PEL_STRIP) {
-        pel_strip features[PEL_FEATURES], *quantiles = quantiles_at(b, y, left);
-        pel_evidence_features(features, b->evidence, y, left);
-        pel_model_predict(quantiles, &b->calibration->model, features);
-        for (size_t i = 0; i < pel_min(PEL_STRIP, w - left); i++) {
-            const size_t kind = kind_at(&b->posterior->likelihood->plan, y, left + i);
-            for (size_t q = 0; kind == MEASURED && b->kept_noise > 0 && q < PEL_QUANTILES; q++)
-                quantiles[q].at[i] = pel_logf(gaussian[q] * b->kept_noise);
-            row.sum[kind] += quantiles[1].at[i];
-            row.count[kind]++;
-        }
-    }
-    b->rows[y] = row;
-}
-
-/* Widths are least, for their coverage, when the wide ones take more of the misses than the narrow ones. So
- * the rate of misses goes as 2 w / (w + typical w), which averages to 1 and never doubles. Missing pixels are
- * only compared with each other, so that holes keep the stated level too. */
 PEL_VECTORISED static void bound_row(void *context, size_t y, __attribute__((unused)) size_t worker)
 {
     const bounding *b = context;
-    const size_t w = b->posterior->likelihood->frame.w;
+    const pel_likelihood *l = b->posterior->likelihood;
     const float log_contrast = (float)b->posterior->log_contrast;
-    const float level = b->level, movable = fminf(level, 1 - level);
-    for (size_t left = 0; left < w; left += PEL_STRIP) {
-        const size_t count = pel_min(PEL_STRIP, w - left);
-        const pel_strip *quantiles = quantiles_at(b, y, left);
-        pel_strip typical = quantiles[1], log_odds, width;
-        for (size_t i = 0; i < count; i++)
-            typical.at[i] = b->typical[kind_at(&b->posterior->likelihood->plan, y, left + i)];
-        for (size_t i = 0; i < PEL_STRIP; i++) {
-            const float rate = 2 / (1 + pel_expf(typical.at[i] - quantiles[1].at[i]));
-            const float miss = pel_clampf(1 - level + movable * (rate - 1), 1e-6F, 1 - 1e-6F);
-            log_odds.at[i] = pel_logf((1 - miss) / miss);
+    for (size_t left = 0; left < l->frame.w; left += PEL_STRIP) {
+        const size_t count = pel_min(PEL_STRIP, l->frame.w - left);
+        pel_strip features[PEL_FEATURES], quantiles[PEL_OUTPUTS], reach;
+        pel_evidence_features(features, b->evidence, y, left);
+        pel_model_predict(quantiles, b->model, features);
+        for (size_t side = 0; side < PEL_SIDES; side++) {
+            pel_reach_at_score(&reach, quantiles + side * PEL_QUANTILES, b->score);
+            for (size_t i = 0; i < PEL_STRIP; i++)
+                reach.at[i] = pel_expf(pel_clampf(reach.at[i] + log_contrast, -20, 1));
+            for (size_t i = 0; i < count && b->kept_reach > 0; i++)
+                reach.at[i] = is_measured(&l->plan, y, left + i) ? b->kept_reach : reach.at[i];
+            memcpy(b->reaches[side] + y * l->frame.w + left, reach.at, count * sizeof(float));
         }
-        pel_calibrated_quantile(&width, b->calibration, quantiles, &log_odds);
-        for (size_t i = 0; i < PEL_STRIP; i++)
-            width.at[i] = pel_expf(pel_clampf(width.at[i] + log_contrast, -20, 1));
-        memcpy(b->half_width.data + y * w + left, width.at, count * sizeof(float));
     }
 }
 
-static void bound_picture(bounding *b, pel_run *run)
+/* The z for which a standard Gaussian lies within z of 0 at this level, by Newton's method. */
+static double gaussian_reach(double level)
 {
-    const size_t h = b->posterior->likelihood->frame.h;
-    b->quantiles =
-        pel_run_alloc(run, h * pel_ceil_div(b->posterior->likelihood->frame.w, PEL_STRIP) * PEL_QUANTILES,
-                      sizeof(pel_strip));
-    b->rows = pel_run_alloc(run, h, sizeof *b->rows);
-    if (!pel_run_poll(run))
-        return;
-    pel_parallel_for(run->threads, h, predict_row, b);
-    for (size_t kind = 0; kind < KINDS; kind++) {
-        double sum = 0, count = 0;
-        for (size_t y = 0; y < h; y++) {
-            sum += b->rows[y].sum[kind];
-            count += b->rows[y].count[kind];
-        }
-        b->typical[kind] = (float)(sum / fmax(count, 1));
-    }
-    if (pel_run_poll(run))
-        pel_parallel_for(run->threads, h, bound_row, b);
+    double z = 0;
+    for (int i = 0; i < 20; i++)
+        z += (level - erf(z / M_SQRT2)) * sqrt(M_PI / 2) * exp(z * z / 2);
+    return z;
 }
 
 /* Faint noise that was not stated is left in the measured pixels, and so is their error. */
@@ -197,22 +144,22 @@ static double kept_noise(const pel_job *job)
     return overlooked ? pel_estimate_noise(job->plan.y, job->plan.known).white : 0;
 }
 
-/* A plane for each picture of the result, on the host. */
-static void find_half_widths(pel_vec half_widths, const pel_bounds *bounds, pel_posterior *p, pel_vec x,
-                             double level, double noise)
+/* An image for each side, with a plane for each picture of the result, on the host. */
+static void find_reaches(pel_vec reaches, const pel_bounds *bounds, pel_posterior *p, pel_vec x, double level,
+                         double noise)
 {
     const pel_mark start = pel_run_mark(x.run);
     const pel_probes probes = pel_probe(p, x);
-    for (size_t c = 0; c < half_widths.shape.c; c++) {
+    for (size_t c = 0; c < reaches.shape.c; c++) {
         const pel_mark mark = pel_run_mark(x.run);
         const pel_evidence evidence = pel_gather_evidence(p, &probes, bounds->visibility, c);
         bounding b = {p,
-                      (float)level,
-                      bounds->calibration,
+                      &bounds->calibration->model,
                       &evidence,
-                      (float)(noise * exp(-p->log_contrast)),
-                      .half_width = pel_vec_plane(half_widths, c)};
-        bound_picture(&b, x.run);
+                      pel_calibrated_score(bounds->calibration, level),
+                      (float)(noise * gaussian_reach(level)),
+                      {pel_vec_plane(reaches, c).data, pel_vec_plane(reaches, reaches.shape.c + c).data}};
+        pel_run_parallel(x.run, reaches.shape.h, 64, bound_row, &b);
         pel_run_release(x.run, mark);
     }
     pel_run_release(x.run, start);
@@ -228,6 +175,32 @@ static double half_step(const pel_job *job, const pel_likelihood *l)
     return whole ? 0.999 / (job->problem->white - job->problem->black) : 0;
 }
 
+/* The likelihood, with its points moved by so many of their errors. They never have less than no light. */
+static pel_likelihood with_points_moved(const pel_likelihood *l, double errors)
+{
+    pel_likelihood moved = *l;
+    if (l->plan.points.data) {
+        moved.plan.points = pel_vec_like(l->plan.points);
+        pel_vec_combine(moved.plan.points, 1, l->plan.points, errors, l->plan.points_error);
+        PEL_MAP(moved.plan.points, CLAMP, .a = moved.plan.points, .p = 0, .q = INFINITY);
+    }
+    return moved;
+}
+
+/* An input without negative values has its zero at no light, below which no truth lies. */
+static void respect_darkness(const pel_job *job)
+{
+    const pel_image *y = job->input, *x = &job->result->image;
+    if (job->plan.kind == PEL_LIKELIHOOD_CUSTOM || !pel_run_ok(&job->run))
+        return;
+    for (size_t i = 0; i < pel_image_pixels(y) * y->channels; i++)
+        if (y->data[i] < 0)
+            return;
+    float *lower = job->result->lower.data;
+    for (size_t i = 0; i < pel_image_pixels(x) * x->channels; i++)
+        lower[i] = lower[i] < 0 ? fminf(x->data[i], 0) : lower[i];
+}
+
 void pel_bounds_make(const pel_bounds *bounds, pel_job *job, pel_posterior *p, pel_vec x)
 {
     if (!bounds->calibration || !pel_run_ok(x.run))
@@ -235,22 +208,24 @@ void pel_bounds_make(const pel_bounds *bounds, pel_job *job, pel_posterior *p, p
     const pel_mark mark = pel_run_mark(x.run);
     const pel_likelihood *l = p->likelihood;
     const pel_shape frame = l->frame;
-    const double noise = kept_noise(job);
-    const pel_vec half_widths =
-        pel_vec_host(x.run, (pel_shape){1, frame.c == 3 ? 1 : frame.c, frame.h, frame.w});
-    find_half_widths(half_widths, bounds, p, x, job->options->extras.level, noise);
+    const double noise = kept_noise(job), level = job->options->extras.level;
+    const pel_vec reaches =
+        pel_vec_host(x.run, (pel_shape){PEL_SIDES, frame.c == 3 ? 1 : frame.c, frame.h, frame.w});
+    find_reaches(reaches, bounds, p, x, level, noise);
     pel_run_trim(x.run);
 
-    const pel_vec bound = pel_vec_shaped(x, frame), reach = pel_vec_on_device(half_widths);
-
-    for (int sign = -1; sign <= 1; sign += 2) {
+    const pel_vec bound = pel_vec_shaped(x, frame);
+    for (size_t side = 0; side < PEL_SIDES; side++) {
+        const double sign = side ? 1 : -1;
+        const pel_likelihood moved = with_points_moved(l, sign * gaussian_reach(level));
         pel_vec_window(bound, x, (ptrdiff_t)l->top, (ptrdiff_t)l->left, PEL_EDGE_ZERO);
         if (noise > 0 && l->weights.data) /* The result has the measured values there, and not those of x. */
             PEL_MAP(bound, SELECT, .a = l->weights, .p = 0, .b = l->y, .c = bound);
-        PEL_MAP(bound, BOUND, .a = bound, .b = reach, .p = sign, .q = half_step(job, l));
+        PEL_MAP(bound, BOUND, .a = bound, .b = pel_vec_on_device(pel_vec_item(reaches, side)), .p = sign,
+                .q = half_step(job, l));
         (noise > 0 ? pel_job_export_scene : pel_job_export_estimate)(
-            job, sign < 0 ? &job->result->lower : &job->result->upper, l, bound);
+            job, side ? &job->result->upper : &job->result->lower, &moved, bound);
     }
-
+    respect_darkness(job);
     pel_run_release(x.run, mark);
 }

@@ -86,14 +86,19 @@ pel_probes pel_probe(pel_posterior *p, pel_vec x)
     return probes;
 }
 
-enum { FINE, MEDIUM, COARSE, MISFIT, SMOOTH_MISFIT, BLIND, SEEN, UNRESOLVED };
+enum { FINE, MEDIUM, COARSE, SMOOTH_MISFIT, MISFIT, BLIND, SEEN, UNRESOLVED };
 
-/* indicators[which] += share |a - b|, or share |a| where b has no data. */
+/* indicators[which] += share |a - b|, or share |a| where b has no data. The first few are also summed with
+ * their signs, in the planes after the last. */
 static void add_indicator(pel_vec indicators, size_t which, double share, pel_vec a, pel_vec b)
 {
     const pel_vec indicator = pel_vec_plane(indicators, which);
     PEL_MAP(indicator, ADD_DISTANCE, .a = indicator, .b = a, .c = b.data ? b : a, .p = share,
             .q = b.data != NULL);
+    if (which < PEL_LEANINGS) {
+        const pel_vec leaning = pel_vec_plane(indicators, PEL_INDICATORS + which);
+        pel_vec_combine3(leaning, 1, leaning, share, a, b.data ? -share : 0, b.data ? b : a);
+    }
 }
 
 static pel_vec framed(pel_vec out, const pel_likelihood *l, pel_vec v, size_t channel)
@@ -145,16 +150,18 @@ pel_evidence pel_gather_evidence(const pel_posterior *p, const pel_probes *probe
     const double log_contrast = p->log_contrast;
     pel_evidence e = {visibility,
                       {colours == 1, l->plan.light == PEL_LIGHT_LINEAR, l->plan.inexact,
-                       l->plan.kind == PEL_LIKELIHOOD_PHOTON, (float)log_contrast},
+                       l->plan.kind == PEL_LIKELIHOOD_PHOTON, l->plan.points.data != NULL,
+                       (float)log_contrast},
                       first_channel,
                       .picture = pel_vec_host(probes->x.run, (pel_shape){1, colours, h, w})};
-    const pel_vec indicators = pel_vec_shaped(probes->x, (pel_shape){1, PEL_INDICATORS, h, w});
+    pel_vec indicators = pel_vec_shaped(probes->x, (pel_shape){1, PEL_INDICATORS + PEL_LEANINGS, h, w});
     pel_vec_fill(indicators, 0);
     for (size_t c = 0; c < colours; c++)
         add_channel(indicators, pel_vec_plane(e.picture, c), l, probes, first_channel + c,
                     exp(-log_contrast) / (double)colours);
     e.indicators = pel_vec_on_host(indicators);
 
+    indicators.shape.c = PEL_INDICATORS;
     for (size_t k = 0; k < PEL_SUMMARIES; k++)
         e.summaries[k] = k == 0 ? halved(indicators) : halved(halved(e.summaries[k - 1]));
     for (size_t k = 0; k < PEL_SUMMARIES; k++) {
@@ -233,6 +240,15 @@ PEL_INLINE void describe_values(pel_strip out[2], pel_vec picture, ptrdiff_t y, 
     }
 }
 
+/* Linear for small values, and logarithmic for large ones. */
+PEL_INLINE void describe_leaning(pel_strip *out, pel_vec indicators, size_t leaning, ptrdiff_t y,
+                                 ptrdiff_t left)
+{
+    read_row(out->at, indicators, PEL_INDICATORS + leaning, y, left, PEL_STRIP);
+    for (size_t i = 0; i < PEL_STRIP; i++)
+        out->at[i] = copysignf(pel_logf(1 + fabsf(out->at[i]) / (10 * FLOOR)), out->at[i]);
+}
+
 PEL_VECTORISED void pel_evidence_features(pel_strip features[PEL_FEATURES], const pel_evidence *evidence,
                                           size_t y, size_t left)
 {
@@ -245,6 +261,8 @@ PEL_VECTORISED void pel_evidence_features(pel_strip features[PEL_FEATURES], cons
     describe_values(features + PEL_OCTAVES + PEL_CONDITIONS, evidence->picture, (ptrdiff_t)y,
                     (ptrdiff_t)left);
     pel_strip *out = features + PEL_OCTAVES + PEL_CONDITIONS + 2;
+    for (size_t leaning = 0; leaning < PEL_LEANINGS; leaning++)
+        describe_leaning(out++, evidence->indicators, leaning, (ptrdiff_t)y, (ptrdiff_t)left);
     for (size_t indicator = 0; indicator < PEL_INDICATORS; indicator++, out += 2 + PEL_SUMMARIES) {
         describe_indicator(out, evidence->indicators, indicator, (ptrdiff_t)y, (ptrdiff_t)left);
         interpolate(out + 2, evidence->summaries[0], indicator, 2, y, left);

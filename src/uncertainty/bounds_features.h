@@ -1,6 +1,6 @@
 /* What a restoration shows of its own error, pixel by pixel. All of it comes from the solve, the operator and
  * one more call of the prior, so it exists for every problem. Changing any of it changes the meaning of
- * stored calibrations: raise their version.
+ * stored calibrations: raise PEL_CALIBRATED_METHOD.
  *
  * A faint picture is restored as if it were stretched, so all sizes here are in units of its contrast. */
 #ifndef PEL_UNCERTAINTY_BOUNDS_FEATURES_H
@@ -10,10 +10,11 @@
 
 enum {
     PEL_OCTAVES = 4,
-    PEL_CONDITIONS = 5,
+    PEL_CONDITIONS = 6,
+    PEL_LEANINGS = 4,
     PEL_INDICATORS = 8,
     PEL_SUMMARIES = 3, /* Of the indicators, at 1/2, 1/8 and 1/32 of their size. */
-    PEL_FEATURES = PEL_OCTAVES + PEL_CONDITIONS + 2 + PEL_INDICATORS * (2 + PEL_SUMMARIES),
+    PEL_FEATURES = PEL_OCTAVES + PEL_CONDITIONS + 2 + PEL_LEANINGS + PEL_INDICATORS * (2 + PEL_SUMMARIES),
     PEL_STRIP = 64,
 };
 
@@ -46,11 +47,11 @@ pel_probes pel_probe(pel_posterior *p, pel_vec x);
  * of the size of the frame. */
 typedef struct pel_evidence {
     pel_visibility visibility;
-    float conditions[PEL_CONDITIONS]; /* Whether it is grey, how its light and noise were treated, and its
-                                         contrast. */
+    /* Whether it is grey, how its light and noise were treated, whether it has points, and its contrast. */
+    float conditions[PEL_CONDITIONS];
     size_t first_channel;
     pel_vec picture;
-    pel_vec indicators;               /* Magnitudes, a plane each. */
+    pel_vec indicators; /* Magnitudes, a plane each. Then the leanings, which tell the side of the truth. */
     pel_vec summaries[PEL_SUMMARIES]; /* Logarithms of their local means. */
 } pel_evidence;
 

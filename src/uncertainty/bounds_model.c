@@ -4,11 +4,14 @@
 #include "base/memory.h"
 #include "base/random.h"
 
-const double pel_quantile_levels[PEL_QUANTILES] = {0.5, 0.9, 0.99};
+const double pel_quantile_levels[PEL_QUANTILES] = {0.75, 0.95, 0.995};
+
+/* Smaller errors count as this one, which keeps their logarithm finite. */
+static const float LEAST_ERROR = 1e-4F;
 
 enum { LAYERS = 3, MOST_STEPS = 16000, STRIPS_PER_STEP = 8 };
 
-static const size_t WIDTHS[LAYERS + 1] = {PEL_FEATURES, PEL_HIDDEN_1, PEL_HIDDEN_2, PEL_QUANTILES};
+static const size_t WIDTHS[LAYERS + 1] = {PEL_FEATURES, PEL_HIDDEN_1, PEL_HIDDEN_2, PEL_OUTPUTS};
 _Static_assert((int)PEL_FEATURES < PEL_STRIP, "a strip holds the gradient of one output's weights and bias");
 
 /* The inputs of each layer, and the last one's outputs. */
@@ -50,13 +53,18 @@ PEL_VECTORISED static void forward(const pel_error_model *model, activity a)
     }
 }
 
-void pel_model_predict(pel_strip quantiles[PEL_QUANTILES], const pel_error_model *model,
+float pel_log_reach(const pel_example *example, size_t side)
+{
+    return logf(fmaxf(side ? example->error : -example->error, LEAST_ERROR));
+}
+
+void pel_model_predict(pel_strip quantiles[PEL_OUTPUTS], const pel_error_model *model,
                        pel_strip features[PEL_FEATURES])
 {
     pel_strip first[PEL_HIDDEN_1], second[PEL_HIDDEN_2];
     forward(model, (activity){{features, first, second, quantiles}});
-    for (size_t q = 1; q < PEL_QUANTILES; q++)
-        for (size_t i = 0; i < PEL_STRIP; i++)
+    for (size_t q = 1; q < PEL_OUTPUTS; q++)
+        for (size_t i = 0; i < PEL_STRIP && q % PEL_QUANTILES > 0; i++)
             quantiles[q].at[i] = pel_clampf(quantiles[q].at[i], quantiles[q - 1].at[i] + 0.1F, INFINITY);
 }
 
@@ -102,19 +110,21 @@ static void backward(float *gradient, const pel_error_model *model, activity a)
 static void add_gradient(float *gradient, const pel_error_model *model, const pel_example *const *examples,
                          size_t count, pel_stream *stream)
 {
-    pel_strip features[PEL_FEATURES], first[PEL_HIDDEN_1], second[PEL_HIDDEN_2], out[PEL_QUANTILES], truth;
+    pel_strip features[PEL_FEATURES], first[PEL_HIDDEN_1], second[PEL_HIDDEN_2], out[PEL_OUTPUTS],
+        truth[PEL_SIDES];
     for (size_t i = 0; i < PEL_STRIP; i++) {
         const pel_example *example = examples[(size_t)(pel_uniform(stream) * (double)count)];
         for (size_t f = 0; f < PEL_FEATURES; f++)
             features[f].at[i] = example->features[f];
-        truth.at[i] = example->log_error;
+        for (size_t side = 0; side < PEL_SIDES; side++)
+            truth[side].at[i] = pel_log_reach(example, side);
     }
     const activity a = {{features, first, second, out}};
     forward(model, a);
-    for (size_t q = 0; q < PEL_QUANTILES; q++) {
-        const double level = pel_quantile_levels[q], spread = sqrt(level * (1 - level));
+    for (size_t q = 0; q < PEL_OUTPUTS; q++) {
+        const double level = pel_quantile_levels[q % PEL_QUANTILES], spread = sqrt(level * (1 - level));
         for (size_t i = 0; i < PEL_STRIP; i++)
-            out[q].at[i] = (float)(((truth.at[i] <= out[q].at[i]) - level) / spread);
+            out[q].at[i] = (float)(((truth[q / PEL_QUANTILES].at[i] <= out[q].at[i]) - level) / spread);
     }
     backward(gradient, model, a);
 }
@@ -127,7 +137,7 @@ static void initialise(pel_error_model *model, const pel_example *const *example
     memcpy(model->least, examples[0]->features, sizeof model->least);
     memcpy(model->most, examples[0]->features, sizeof model->most);
     for (size_t i = 0; i < count; i++) {
-        mean += examples[i]->log_error / (double)count;
+        mean += pel_log_reach(examples[i], examples[i]->error > 0) / (double)count;
         for (size_t f = 0; f < PEL_FEATURES; f++) {
             model->least[f] = fminf(model->least[f], examples[i]->features[f]);
             model->most[f] = fmaxf(model->most[f], examples[i]->features[f]);
@@ -138,7 +148,7 @@ static void initialise(pel_error_model *model, const pel_example *const *example
         for (size_t o = 0; o < WIDTHS[layer + 1]; o++) {
             for (size_t k = 0; k < WIDTHS[layer]; k++)
                 *w++ = (float)((2 * pel_uniform(stream) - 1) * sqrt(3 / (double)WIDTHS[layer]));
-            *w++ = layer + 1 < LAYERS ? 0.1F : (float)(mean + (double)o);
+            *w++ = layer + 1 < LAYERS ? 0.1F : (float)(mean + (double)(o % PEL_QUANTILES));
         }
 }
 

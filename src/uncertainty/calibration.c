@@ -1,6 +1,5 @@
 #include "uncertainty/calibration.h"
 
-#include "base/cpu.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -10,9 +9,9 @@
 #include <stdlib.h>
 
 static const char FORMAT[] = "pellucid-calibration";
-enum { VERSION = 1, LARGEST_FILE = 1 << 20 };
+enum { VERSION = 2, LARGEST_FILE = 1 << 20 };
 
-/* The log-odds of pel_quantile_levels: ln 1, ln 9 and ln 99. */
+/* The log-odds of the levels that pel_quantile_levels stand for: ln 1, ln 9 and ln 99. */
 static const float KNOTS[PEL_QUANTILES] = {0, 2.19722458F, 4.59511985F};
 
 pel_options_text pel_describe_sampling(const pel_sampling *sampling)
@@ -30,22 +29,20 @@ float pel_error_score(const float quantiles[PEL_QUANTILES], float log_error)
            (log_error - quantiles[1]) * (KNOTS[side] - KNOTS[1]) / (quantiles[side] - quantiles[1]);
 }
 
-PEL_VECTORISED void pel_calibrated_quantile(pel_strip *out, const pel_calibration *calibration,
-                                            const pel_strip quantiles[PEL_QUANTILES],
-                                            const pel_strip *log_odds)
+float pel_calibrated_score(const pel_calibration *calibration, double level)
 {
-    pel_strip result;
-    for (size_t i = 0; i < PEL_STRIP; i++) {
-        const float place = pel_clampf(2 * (log_odds->at[i] - PEL_TABLE_FIRST), 0, PEL_TABLE_SIZE - 1.001F);
-        const int k = place > 0 ? (int)place : 0;
-        const float below = calibration->scores[k], above = calibration->scores[k + 1];
-        const float beyond = below + (place - (float)k) * (above - below) - KNOTS[1];
-        const float middle = quantiles[1].at[i];
-        const float slope_below = (quantiles[0].at[i] - middle) / (KNOTS[0] - KNOTS[1]);
-        const float slope_above = (quantiles[2].at[i] - middle) / (KNOTS[2] - KNOTS[1]);
-        result.at[i] = middle + beyond * (beyond < 0 ? slope_below : slope_above);
-    }
-    *out = result;
+    const double place =
+        fmin(fmax(2 * (log(level / (1 - level)) - PEL_TABLE_FIRST), 0), PEL_TABLE_SIZE - 1.001);
+    const float *below = calibration->scores + (size_t)place;
+    return below[0] + (float)(place - floor(place)) * (below[1] - below[0]);
+}
+
+void pel_reach_at_score(pel_strip *log_reach, const pel_strip quantiles[PEL_QUANTILES], float score)
+{
+    const size_t side = score < KNOTS[1] ? 0 : 2;
+    const float share = (score - KNOTS[1]) / (KNOTS[side] - KNOTS[1]);
+    for (size_t i = 0; i < PEL_STRIP; i++)
+        log_reach->at[i] = quantiles[1].at[i] + share * (quantiles[side].at[i] - quantiles[1].at[i]);
 }
 
 /* ---- The stored form. ---- */
@@ -66,8 +63,8 @@ pel_status pel_calibration_seal(pel_calibration **out, const pel_calibration *fi
 {
     char prior[17];
     snprintf(prior, sizeof prior, "%016" PRIx64, fitted->fingerprint);
-    json_t *root = json_pack("{s:s, s:i, s:s, s:s}", "format", FORMAT, "version", VERSION, "prior", prior,
-                             "sampling", fitted->sampling.text);
+    json_t *root = json_pack("{s:s, s:i, s:i, s:s, s:s}", "format", FORMAT, "version", VERSION, "method",
+                             PEL_CALIBRATED_METHOD, "prior", prior, "sampling", fitted->sampling.text);
     for (size_t t = 0; t < PEL_COUNT(TABLES); t++) {
         const float *values = (const float *)((const char *)fitted + TABLES[t].offset);
         json_t *array = json_array();
@@ -106,9 +103,9 @@ static pel_status read_fields(pel_calibration *c, json_t *root, pel_error *err)
         strcmp(format, FORMAT) != 0)
         return pel_blame(err, "calibration", PEL_ERR_FORMAT,
                          "this is not a calibration; 'pellucid calibrate' makes one");
-    if (version != VERSION)
+    if (version < 1 || version > VERSION)
         return pel_blame(err, "calibration", PEL_ERR_FORMAT,
-                         "the calibration has version %lld, and Pellucid %s reads version %d",
+                         "the calibration has version %lld, and Pellucid %s reads up to version %d",
                          (long long)version, pel_version(), VERSION);
     if (json_unpack(root, "{s:s, s:s}", "prior", &prior, "sampling", &sampling) || strlen(prior) != 16 ||
         strspn(prior, "0123456789abcdef") != 16 || strlen(sampling) >= sizeof c->sampling.text)
@@ -116,6 +113,11 @@ static pel_status read_fields(pel_calibration *c, json_t *root, pel_error *err)
                          "the calibration's \"prior\" or \"sampling\" is damaged");
     c->fingerprint = strtoull(prior, NULL, 16);
     snprintf(c->sampling.text, sizeof c->sampling.text, "%s", sampling);
+    c->method = version == 1 ? 1 : json_integer_value(json_object_get(root, "method"));
+    if (c->method < 1)
+        return pel_blame(err, "calibration", PEL_ERR_FORMAT, "the calibration's \"method\" is damaged");
+    if (c->method != PEL_CALIBRATED_METHOD) /* Its tables are of other features. */
+        return PEL_OK;
     for (size_t t = 0; t < PEL_COUNT(TABLES); t++)
         if (!read_table(c, root, TABLES[t]))
             return pel_blame(err, "calibration", PEL_ERR_FORMAT, "the calibration's \"%s\" is damaged",

@@ -196,10 +196,21 @@ TEST(the_text_gives_the_same_calibration_or_a_reason)
     pel_calibration_free(read);
 
     assert_int_equal(pel_calibration_parse(&read, text, strlen(text) / 2, NULL), PEL_ERR_FORMAT);
-    assert_unreadable_with("version", json_integer(2), "version 2");
+    assert_unreadable_with("version", json_integer(3), "version 3");
+    assert_unreadable_with("method", json_string("new"), "method");
     assert_unreadable_with("format", json_string("other"), "not a calibration");
     assert_unreadable_with("prior", json_string("xyz"), "prior");
     assert_unreadable_with("weights", json_pack("[f]", 1.), "weights");
+}
+
+TEST(a_calibration_of_version_1_opens_but_is_not_used)
+{
+    pel_calibration *old;
+    assert_int_equal(pel_calibration_load(&old, TESTS_FOLDER "/uncertainty/version1.json", NULL), PEL_OK);
+    pel_options options = denoising();
+    options.extras.calibration = old;
+    assert_refused(&options, PEL_ERR_UNSUPPORTED, "run 'pellucid calibrate' again");
+    pel_calibration_free(old);
 }
 
 int main(void)
@@ -210,6 +221,7 @@ int main(void)
         cmocka_unit_test(asking_for_bounds_or_threads_changes_nothing_else),
         cmocka_unit_test(no_bounds_are_made_up),
         cmocka_unit_test(the_text_gives_the_same_calibration_or_a_reason),
+        cmocka_unit_test(a_calibration_of_version_1_opens_but_is_not_used),
     };
     return cmocka_run_group_tests(tests, calibrate, release);
 }
