@@ -43,7 +43,8 @@ typedef enum pel_channels { PEL_CHANNELS_AUTO, PEL_CHANNELS_RGB, PEL_CHANNELS_SE
 
 /* A linear operator of the caller's, from a height x width x channels scene to an array of the size of the
  * measurement. Both functions overwrite their output and return 0 on success. With one, the problem's noise
- * must be stated, in the measurement's own units, and its black and white are the scene's. */
+ * must be stated in the measurement's own units, as a level, a gain of photons or a variance, and its black
+ * and white are the scene's. */
 typedef struct pel_operator {
     int (*forward)(void *context, float *y, const float *x); /* y = A x   */
     int (*adjoint)(void *context, float *x, const float *y); /* x = A^T y */
@@ -85,8 +86,9 @@ typedef struct pel_problem {
     pel_operator custom; /* If it has a size, it takes the place of blur, scale and mask. */
     double noise;        /* Standard deviation of white noise, as a fraction of full scale. */
     pel_photons photons;
-    pel_image variance;  /* In place of those two: of each value or pixel, in the input's units squared. */
-    pel_image reference; /* If it has data, the range and the noise are found from this other frame. */
+    pel_image variance; /* In place of those two: of each value or pixel, in the input's units squared. */
+    bool variance_is_relative; /* It is right only up to a factor, as the inverse of a weight map is. */
+    pel_image reference;       /* If it has data, the range and the noise are found from this other frame. */
     pel_channels channels;
     pel_boundary boundary;
     pel_light light;

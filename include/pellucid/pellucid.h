@@ -23,6 +23,7 @@
 #include "pellucid/metrics.h"
 #include "pellucid/options.h"
 #include "pellucid/prior.h"
+#include "pellucid/psf.h"
 #include "pellucid/restore.h"
 #include "pellucid/settings.h"
 #include "pellucid/types.h"

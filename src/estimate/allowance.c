@@ -1,5 +1,6 @@
 #include "estimate/allowance.h"
 
+#include "estimate/reference.h"
 #include "estimate/rounding.h"
 #include "samplers/methods.h"
 
@@ -34,7 +35,7 @@ static void take_jpeg_tables(pel_noise_model *m, const pel_job *job)
 
 pel_noise pel_measure_noise(pel_job *job)
 {
-    pel_noise noise = pel_estimate_noise(job->plan.y, job->plan.known);
+    pel_noise noise = pel_reference_noise(job);
     if (job->problem->file.measurement)
         noise.model.jpeg[0] = noise.model.jpeg[1] = noise.model.subsampled = 0;
     take_jpeg_tables(&noise.model, job);
@@ -109,8 +110,9 @@ void pel_allow_for_misfit(pel_job *job, pel_findings *found)
     const double misfit = found->misfit.overall;
     if (found->stated || misfit < EXACT_WITHIN || !pel_is_fast(&job->options->sampling))
         return;
-    plan->misfit = fmax(fmin(misfit, log(MOST_SIGMA / plan->sigma)), 0);
-    plan->sigma *= exp(plan->misfit);
+    const double more = fmax(fmin(misfit, log(MOST_SIGMA / plan->sigma)), 0);
+    plan->misfit += more;
+    plan->sigma *= exp(more);
     plan->inexact = true;
     pel_note(job, "the kernel is not exact, so %.2g times the noise was allowed for", exp(plan->misfit));
 }

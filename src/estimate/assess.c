@@ -6,6 +6,7 @@
 #include "estimate/light.h"
 #include "estimate/own_operator.h"
 #include "estimate/photons.h"
+#include "estimate/points/points.h"
 #include "estimate/stuck.h"
 #include "likelihood/clipped.h"
 #include "likelihood/fill.h"
@@ -88,6 +89,7 @@ static pel_findings assess_picture(pel_job *job, const pel_prior *prior, bool fa
         return found;
     }
     pel_allow_for_noise(job, &found, prior, only_holes);
+    pel_separate_points(job, (pel_variance_line){plan->sigma * plan->sigma});
     if (fast)
         separate_highlights(job);
     if (plan->kernel.data && plan->scale == 1)

@@ -68,7 +68,7 @@ void pel_assess_own_operator(pel_job *job)
 
     plan->y = pel_vec_new(run, plan->custom->range);
     pel_vec_copy(plan->y, pel_vec_wrap(run, job->input->data, plan->custom->range));
-    pel_vec_scale(plan->y, 1 / gain, plan->y);
+    PEL_MAP(plan->y, RESCALE, .a = plan->y, .p = pel_known_photons(p).offset, .q = 1 / gain);
 
     const pel_mark mark = pel_run_mark(run);
     const pel_vec ones = pel_vec_new(run, plan->custom_scene), flat = pel_vec_like(plan->y);
@@ -86,4 +86,10 @@ void pel_assess_own_operator(pel_job *job)
     plan->unit = gain * half;
     plan->sigma = fmax(fmax(p->noise, rounding) / plan->unit, 2 * PEL_LEAST_NOISE);
     p->noise = plan->sigma * plan->unit;
+    if (plan->variance.data) {
+        pel_vec_scale(plan->variance, pow(plan->unit, -2), plan->variance);
+        plan->variance = pel_vec_on_device(plan->variance);
+        plan->photons =
+            (pel_photons){plan->photons.gain / plan->unit, 0, plan->photons.read_noise / plan->unit};
+    }
 }

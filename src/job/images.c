@@ -165,12 +165,14 @@ static void export_scene(pel_job *job, pel_image *out, const pel_likelihood *l, 
     const size_t scale = l->plan.scale;
     const pel_mark mark = pel_run_mark(&job->run);
     bool framed = pel_vec_size(x) == pel_shape_size(l->frame);
-    if (l->decode || dialled) {
+    if (l->decode || l->plan.points.data || dialled) {
         x = framed ? pel_vec_clone(x) : pel_likelihood_frame(l, x);
         framed = true;
     }
     if (l->decode)
         l->decode(l, x);
+    if (l->plan.points.data)
+        pel_vec_combine(x, 1, x, 1, pel_vec_on_device(l->plan.points));
     if (dialled)
         pel_apply_strength(job, x);
     pel_vec alpha = job->alpha;

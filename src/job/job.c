@@ -42,6 +42,13 @@ pel_plan pel_stated_plan(const pel_problem *p)
     return plan;
 }
 
+pel_photons pel_known_photons(const pel_problem *problem)
+{
+    const pel_photons *p = &problem->photons;
+    return (pel_photons){isnan(p->gain) ? 0 : p->gain, isnan(p->offset) ? 0 : p->offset,
+                         isnan(p->read_noise) ? 0 : p->read_noise};
+}
+
 pel_photons pel_scaled_photons(const pel_problem *problem)
 {
     const pel_photons *p = &problem->photons;
@@ -107,9 +114,6 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     if (custom && (p->blur.kind != PEL_BLUR_NONE || p->scale > 1 || p->mask.data || p->crop.width))
         pel_run_blame(run, "operator", PEL_ERR_ARGUMENT,
                       "an operator of your own takes the place of blur, scale, mask and crop");
-    if (photons_stated(p) && custom)
-        pel_run_blame(run, "gain", PEL_ERR_ARGUMENT,
-                      "gain, offset and read noise do not go with an operator of your own");
 }
 
 void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, const pel_options *options)

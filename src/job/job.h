@@ -22,6 +22,9 @@ typedef struct pel_job {
 /* The kind, scale, boundary and light of a problem, before any picture is read. */
 pel_plan pel_stated_plan(const pel_problem *problem);
 
+/* The problem's photon settings, with 0 for those that are left open. */
+pel_photons pel_known_photons(const pel_problem *problem);
+
 /* The problem's photon settings on [-1, 1]. An offset or a read noise that is left open is 0. */
 pel_photons pel_scaled_photons(const pel_problem *problem);
 

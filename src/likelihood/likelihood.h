@@ -77,4 +77,7 @@ pel_vec pel_simulate(const pel_plan *plan, pel_vec x);
 void pel_pose_optics(pel_likelihood *l, pel_run *run);
 void pel_linear_residual(const pel_likelihood *l, pel_vec out, pel_vec x);
 
+/* Replaces the expected values on the host by counted ones. */
+void pel_draw_photons(pel_vec y, const pel_photons *photons);
+
 #endif

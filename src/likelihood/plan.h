@@ -41,6 +41,11 @@ typedef struct pel_plan {
     pel_vec known;   /* One plane: 0 where a pixel is missing, and there y is 0 too. Otherwise 1. */
     pel_vec weights; /* One plane, or one for each channel: how far each value is trusted, up to 1. */
 
+    /* Frames, if points of light were taken out of y: what they add to the decoded result, and the standard
+     * deviation of that. */
+    pel_vec points, points_error;
+    bool starry; /* Most of what stands out in the picture is points. */
+
     pel_light light;       /* What those stages act on. */
     double sigma;          /* Of the white noise that the solve assumes. */
     pel_noise_model noise; /* What that stands for. All zeros: it is white. */
@@ -53,6 +58,7 @@ typedef struct pel_plan {
     pel_vec lights; /* From 0 to 1: how surely each value of the frame is white or more. */
     pel_shape custom_scene;
     const pel_linop *custom; /* In place of the stages, with a gain near 1. It and y may be on a device. */
+    pel_vec variance;        /* Of each value of that y, if they differ. Photons add gain (value - y). */
 } pel_plan;
 
 /* White noise on a picture that was blurred, with an unknown boundary, if `kernel` has data. */

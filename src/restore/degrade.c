@@ -1,6 +1,6 @@
 /* pel_degrade: simulate a measurement. */
-#include "estimate/blur/settle.h"
 #include "base/filter.h"
+#include "estimate/blur/settle.h"
 #include "job/kernel.h"
 #include "job/mask.h"
 #include "operators/operators.h"
@@ -81,6 +81,7 @@ static void degrade_by_operator(pel_job *job)
     pel_vec_from_pixels(x, job->input->data, x.shape.c);
     job->plan.custom = pel_custom_operator(&job->run, &job->problem->custom, job->problem->custom.count);
     job->plan.sigma = job->problem->noise;
+    job->plan.photons = pel_known_photons(job->problem);
     job->run.draws = FIRST_DRAW; /* The check of the adjoint has drawn some. */
     if (job->plan.custom)
         pel_job_export_floats(job, &job->result->image, pel_simulate(&job->plan, x));

@@ -1,7 +1,9 @@
 /* pel_restore: check, assess, pose, sample, judge, hand back. */
+#include "estimate/reference.h"
 #include "estimate/variance.h"
 #include "priors/adapters/patches.h"
 #include "restore/channels.h"
+#include "restore/flux.h"
 #include "restore/memory_need.h"
 #include "restore/verdict.h"
 #include "samplers/fast.h"
@@ -79,6 +81,7 @@ pel_vec pel_restoration_solve(pel_restoration *r)
         p->prior = pel_patched_prior(prior, plan->known);
     sampler(x, p, settings);
     p->prior = prior;
+    pel_return_flux(r, x);
     if (p->likelihood->finish)
         p->likelihood->finish(p->likelihood, x);
     return x;
@@ -111,6 +114,7 @@ static bool remedy(pel_restoration *r, const pel_inspection *seen, pel_vec x, pe
         r->job.plan.sigma = p->solver.sigma = plan->sigma *= factor;
         r->job.problem->noise = plan->sigma / 2;
         pel_fast_sample(x, p, &r->job.options->sampling);
+        pel_return_flux(r, x);
         pel_note(&r->job,
                  "a first result had grain or ripples, so it was made again with %.2g times the noise",
                  factor);
@@ -156,6 +160,7 @@ static void pose(pel_restoration *r, const pel_prior *prior)
     pel_job *job = &r->job;
     const double reserved = pel_model_of(job->plan.kind)->planes;
     pel_job_reserve(job, prior);
+    pel_take_reference_range(job);
     job->plan.y = pel_job_import_measurement(job);
     job->plan.photons = pel_scaled_photons(job->problem);
     pel_take_variance(job);
