@@ -7,8 +7,8 @@
 #include "estimate/blur/canvas.h"
 #include "operators/operators.h"
 
-/* The last step admits edges of 1/32 of full scale. */
-static const int STEPS = 9;
+/* The last step admits edges of 1/45 of full scale. */
+static const int STEPS = 10;
 
 /* The view is completed after so many steps, while x still follows the data more than the edges. */
 static const int EARLY = 2;
@@ -45,10 +45,8 @@ void pel_cartoon_edges(pel_vec edges, const pel_blur_view *view, pel_vec kernel,
         pel_vec_ifft(x, modes);
         pel_gradient(edges, x);
         pel_keep_edges(edges, sqrt(price / (2 * beta)));
-        if (step == EARLY || step + 1 == STEPS) {
-            pel_apply_transfer(x, x, transfer);
-            pel_blur_view_complete(view, x);
-        }
+        if (step == EARLY || step + 1 == STEPS)
+            pel_blur_view_complete(view, x, transfer);
         if (step == EARLY)
             read_view(data, view, transfer);
     }

@@ -6,6 +6,10 @@
 /* Each fit starts from the last, so it need not converge. */
 static const int DESCENT_STEPS = 50;
 
+/* Noise would break the kernel into specks. A Gaussian prior on its gradients holds it together: they are
+ * about as large as its taps, over the root of this. */
+static const double STIFFNESS = 30;
+
 /* k^T A k - 2 b^T k. A is a convolution, so it is applied on a grid of only twice the kernel's size. */
 typedef struct quadratic {
     pel_vec grid;
@@ -74,11 +78,13 @@ static void descend(pel_vec kernel, const quadratic *q)
     }
 }
 
-void pel_fit_kernel(pel_vec kernel, pel_vec edges, pel_vec y, pel_vec weight, double ridge)
+void pel_fit_kernel(pel_vec kernel, pel_vec edges, pel_vec y, pel_vec weight, double ridge, double noise)
 {
     const pel_mark mark = pel_run_mark(kernel.run);
     const quadratic q = pose(kernel, edges, y, weight);
     PEL_MAP(q.gain, AFFINE, .a = q.gain, .p = 1, .q = ridge * pel_vec_mean(q.gain));
+    const double tap = pel_vec_dot(kernel, kernel); /* The value of a typical tap. */
+    pel_vec_combine(q.gain, 1, q.gain, STIFFNESS * pow(noise / tap, 2), pel_gradient_gain(q.grid));
     descend(kernel, &q);
     pel_run_release(kernel.run, mark);
 }

@@ -10,41 +10,45 @@
 #include "operators/operators.h"
 
 /* Each round is one call of the prior, and the calls are most of the search's time. */
-static const int CALLS = 8;
-static const double SIDE_IN_KERNELS = 5;
-static const double LEAST_SIDE = 200;
+static const int CALLS = 7;
+static const double SIDE_IN_KERNELS = 6;
+static const double LEAST_SIDE = 320;
 static const double MOST_SIDE = 512;
 static const double GROWTH = 4;
 
 /* From the first round to the last: the level that the prior is told, the error that the kernel still leaves
  * in the data, and the share of the pixels that count as edges. */
-static const double FIRST_LEVEL = 0.1;
-static const double LAST_LEVEL = 0.04;
-static const double FIRST_ERROR = 0.008;
+static const double FIRST_LEVEL = 0.16;
+static const double LAST_LEVEL = 0.03;
+static const double FIRST_ERROR = 0.005;
 static const double LAST_ERROR = 0.004;
-static const double FIRST_SHARE = 0.15;
+static const double FIRST_SHARE = 0.2;
 static const double LAST_SHARE = 0.3;
 
 /* Frequencies count by 1 / (roughness + this), since the finest gradients are mostly noise. */
-static const double FINE = 1;
+static const double FINE = 3;
+
+/* Three things keep the kernel from thinning: noise that is added for the prior, as a share of its level; the
+ * estimate's own error, as a ridge; and the price of roughness, for this share of the picture's noise. */
+static const double DITHER = 0.3;
+static const double DOUBT = 0.03;
+static const double NOISE_LEFT = 0.5;
 
 /* See pel_prune_kernel. */
-static const double TRACE = 0.02;
+static const double TRACE = 0.03;
 static const double SPECK = 0.02;
 
 /* The first estimate has only smoothness to go on, of this weight. It takes a few solves to fill the margin.
  */
-static const double SMOOTHNESS = 0.01;
+static const double SMOOTHNESS = 0.003;
 static const int FIRST_SOLVES = 4;
 
 /* x <- argmin over z of |K z - y|^2 + lambda |z - x|^2, where lambda multiplies spectra. */
-static void pull(pel_vec x, const pel_blur_view *view, pel_vec transfer, pel_vec lambda, bool complete)
+static void pull(pel_vec x, const pel_blur_view *view, pel_vec transfer, pel_vec lambda)
 {
     const pel_mark mark = pel_run_mark(x.run);
     const pel_vec change = pel_vec_like(x), filter = pel_vec_like(transfer), modes = pel_vec_like(transfer);
     pel_apply_transfer(change, x, transfer);
-    if (complete)
-        pel_blur_view_complete(view, change);
     pel_vec_combine(change, 1, view->y, -1, change);
     pel_squared_magnitude(filter, transfer);
     pel_vec_combine(filter, 1, filter, 1, lambda);
@@ -56,25 +60,19 @@ static void pull(pel_vec x, const pel_blur_view *view, pel_vec transfer, pel_vec
     pel_run_release(x.run, mark);
 }
 
-static void denoise(pel_vec x, const pel_blur_view *view, const pel_prior *prior, double level)
+static void denoise(pel_vec x, const pel_prior *prior, double level)
 {
     pel_run *run = x.run;
     const pel_mark mark = pel_run_mark(run);
     const pel_backend *usual = run->backend;
     run->backend = prior->backend;
-    if (view->linear)
-        PEL_MAP(x, ENCODE, .a = x);
-    else
-        PEL_MAP(x, AFFINE, .a = x, .p = 2, .q = -1);
+    PEL_MAP(x, AFFINE, .a = x, .p = 2, .q = -1);
     const pel_vec z = pel_vec_on_device(x), clean = pel_vec_like(z);
     if (pel_run_poll(run))
         prior->ops->denoise(prior, clean, z, fmin(fmax(2 * level, prior->tau_min), prior->tau_max),
                             (pel_request){0});
     pel_vec_copy(x, clean);
-    if (view->linear)
-        PEL_MAP(x, DECODE, .a = x);
-    else
-        PEL_MAP(x, AFFINE, .a = x, .p = 0.5, .q = 0.5);
+    PEL_MAP(x, AFFINE, .a = x, .p = 0.5, .q = 0.5);
     run->backend = usual;
     pel_run_release(run, mark);
 }
@@ -104,16 +102,18 @@ static void sharpen(pel_vec x, const pel_blur_view *view, pel_vec kernel, const 
     if (round == 0) {
         pel_vec_scale(lambda, SMOOTHNESS, view->roughness);
         pel_vec_fill(x, 0);
-        for (int i = 0; i < FIRST_SOLVES; i++)
-            pull(x, view, transfer, lambda, i > 0);
+        for (int i = 0; i < FIRST_SOLVES; i++) {
+            if (i > 0)
+                pel_blur_view_complete(view, x, transfer);
+            pull(x, view, transfer, lambda);
+        }
     } else {
         pel_vec_fill(lambda, pow(hypot(glide(FIRST_ERROR, LAST_ERROR, round), view->noise) / level, 2));
-        pull(x, view, transfer, lambda, true);
+        pull(x, view, transfer, lambda);
     }
-    denoise(x, view, prior, level);
-    const pel_vec blurred = pel_vec_like(x);
-    pel_apply_transfer(blurred, x, transfer);
-    pel_blur_view_complete(view, blurred);
+    pel_vec_add_noise(x, DITHER * level);
+    denoise(x, prior, level);
+    pel_blur_view_complete(view, x, transfer);
 }
 
 pel_vec pel_polish_kernel(const pel_photo *photo, pel_vec rough, const pel_prior *prior, size_t most)
@@ -133,7 +133,7 @@ pel_vec pel_polish_kernel(const pel_photo *photo, pel_vec rough, const pel_prior
         sharpen(x, &view, kernel, prior, round);
         pel_gradient(edges, x);
         pel_keep_edges(edges, edge_strength(edges, &view, glide(FIRST_SHARE, LAST_SHARE, round)));
-        pel_fit_kernel(kernel, edges, view.y, weight, 0);
+        pel_fit_kernel(kernel, edges, view.y, weight, DOUBT, NOISE_LEFT * view.noise);
         pel_prune_kernel(kernel, TRACE, SPECK);
         pel_run_release(run, each_round);
     }

@@ -10,9 +10,9 @@
 
 /* How far the kernel reaches on the first level, and the room that it gets on the others: so many pixels, and
  * a share of its size. */
-static const double FIRST_REACH = 6;
+static const double FIRST_REACH = 8;
 static const double ROOM = 3;
-static const double ROOM_SHARE = 0.06;
+static const double ROOM_SHARE = 0.08;
 
 /* The window's side: a multiple of the kernel's, within limits. */
 static const double WINDOW_IN_KERNELS = 7;
@@ -22,17 +22,22 @@ static const double MOST_WINDOW = 512;
 /* The price of an edge, in the picture's variances. It falls over a level's rounds, so that the boldest edges
  * speak first, but not so far that noise would make edges. */
 static const int ROUNDS = 5;
-static const double FIRST_PRICE = 0.06;
-static const double LAST_PRICE = 0.018;
+static const double FIRST_PRICE = 0.1;
+static const double LAST_PRICE = 0.012;
 static const double PRICE_IN_NOISE = 3;
 
 /* A cartoon explains part of the blur away, so each step towards the kernel is too short. */
-static const double OVERSHOOT = 0.6;
+static const double OVERSHOOT = 0.7;
 static const double RIDGE = 0.02;
 
+/* A level finer than this step is left to the prior if its gradients have less than so many times the noise's
+ * power. */
+static const double FINE_STEP = 2.1;
+static const double DROWNED = 3;
+
 /* See pel_prune_kernel. */
-static const double FAINT = 0.05;
-static const double SMALL = 0.04;
+static const double FAINT = 0.06;
+static const double SMALL = 0.03;
 
 static double variance_of(const pel_blur_view *view)
 {
@@ -40,6 +45,13 @@ static double variance_of(const pel_blur_view *view)
     pel_vec_window(window, view->seen, 0, 0, PEL_EDGE_ZERO);
     PEL_MAP(window, AFFINE, .a = window, .p = 1, .q = -pel_vec_mean(window));
     return pel_vec_dot(window, window) / (double)pel_vec_size(window);
+}
+
+static bool is_drowned(const pel_blur_view *view)
+{
+    const pel_vec g = pel_gradient_for(view->seen);
+    pel_gradient(g, view->seen);
+    return pel_vec_dot(g, g) < DROWNED * 4 * view->noise * view->noise * (double)(view->h * view->w);
 }
 
 static void improve(pel_vec kernel, const pel_photo *photo, double step)
@@ -50,12 +62,13 @@ static void improve(pel_vec kernel, const pel_photo *photo, double step)
     const pel_blur_view view = pel_blur_view_of(photo, step, (size_t)side, kernel.shape.h, kernel.shape.w);
     const pel_vec edges = pel_gradient_for(view.y), before = pel_vec_like(kernel);
     const double variance = variance_of(&view), least = PRICE_IN_NOISE * view.noise * view.noise + 1e-8;
-    for (int round = 0; round < ROUNDS; round++) {
+    const int rounds = step < FINE_STEP && is_drowned(&view) ? 0 : ROUNDS;
+    for (int round = 0; round < rounds; round++) {
         const double price = FIRST_PRICE * pow(LAST_PRICE / FIRST_PRICE, round / (ROUNDS - 1.));
         const double overshoot = round + 1 < ROUNDS ? OVERSHOOT : 0;
         pel_vec_copy(before, kernel);
         pel_cartoon_edges(edges, &view, kernel, fmax(price * variance, least));
-        pel_fit_kernel(kernel, edges, view.y, (pel_vec){0}, RIDGE);
+        pel_fit_kernel(kernel, edges, view.y, (pel_vec){0}, RIDGE, view.noise);
         pel_prune_kernel(kernel, 0, 0);
         pel_vec_combine(kernel, 1 + overshoot, kernel, -overshoot, before);
         pel_prune_kernel(kernel, FAINT, SMALL);

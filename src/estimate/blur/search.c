@@ -12,23 +12,42 @@
 static const double PICTURE_IN_REACHES = 6;
 
 /* The sides of the windows in which ripples are measured and kernels are judged. */
-static const double RIPPLE_SIDE = 720;
-static const double JUDGE_SIDE = 400;
-static const double JUDGE_MARGIN = 24;
+enum { RIPPLE_SIDE = 720, JUDGE_SIDE = 400, JUDGE_MARGIN = 24 };
 
-/* A shape is evident if its ripples are this deep and gain this much. Sharp pictures stay below both. */
+/* A shape is evident if its ripples are this deep and gain this much. Now and then a sharp picture
+ * has both by chance, but not the gain that is certain. */
 static const double EVIDENT_DEPTH = 0.35;
 static const double EVIDENT_GAIN = 60;
+static const double CERTAIN_GAIN = 200;
 
-/* A free-form kernel can mimic some of the scene's own ripples, so a shape need only gain this share as much.
- */
-static const double SHAPE_HANDICAP = 0.8;
+/* A free-form kernel can mimic some of the scene's own ripples, so a disk need only gain this share as much.
+ * A hand seldom draws an even line, so that must gain more, and have ripples this deep. */
+static const double DISK_HANDICAP = 0.8;
+static const double LINE_DEPTH = 0.5;
 
 /* The edges of sharp photographs are about this wide, as the spread of the kernel that is traced on them. */
 static const double SHARP_SPREAD = 0.95;
 
-/* A kernel with less clarity has scattered more edges than it gathered. */
-static const double LEAST_CLARITY = -0.005;
+/* A kernel's merit is its clarity plus the gain of its ripples over this. With less than the least, it has
+ * scattered more edges than it gathered. */
+static const double GAIN_PER_NAT = 30000;
+static const double LEAST_MERIT = -0.002;
+
+enum { STORED, DECODED, LIGHTS };
+
+/* The picture in both lights, and what judges kernels in those from `first` to `last`, which are possible. */
+typedef struct court {
+    size_t first, last, most;
+    pel_photo photos[LIGHTS];
+    pel_ripples ripples[LIGHTS];
+    pel_judge judges[LIGHTS];
+} court;
+
+typedef struct candidate {
+    pel_vec kernel;
+    double merit, gain;
+    size_t light; /* The one in which its zeros are deeper. */
+} candidate;
 
 static pel_blur_answer without_blur(pel_blur_outcome outcome)
 {
@@ -40,58 +59,111 @@ static pel_blur_answer with_shape(pel_blur shape)
     return (pel_blur_answer){.outcome = PEL_BLUR_FOUND, .blur = shape};
 }
 
+static pel_blur_answer with_kernel(pel_vec kernel)
+{
+    return (pel_blur_answer){PEL_BLUR_FOUND, {PEL_BLUR_KERNEL, .size = PEL_AUTO}, kernel};
+}
+
+static court convene(const pel_blur_question *q)
+{
+    const size_t side = pel_min(q->image.shape.h, q->image.shape.w);
+    court c = {q->light == PEL_LIGHT_LINEAR ? DECODED : STORED,
+               q->light == PEL_LIGHT_STORED ? STORED : DECODED,
+               pel_min((size_t)((double)side / PICTURE_IN_REACHES), PEL_BLUR_REACH)};
+    for (size_t light = STORED; light <= c.last; light++)
+        c.photos[light] = pel_photo_of(q->image, q->known, q->sigma, light == DECODED);
+    for (size_t light = c.first; light <= c.last; light++) {
+        const pel_blur_view wide = pel_blur_view_of(&c.photos[light], 1, RIPPLE_SIDE, 1, 1);
+        const pel_blur_view close =
+            pel_blur_view_of(&c.photos[light], 1, JUDGE_SIDE, JUDGE_MARGIN, JUDGE_MARGIN);
+        c.ripples[light] = pel_ripples_of(&wide);
+        c.judges[light] = pel_judge_of(&close);
+    }
+    return c;
+}
+
+/* ---- Shapes. ---- */
+
+static pel_shape_fit best_shape(const court *c, pel_blur_kind kind)
+{
+    pel_shape_fit best = {0};
+    for (size_t light = c->first; light <= c->last; light++) {
+        const pel_shape_fit fit = pel_shape_by_ripples(&c->ripples[light], kind, c->most);
+        best = fit.match.gain > best.match.gain ? fit : best;
+    }
+    return best;
+}
+
 static bool is_evident(pel_shape_fit fit)
 {
     return fit.match.depth >= EVIDENT_DEPTH && fit.match.gain >= EVIDENT_GAIN;
 }
 
-static pel_ripples ripples_in(const pel_photo *photo)
+static pel_blur_answer search_family(const court *c, pel_blur_kind family)
 {
-    const pel_blur_view view = pel_blur_view_of(photo, 1, (size_t)RIPPLE_SIDE, 1, 1);
-    return pel_ripples_of(&view);
-}
-
-static pel_blur_answer search_family(const pel_photo *photo, pel_blur_kind family, size_t most)
-{
-    if (family != PEL_BLUR_GAUSSIAN) {
-        const pel_ripples ripples = ripples_in(photo);
-        const pel_shape_fit fit = pel_shape_by_ripples(&ripples, family, most);
-        if (is_evident(fit))
-            return with_shape(fit.blur);
-    }
-    const pel_blur slight = pel_shape_by_decay(photo, family);
+    const pel_shape_fit fit = family == PEL_BLUR_GAUSSIAN ? (pel_shape_fit){0} : best_shape(c, family);
+    if (is_evident(fit))
+        return with_shape(fit.blur);
+    const pel_blur slight = pel_shape_by_decay(&c->photos[c->first], family);
     return slight.size > 0 ? with_shape(slight) : without_blur(PEL_BLUR_ELUSIVE);
 }
 
-static bool beats(pel_shape_fit shape, const pel_ripples *ripples, pel_vec kernel)
+/* ---- Free-form kernels. ---- */
+
+static candidate hear(const court *c, pel_vec kernel)
 {
-    const pel_match free_form = pel_match_ripples(ripples, pel_ripple_of_kernel(ripples, kernel), 0);
-    return is_evident(shape) && shape.match.gain >= SHAPE_HANDICAP * free_form.gain;
+    const pel_mark mark = pel_run_mark(kernel.run);
+    candidate heard = {kernel, .light = c->first};
+    double clarity = -INFINITY;
+    for (size_t light = c->first; light <= c->last; light++) {
+        const pel_ripples *ripples = &c->ripples[light];
+        const double gain = pel_match_ripples(ripples, pel_ripple_of_kernel(ripples, kernel), 0).gain;
+        heard.light = gain > heard.gain ? light : heard.light;
+        heard.gain = fmax(heard.gain, gain);
+        clarity = fmax(clarity, pel_clarity(&c->judges[light], kernel));
+    }
+    heard.merit = clarity + heard.gain / GAIN_PER_NAT;
+    pel_run_release(kernel.run, mark);
+    return heard;
 }
 
-static pel_blur_answer search_all(const pel_photo *photo, const pel_prior *prior, size_t most)
+static candidate better(candidate a, candidate b)
 {
-    const pel_ripples ripples = ripples_in(photo);
-    const pel_shape_fit disk = pel_shape_by_ripples(&ripples, PEL_BLUR_DISK, most);
-    const pel_shape_fit line = pel_shape_by_ripples(&ripples, PEL_BLUR_LINE, most);
-    const pel_shape_fit shape = disk.match.gain >= line.match.gain ? disk : line;
+    return b.merit > a.merit ? b : a;
+}
 
-    pel_vec kernel = pel_trace_kernel(photo, most);
-    if (shape.blur.kind == PEL_BLUR_DISK && beats(shape, &ripples, kernel))
-        return with_shape(shape.blur);
-    if (pel_spread_of(kernel) < SHARP_SPREAD)
+/* A search in the wrong light often fails, and no test tells the light without a kernel. */
+static candidate trace(const court *c)
+{
+    candidate best = hear(c, pel_trace_kernel(&c->photos[c->first], c->most));
+    return c->last == c->first ? best : better(best, hear(c, pel_trace_kernel(&c->photos[c->last], c->most)));
+}
+
+static candidate polish(const court *c, candidate rough, const pel_prior *prior)
+{
+    pel_photo photo = c->photos[STORED];
+    photo.linear = rough.light == DECODED;
+    candidate fine = hear(c, pel_polish_kernel(&photo, rough.kernel, prior, c->most));
+    fine = fine.merit < LEAST_MERIT ? better(fine, rough) : fine;
+    fine.kernel = pel_trim_kernel(fine.kernel);
+    return fine;
+}
+
+static pel_blur_answer search_all(const court *c, const pel_prior *prior)
+{
+    const pel_shape_fit disk = best_shape(c, PEL_BLUR_DISK);
+    const candidate rough = trace(c);
+    if (pel_spread_of(rough.kernel) < SHARP_SPREAD && disk.match.gain < CERTAIN_GAIN)
         return without_blur(PEL_BLUR_ABSENT);
-    kernel = pel_trim_kernel(pel_polish_kernel(photo, kernel, prior, most));
+    if (is_evident(disk) && (disk.match.gain >= DISK_HANDICAP * rough.gain || rough.merit < LEAST_MERIT))
+        return with_shape(disk.blur);
 
-    const pel_blur_view view =
-        pel_blur_view_of(photo, 1, (size_t)JUDGE_SIDE, (size_t)JUDGE_MARGIN, (size_t)JUDGE_MARGIN);
-    const pel_judge judge = pel_judge_of(&view);
-    const bool clear = pel_clarity(&judge, kernel) >= LEAST_CLARITY;
-    if (clear ? beats(shape, &ripples, kernel) : is_evident(shape))
-        return with_shape(shape.blur);
-    if (!clear)
-        return without_blur(PEL_BLUR_ELUSIVE);
-    return (pel_blur_answer){PEL_BLUR_FOUND, {PEL_BLUR_KERNEL, .size = PEL_AUTO}, kernel};
+    const candidate fine = polish(c, rough, prior);
+    const pel_shape_fit line = best_shape(c, PEL_BLUR_LINE);
+    if (is_evident(line) && line.match.depth >= LINE_DEPTH &&
+        (line.match.gain >= fmax(rough.gain, fine.gain) || fine.merit < LEAST_MERIT))
+        return with_shape(line.blur);
+    return fine.merit < LEAST_MERIT ? without_blur(PEL_BLUR_ELUSIVE) : with_kernel(fine.kernel);
 }
 
 pel_blur_answer pel_search_blur(const pel_blur_question *question)
@@ -102,10 +174,7 @@ pel_blur_answer pel_search_blur(const pel_blur_question *question)
                       "a %zux%zu picture is too small to fit a blur to", shape.w, shape.h);
     if (!pel_run_ok(question->image.run))
         return without_blur(PEL_BLUR_ELUSIVE);
-    const pel_photo photo =
-        pel_photo_of(question->image, question->known, question->sigma, question->light == PEL_LIGHT_LINEAR);
-    const size_t most =
-        pel_min((size_t)((double)pel_min(shape.h, shape.w) / PICTURE_IN_REACHES), PEL_BLUR_REACH);
-    return question->family == PEL_BLUR_AUTO ? search_all(&photo, question->prior, most)
-                                             : search_family(&photo, question->family, most);
+    const court c = convene(question);
+    return question->family == PEL_BLUR_AUTO ? search_all(&c, question->prior)
+                                             : search_family(&c, question->family);
 }

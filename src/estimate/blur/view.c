@@ -10,6 +10,9 @@ enum { BLOCK = 16, SPAN = 2 };
 /* On [-1, 1]. JPEG leaves clipped areas a few levels short of white. */
 static const float NEARLY_WHITE = 0.96F;
 
+/* On [-1, 1]: how far past white a clipped light is followed. */
+static const double BRIGHTEST = 2;
+
 /* A share of clipped pixels from which a reduced pixel is no more than a lower bound. */
 static const double MOSTLY = 0.5;
 
@@ -91,7 +94,7 @@ static corner best_window(const pel_photo *photo, double h, double w)
     return best;
 }
 
-pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool linear)
+pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool decoded)
 {
     const double channels = (double)image.shape.c;
     const pel_vec grey = pel_vec_like(pel_vec_plane(image, 0)), clipped = pel_vec_like(grey);
@@ -101,7 +104,7 @@ pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool linear)
     pel_vec_fill(clipped, 0);
     for (size_t c = 0; c < image.shape.c; c++) {
         const pel_vec plane = pel_vec_plane(image, c);
-        if (linear)
+        if (decoded)
             PEL_MAP(part, DECODE, .a = plane);
         else
             PEL_MAP(part, AFFINE, .a = plane, .p = 0.5, .q = 0.5);
@@ -110,7 +113,11 @@ pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool linear)
         PEL_MAP(clipped, MAXIMUM, .a = clipped, .b = part);
     }
     pel_run_release(image.run, mark);
-    pel_photo photo = {grey, clipped, known, .linear = linear, .noise = sigma / 2 / sqrt(channels)};
+    pel_photo photo = {grey, clipped, known, .noise = sigma / 2 / sqrt(channels)};
+    if (decoded) { /* By the curve's slope at the mean. */
+        const float stored = pel_srgb_encode((float)pel_vec_mean(grey));
+        photo.noise *= (pel_srgb_decode(stored + 0.01F) - pel_srgb_decode(stored - 0.01F)) / 0.02F;
+    }
     photo.edges = sum_edges(&photo);
     return photo;
 }
@@ -171,13 +178,31 @@ pel_blur_view pel_blur_view_of(const pel_photo *photo, double step, size_t side,
     return view;
 }
 
-PEL_VECTORISED void pel_blur_view_complete(const pel_blur_view *view, pel_vec blurred)
+/* y = blurred + seen - predicted, where that is data and, if it is clipped, the prediction is too low. */
+PEL_VECTORISED static void add_residual(const pel_blur_view *view, pel_vec blurred, pel_vec predicted)
 {
     const size_t size = pel_run_ok(blurred.run) ? pel_vec_size(blurred) : 0;
     const float *seen = view->seen.data, *known = view->known.data, *clipped = view->clipped.data;
     float *restrict y = view->y.data;
     for (size_t i = 0; i < size; i++) {
-        const float excess = blurred.data[i] - seen[i];
+        const float excess = predicted.data[i] - seen[i];
         y[i] = blurred.data[i] - known[i] * (excess > 0 ? 1 - clipped[i] : 1) * excess;
     }
+}
+
+void pel_blur_view_complete(const pel_blur_view *view, pel_vec x, pel_vec transfer)
+{
+    const pel_mark mark = pel_run_mark(x.run);
+    const pel_vec blurred = pel_vec_like(x), predicted = view->linear ? pel_vec_like(x) : blurred;
+    pel_apply_transfer(blurred, x, transfer);
+    if (view->linear) {
+        PEL_MAP(predicted, AFFINE, .a = x, .p = 2, .q = -1);
+        PEL_MAP(predicted, CLAMP, .a = predicted, .p = -1, .q = BRIGHTEST);
+        PEL_MAP(predicted, DECODE, .a = predicted);
+        pel_apply_transfer(predicted, predicted, transfer);
+        PEL_MAP(predicted, ENCODE, .a = predicted);
+        PEL_MAP(predicted, AFFINE, .a = predicted, .p = 0.5, .q = 0.5);
+    }
+    add_residual(view, blurred, predicted);
+    pel_run_release(x.run, mark);
 }

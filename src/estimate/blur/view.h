@@ -6,16 +6,16 @@
 #include "base/vec.h"
 
 typedef struct pel_photo {
-    pel_vec grey;    /* In the light in which the blur is taken to have acted. */
+    pel_vec grey;    /* The mean of the channels, as stored or decoded from sRGB. */
     pel_vec clipped; /* 1 where the true value may be higher. */
     pel_vec known;   /* 1 for data. No data: all is. */
     pel_vec edges;   /* Running sums over blocks of gx^2, gx gy and gy^2. */
-    bool linear;     /* `grey` was decoded from sRGB. */
-    double noise;    /* The standard deviation in the stored brightness. */
+    bool linear;     /* `grey` is as stored, but the blur is to act on light. False at first. */
+    double noise;    /* The standard deviation in `grey`. */
 } pel_photo;
 
 /* From a picture on [-1, 1] whose holes are filled smoothly, and the noise in each of its channels. */
-pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool linear);
+pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool decoded);
 
 /* The window lies in the corner of a periodic canvas, whose margin is not data. */
 typedef struct pel_blur_view {
@@ -32,7 +32,7 @@ typedef struct pel_blur_view {
 pel_blur_view pel_blur_view_of(const pel_photo *photo, double step, size_t side, size_t margin_h,
                                size_t margin_w);
 
-/* Takes what the picture does not show from `blurred`, the model's own prediction. */
-void pel_blur_view_complete(const pel_blur_view *view, pel_vec blurred);
+/* Sets y to what a blur of the stored values would show all over the canvas, if the scene is about x. */
+void pel_blur_view_complete(const pel_blur_view *view, pel_vec x, pel_vec transfer);
 
 #endif
