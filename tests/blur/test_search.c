@@ -1,21 +1,23 @@
 /* Blurs are simulated with known kernels, and found again through the public API. */
+#include "restore/scenes.h"
 #include "support/check.h"
-#include "support/scenes.h"
 
+#include "estimate/blur/support.h"
 #include "operators/shake.h"
 
 #include <string.h>
 
 enum { SIDE = 160, SHAKE_SIDE = 25 };
 
-/* The shake of that seed, which stays valid until the next call. */
+/* The shake of that seed about its centre of mass. It stays valid until the next call. */
 static pel_options shaking(uint64_t seed, const char *settings)
 {
     static float taps[SHAKE_SIDE * SHAKE_SIDE];
     pel_run run = pel_run_begin(1);
     const pel_vec kernel = pel_shake_kernel_sized(&run, seed, SHAKE_SIDE);
-    assert_non_null(kernel.data);
-    memcpy(taps, kernel.data, sizeof taps);
+    const pel_vec centred = pel_resize_kernel(kernel, 1, SHAKE_SIDE, SHAKE_SIDE / 2);
+    assert_non_null(centred.data);
+    memcpy(taps, centred.data, sizeof taps);
     assert_run_succeeded(&run);
     pel_options options = options_of(settings);
     options.problem.blur =
@@ -127,8 +129,8 @@ TEST(a_blur_under_a_scale_is_in_the_scenes_pixels)
     const pel_image y = degraded(x, options_of("blur disk:9 scale 2 noise 0.005"));
     assert_near(assessed(y, options_of("blur disk:auto scale 2 calls 1"))->problem.blur.size, 9, 0.3);
 
-    const pel_options truth = shaking(3, "scale 2 noise 0.005");
-    const pel_result *result = assessed(degraded(x, truth), options_of("blur auto scale 2 calls 1"));
+    const pel_options truth = shaking(5, "scale 2 noise 0.005");
+    const pel_result *result = restored(degraded(x, truth), options_of("blur auto scale 2 calls 1"));
     assert_near(spot_of(result->kernel).spread / spot_of(truth.problem.blur.kernel).spread, 1, 0.2);
 }
 

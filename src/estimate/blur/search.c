@@ -86,7 +86,7 @@ static court convene(const pel_blur_question *q)
 
 static pel_shape_fit best_shape(const court *c, pel_blur_kind kind)
 {
-    pel_shape_fit best = {0};
+    pel_shape_fit best = {.blur.kind = kind};
     for (size_t light = c->first; light <= c->last; light++) {
         const pel_shape_fit fit = pel_shape_by_ripples(&c->ripples[light], kind, c->most);
         best = fit.match.gain > best.match.gain ? fit : best;
@@ -101,10 +101,11 @@ static bool is_evident(pel_shape_fit fit)
 
 static pel_blur_answer search_family(const court *c, pel_blur_kind family)
 {
-    const pel_shape_fit fit = family == PEL_BLUR_GAUSSIAN ? (pel_shape_fit){0} : best_shape(c, family);
+    const pel_shape_fit fit =
+        family == PEL_BLUR_GAUSSIAN ? (pel_shape_fit){.blur.kind = family} : best_shape(c, family);
     if (is_evident(fit))
         return with_shape(fit.blur);
-    const pel_blur slight = pel_shape_by_decay(&c->photos[c->first], family);
+    const pel_blur slight = pel_shape_by_decay(&c->photos[c->first], fit.blur);
     return slight.size > 0 ? with_shape(slight) : without_blur(PEL_BLUR_ELUSIVE);
 }
 

@@ -90,8 +90,9 @@ static double decay_merit(pel_run *run, const void *observed, const pel_blur *bl
     return -misfit;
 }
 
-pel_blur pel_shape_by_decay(const pel_photo *photo, pel_blur_kind kind)
+pel_blur pel_shape_by_decay(const pel_photo *photo, pel_blur guess)
 {
+    const pel_blur_kind kind = guess.kind;
     enum { TILE = 256, ANGLES = 8, TILE_IN_DEVIATIONS = 12 };
     pel_run *run = photo->grey.run;
     const pel_mark mark = pel_run_mark(run);
@@ -99,8 +100,8 @@ pel_blur pel_shape_by_decay(const pel_photo *photo, pel_blur_kind kind)
     const pel_observed_spectrum observed = pel_observe_spectrum(photo->grey, side, HIGHEST);
     const double least = sizes[kind].least;
     const double range = log(fmin(2 * sizes[kind].rippling, (double)side / TILE_IN_DEVIATIONS) / least);
-    pel_blur best = {kind, .size = least};
-    double highest = -INFINITY;
+    pel_blur best = guess.size > 0 ? guess : (pel_blur){kind, .size = least};
+    double highest = decay_merit(run, &observed, &best);
     for (int i = 0; i * DECAY_STEP <= range; i++) {
         for (size_t j = 0; j < angles && pel_run_poll(run); j++) {
             const pel_blur blur = {kind, least * exp(i * DECAY_STEP), .angle = 180. * (double)j / ANGLES};
