@@ -131,7 +131,8 @@ pel_status cli_take_evidence(pel_problem *problem, cli_page_images *images, cli_
     const size_t reference = reference_of(metadata);
     if ((variances->path && read_named_variance(&images->variance, variances, page, err)) ||
         (!variances->path && metadata->fits && noise_is_open &&
-         cli_blame(err, cli_fits_read_variance(&images->variance, page, err), reader->path)) ||
+         cli_blame(err, cli_fits_read_variance(&images->variance, &problem->variance_is_relative, page, err),
+                   reader->path)) ||
         (reference != metadata->page && (noise_is_open || isnan(problem->black)) &&
          read_other(&images->reference, reader, reference, &page->image, err)))
         return err->status;

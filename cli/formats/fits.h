@@ -21,8 +21,8 @@ bool cli_fits_has_companions(const cli_fits_file *file);
 pel_status cli_fits_decode(cli_picture *picture, cli_fits_file *file, cli_extent extent, pel_error *err);
 
 /* The variance of each of a decoded page's values, if the file has a plane of their noise; NaN where it flags
- * them. The caller frees it, even after a failure. */
-pel_status cli_fits_read_variance(pel_image *variance, cli_picture *page, pel_error *err);
+ * them. *relative is set if it is right only up to a factor. The caller frees it, even after a failure. */
+pel_status cli_fits_read_variance(pel_image *variance, bool *relative, cli_picture *page, pel_error *err);
 
 /* The bytes that a page adds to a file. If it came from FITS, they include the units before it that are not
  * pages, and for the last page those after it. Compression is by tiles, and loses nothing. */

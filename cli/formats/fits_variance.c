@@ -7,10 +7,12 @@
 static const struct {
     const char *names;
     double power;
+    bool relative; /* A weight may be an exposure time. */
 } noise_planes[] = {
     {"(^|[^A-Z])(VAR|VARIANCE|VarianceUncertainty|MSE)( |$)", 1},
     {"(^|[^A-Z])(IVAR|INVVAR|InverseVariance|INVMSE)( |$)", -1},
     {"(^|[^A-Z])(ERR|ERROR|SIGMA|UNCERT|StdDevUncertainty|RMSE)( |$)", 2},
+    {"(^|[^A-Z])(WHT|WGT|WEIGHTS?)( |$)", -1, .relative = true},
 };
 
 static const char flag_names[] = "(^|[^A-Z])(DQ|MASK|QUALITY|FLAGS?)( |$)";
@@ -84,7 +86,7 @@ static bool is_mostly_positive(const pel_image *image)
     return positive > 0 && 2 * positive > stated;
 }
 
-pel_status cli_fits_read_variance(pel_image *variance, cli_picture *page, pel_error *err)
+pel_status cli_fits_read_variance(pel_image *variance, bool *relative, cli_picture *page, pel_error *err)
 {
     cli_fits_file *file = page->metadata.fits;
     cli_picture plane = {0};
@@ -104,6 +106,7 @@ pel_status cli_fits_read_variance(pel_image *variance, cli_picture *page, pel_er
                  flagged ? "took the noise from %s, and %zu flagged values as missing"
                          : "took the noise from %s%.0zu",
                  name.text, flagged);
+        *relative = noise_planes[kind].relative;
         *variance = *values;
         values->data = NULL;
     }

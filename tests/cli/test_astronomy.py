@@ -185,3 +185,14 @@ def test_blank_values_stay_blank_and_stain_nothing(pellucid, suffix):
     out = fits.getdata(f"out.{suffix}")
     assert_array_equal(np.isnan(out), values < 0)
     assert np.nanmin(out) > 800
+
+
+def test_weights_count_only_up_to_a_factor(pellucid):
+    deviation = np.where(np.arange(64) < 32, 1, 4) * np.ones((48, 1))
+    values = np.random.default_rng(0).normal(100 + np.arange(48)[:, None], deviation).astype("f4")
+    for name, factor in ("a", 1), ("b", 1024):
+        fits.HDUList([fits.PrimaryHDU(values), fits.ImageHDU(factor / deviation**2, name="WHT")]).writeto(
+            f"{name}.fits"
+        )
+        assert "noise from WHT" in pellucid("restore", f"{name}.fits", "--calls", 2, "-o", f"{name}-out.fits").stderr
+    assert_allclose(fits.getdata("a-out.fits"), fits.getdata("b-out.fits"), atol=0.05)

@@ -1,5 +1,6 @@
 """ImageJ's and OME's stacks come back whole, as tifffile reads them."""
 
+import json
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -188,3 +189,11 @@ def test_a_tiff_that_may_be_a_photograph_has_its_clipped_peaks_counted(pellucid,
     tifffile.imwrite("bytes.tif", (beads[1] // 257).astype("u1"))
     said = pellucid("restore", "bytes.tif", "--blur", "gaussian:2", "--noise", 0.002, "-o", "out.tif").stderr
     assert f"{(tifffile.imread('out.tif') == 255).sum()} values were clipped" in said
+
+
+def test_a_channels_frames_share_their_range_and_noise(pellucid):
+    values = np.random.default_rng(0).normal(10, 1, (2, 2, 32, 32)) * np.reshape([30, 500, 8, 90], (2, 2, 1, 1))
+    tifffile.imwrite("in.tif", values.astype("f4"), imagej=True, metadata={"axes": "TCYX"})
+    lines = pellucid("restore", "in.tif", "--calls", 1, "--json", "-o", "out.tif").stdout.splitlines()
+    solved = [(line["range"], line["noise"]) for line in map(json.loads, lines)]
+    assert solved[:2] == solved[2:] and solved[0] != solved[1]
