@@ -68,7 +68,7 @@ def grains(pellucid):
 def test_calibrating_on_ones_own_kind_of_image(pellucid, grains):
     problem = ("--scale", 2, "--noise", 0.02)
     pellucid("calibrate", "grains", *problem, "--trials", 4, "-o", "grains.json")
-    assert json.loads(Path("grains.json").read_text())["version"] == 1
+    assert json.loads(Path("grains.json").read_text())["version"] == 2
     pellucid("degrade", "truth.npy", *problem, "-o", "y.npy")
     own = ("--calibration", "grains.json")
     assert held(grains, *bounds(pellucid, "y.npy", *problem, suffix="npy")) < 0.8
