@@ -70,11 +70,11 @@ def noise_planes(y: Tensor, known: Tensor) -> tuple[list[Tensor], Tensor]:
 
 def misfit_planes(tiles: list[Tensor], unit: Tensor, raised: Tensor) -> list[Tensor]:
     """Of tiles. `unit` is what the assumed noise, e^raised times the true one, would put between the solves."""
-    bold, timid, picture, stored = tiles
+    bold, timid, picture = tiles
     centre = picture.mean((2, 3), keepdim=True)
     pictures = [(2 * (x - centre)).asinh() for x in (bold, timid, picture)]
     differences = ((bold - timid) / (2 * unit)).asinh(), ((timid - picture) / (8 * unit)).asinh()
-    return [*differences, *pictures, stored.clamp(-2, 2), unit.log() / 3 + 1, raised]
+    return [*differences, *pictures, picture.clamp(-2, 2), unit.log() / 3 + 1, raised]
 
 
 def laplace(error: Tensor, log_scale: Tensor) -> Tensor:
@@ -112,11 +112,11 @@ def misfit_loss(weights: Weights, scene: Tensor, grey: Tensor, instruments: Inst
     sigma = torch.where(textbook, stated, sensors.as_estimated(noise, grey).equivalent())
     actual = torch.where(y.amax((1, 2, 3), keepdim=True) <= 1.001, exposure.actual.clamp(max=1), exposure.actual)
 
-    slope = mean_square(sensors.decode_slope(y[:, 1:2]) / 2).sqrt()
+    slope = mean_square(sensors.decode_slope(y[:, 1:2])).sqrt()
 
     def in_light(x: Tensor) -> Tensor:
         """The middle channel, in the light of the blur, and scaled so that the noise keeps its mean square."""
-        return torch.where(exposure.linear, sensors.decode(x[:, 1:2]) / slope, x[:, 1:2])
+        return torch.where(exposure.linear, sensors.decode(x[:, 1:2]) / slope - 1, x[:, 1:2])
 
     picture, error = in_light(y), in_light(actual) - in_light(exposure.expected)
     raised = (
@@ -129,7 +129,7 @@ def misfit_loss(weights: Weights, scene: Tensor, grey: Tensor, instruments: Inst
     wanted = F.avg_pool2d(tiles_of(local + unmodelled), BLOCK).log1p() / 2
 
     bold, timid = (filtered(picture, sharpening(exposure.transfer, assumed, c)) for c in (BOLD, TIMID))
-    tiles = [tiles_of(x) for x in (bold, timid, picture, y[:, 1:2])]
+    tiles = [tiles_of(x) for x in (bold, timid, picture)]
     answer, log_scale = ask(weights, misfit_planes(tiles, for_each_tile(gain * assumed), for_each_tile(raised))).chunk(
         2, 1
     )

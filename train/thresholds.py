@@ -46,7 +46,7 @@ def read_noise(weights: network.Weights, y: Tensor) -> dict[str, Tensor]:
 def read_misfit(weights: network.Weights, y: Tensor, transfer: Tensor, sigma: Tensor) -> Tensor:
     bold, timid = (filtered(y, sharpening(transfer, sigma, variance)) for variance in (BOLD, TIMID))
     unit = estimators.for_each_tile(fragile_band(transfer, sigma)[1] * sigma)
-    planes = estimators.misfit_planes([estimators.tiles_of(x) for x in (bold, timid, y, y)], unit, 0 * unit)
+    planes = estimators.misfit_planes([estimators.tiles_of(x) for x in (bold, timid, y)], unit, 0 * unit)
     return (2 * by_crop(estimators.ask(weights, planes)[:, :1]).relu()).exp().mean((1, 2)).log() / 2
 
 

@@ -17,6 +17,9 @@ static const double HARMLESS = 0.012, CREDIBLE = 0.005;
 /* The pixels must show this much more JPEG than the file's tables do to prove an earlier, coarser saving. */
 static const double SAVED_BEFORE = 0.35;
 
+/* A kernel that was found from the picture has fitted some of its own errors out of sight. */
+static const double LEAST_IF_SEARCHED = 0.2;
+
 /* The most noise that the schedules know. */
 static const double MOST_SIGMA = 0.25;
 
@@ -107,7 +110,8 @@ void pel_allow_for_misfit(pel_job *job, pel_findings *found)
 {
     pel_plan *plan = &job->plan;
     found->misfit = pel_measure_misfit(plan, fmax(plan->sigma, found->stated ? found->noise.white : 0));
-    const double misfit = found->misfit.overall;
+    const double misfit =
+        fmax(found->misfit.overall, pel_blur_is_open(&job->options->problem.blur) ? LEAST_IF_SEARCHED : 0);
     if (found->stated || misfit < EXACT_WITHIN || !pel_is_fast(&job->options->sampling))
         return;
     const double more = fmax(fmin(misfit, log(MOST_SIGMA / plan->sigma)), 0);

@@ -1,14 +1,20 @@
 #include "estimate/light.h"
 
 #include "estimate/linearity.h"
+#include "estimate/misfit.h"
 #include "likelihood/clipped.h"
 #include "likelihood/fill.h"
 
 /* Demosaicing leaves colour with less than this share of the finest noise that brightness has. */
 static const double DEMOSAICED = 0.6;
 
-/* The linearity is about 0 for the stored values and from 1/2 up for light. */
-static const double BETWEEN = 0.265;
+/* The mean and the spread of the linearity, over simulated blurs of the training pictures in each light. */
+static const double OF_STORED[] = {0.05, 0.15}, OF_LINEAR[] = {0.72, 0.25};
+
+/* In the logarithm of the odds for linear light: the most that the harmonics count, since clipped noise has
+ * them too; what it counts that a camera took the picture; and what a difference of 1 in the misfit counts.
+ */
+static const double MOST_FROM_HARMONICS = 4, FROM_ORIGIN = 1.5, FROM_MISFIT = 15;
 
 bool pel_is_from_a_camera(const pel_job *job, const pel_noise *noise)
 {
@@ -39,20 +45,31 @@ static pel_linearity measure(pel_vec picture, pel_vec kept, pel_vec kernel)
     return (pel_linearity){0, INFINITY};
 }
 
-/* Without clear evidence, a camera's blur, or one that met a lamp, acted on light, and any other on the
- * values. */
-static bool acted_on_light(pel_job *job, const pel_noise *noise)
+static double log_likelihood(pel_linearity seen, const double usual[2])
+{
+    const double spread = hypot(usual[1], fmin(seen.error, 1e3));
+    return -pow((seen.value - usual[0]) / spread, 2) / 2 - log(spread);
+}
+
+/* A camera's blur, or one that met a lamp, usually acted on light, and any other on the values. */
+static double odds_for_light(pel_job *job, const pel_noise *noise)
 {
     const pel_plan *plan = &job->plan;
+    const bool camera = pel_is_from_a_camera(job, noise);
     if (plan->scale > 1 || (plan->known.data && pel_vec_mean(plan->known) < 0.9))
-        return pel_is_from_a_camera(job, noise);
+        return camera ? FROM_ORIGIN : -FROM_ORIGIN;
     pel_vec picture = pel_without_holes(plan->y, plan->known);
     const pel_vec kept = pel_fade_clipped(&picture);
     const pel_linearity seen = measure(picture, kept, plan->kernel);
-    const bool possible = seen.value + 2 * seen.error > BETWEEN,
-               evident = seen.value - 2.5 * seen.error > BETWEEN;
-    return evident || (possible && (pel_is_from_a_camera(job, noise) ||
-                                    (kept.data && pel_has_highlights(plan, PEL_LIGHT_STORED, noise->white))));
+    const double harmonics =
+        fmin(log_likelihood(seen, OF_LINEAR) - log_likelihood(seen, OF_STORED), MOST_FROM_HARMONICS);
+    if (!camera && harmonics < -MOST_FROM_HARMONICS) /* That settles it, and the rest takes time. */
+        return harmonics;
+    const double odds = fmax(harmonics, -MOST_FROM_HARMONICS);
+    if (kept.data && pel_has_highlights(plan, PEL_LIGHT_STORED, noise->white))
+        return odds + FROM_ORIGIN; /* They would be all of the misfit. */
+    return odds + (camera ? FROM_ORIGIN : -FROM_ORIGIN) +
+           FROM_MISFIT * pel_misfit_saved_in_light(plan, noise->white);
 }
 
 void pel_settle_light(pel_job *job, const pel_noise *noise)
@@ -60,7 +77,7 @@ void pel_settle_light(pel_job *job, const pel_noise *noise)
     if (job->problem->light != PEL_LIGHT_AUTO || !pel_run_ok(&job->run))
         return;
     const pel_mark mark = pel_run_mark(&job->run);
-    const bool linear = may_have_a_curve(job) && acted_on_light(job, noise);
+    const bool linear = may_have_a_curve(job) && odds_for_light(job, noise) > 0;
     pel_run_release(&job->run, mark);
     job->problem->light = linear ? PEL_LIGHT_LINEAR : PEL_LIGHT_STORED;
     if (linear)

@@ -19,7 +19,7 @@ enum {
 static const double BOLD = 0.03, TIMID = 0.001; /* The prior variances of the two solves. */
 
 /* A tile counts if it is nearly all measured and trusted. */
-static const double LEAST_WEIGHT = 0.9;
+static const double LEAST_WEIGHT = 0.98;
 
 /* No region counts for more than the one with this rank, so that one lamp does not soften a whole picture. */
 static const double DECIDING_SHARE = 0.85;
@@ -88,22 +88,22 @@ static pel_vec cut(pel_vec plane, size_t top, size_t left, size_t h, size_t w)
     return part;
 }
 
-/* In the light of the blur, and scaled so that the noise keeps its mean square. */
+/* In the light of the blur, with black at -1, and scaled so that the noise keeps its mean square. */
 static pel_vec in_light(pel_vec stored, pel_light light)
 {
     const pel_vec picture = pel_vec_clone(stored);
     if (light != PEL_LIGHT_LINEAR)
         return picture;
     PEL_MAP(picture, DECODE_SLOPE, .a = stored);
-    const double slope = pel_vec_norm(picture) / sqrt((double)pel_vec_size(picture)) / 2;
+    const double slope = pel_vec_norm(picture) / sqrt((double)pel_vec_size(picture));
     PEL_MAP(picture, DECODE, .a = stored);
-    pel_vec_scale(picture, 1 / slope, picture);
+    PEL_MAP(picture, AFFINE, .a = picture, .p = 1 / slope, .q = -1);
     return picture;
 }
 
-/* What the network is shown of one crop. All four have its size. */
+/* What the network is shown of one crop. All three have its size. */
 typedef struct views {
-    pel_vec bold, timid, picture, stored;
+    pel_vec bold, timid, picture;
 } views;
 
 static void solve_both(views *v, const probe *p, pel_vec known)
@@ -131,7 +131,7 @@ static void solve_both(views *v, const probe *p, pel_vec known)
 
 static void describe(pel_vec planes, const probe *p, const views *v, size_t top, size_t left)
 {
-    const pel_vec from[] = {v->bold, v->timid, v->picture, v->stored};
+    const pel_vec from[] = {v->bold, v->timid, v->picture, v->picture};
     pel_vec plane[8];
     for (size_t i = 0; i < PEL_COUNT(plane); i++)
         plane[i] = pel_vec_plane(planes, i);
@@ -164,9 +164,9 @@ static void add_crop(probe *p, size_t top, size_t left)
     const pel_plan *plan = p->plan;
     const pel_mark mark = pel_run_mark(plan->y.run);
     const axis rows = p->rows, columns = p->columns;
-    views v = {.stored =
-                   cut(pel_vec_plane(plan->y, plan->y.shape.c / 2), top, left, rows.side, columns.side)};
-    v.picture = in_light(v.stored, plan->light);
+    views v = {.picture = in_light(
+                   cut(pel_vec_plane(plan->y, plan->y.shape.c / 2), top, left, rows.side, columns.side),
+                   plan->light)};
     for (size_t i = 0; i < rows.tiles * columns.tiles && pel_run_poll(plan->y.run); i++) {
         const size_t y = tile_start(rows, i / columns.tiles), x = tile_start(columns, i % columns.tiles);
         if (!trusted(p, top + y, left + x))
@@ -213,6 +213,8 @@ static pel_misfit pool(const probe *p, pel_vec answers)
 
 static pel_misfit ask(const pel_plan *plan, double noise, double raised)
 {
+    if (pel_min(plan->y.shape.h, plan->y.shape.w) < PEL_TILE / 2)
+        return (pel_misfit){0};
     pel_run *run = plan->y.run;
     const pel_mark mark = pel_run_mark(run);
     const pel_vec kernel = pel_vec_plane(plan->kernel, plan->kernel.shape.c / 2);
@@ -235,8 +237,15 @@ static pel_misfit ask(const pel_plan *plan, double noise, double raised)
 
 pel_misfit pel_measure_misfit(const pel_plan *plan, double noise)
 {
-    if (pel_min(plan->y.shape.h, plan->y.shape.w) < PEL_TILE / 2)
-        return (pel_misfit){0};
     const pel_misfit first = ask(plan, noise, 0);
     return first.overall > ASK_AGAIN ? ask(plan, noise, first.overall) : first;
+}
+
+/* Half the noise is declared, so that the network also reports what the whole of it would have covered. */
+double pel_misfit_saved_in_light(const pel_plan *plan, double noise)
+{
+    pel_plan stored = *plan, linear = *plan;
+    stored.light = PEL_LIGHT_STORED;
+    linear.light = PEL_LIGHT_LINEAR;
+    return ask(&stored, noise / 2, 0).overall - ask(&linear, noise / 2, 0).overall;
 }

@@ -16,4 +16,7 @@ typedef struct pel_misfit {
 /* For a plan with a kernel, no scale, and y in the file's own terms, whose noise alone has this level. */
 pel_misfit pel_measure_misfit(const pel_plan *plan, double noise);
 
+/* How much less is unexplained if the blur acted on light than if it acted on the stored values. */
+double pel_misfit_saved_in_light(const pel_plan *plan, double noise);
+
 #endif

@@ -186,7 +186,10 @@ static void fit_line(pel_noise *noise, const point *points, size_t count, double
     }
     noise->dark_value = darkest;
     noise->dark_variance = floor;
-    noise->slope = slope * (brightest - darkest) > floor && misses < 2 * LEAST_ERROR * weights ? slope : 0;
+    noise->slope = slope * (brightest - darkest) > fmax(floor, pow(10 * PEL_LEAST_NOISE, 2)) &&
+                           misses < 2 * LEAST_ERROR * weights
+                       ? slope
+                       : 0;
 }
 
 static double doubt_of(const point *points, size_t count)

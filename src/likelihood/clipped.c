@@ -11,10 +11,12 @@
 #include "operators/operators.h"
 #include "operators/richardson_lucy.h"
 
-enum { ITERATIONS = 16 };
+enum { ITERATIONS = 16, WIDEST_LAMP = 8 /* Its radius. */ };
 
 static const double CLIPPED_FROM =
     0.96; /* On [-1, 1]. Noise and JPEG leave a clipped area a little uneven. */
+
+static const double LAMP_FROM = 1.5; /* Of the excess, in units of white. */
 
 /* From [-1, 1] to the values that the blur acted on, with white at 1, and back. */
 static void to_light(pel_vec out, pel_vec in, pel_light light)
@@ -84,6 +86,23 @@ pel_vec pel_fade_clipped(pel_vec *picture)
     return kept;
 }
 
+/* The clipped patches that a lamp may have made. A wide one, such as a window or a sky, is left to the prior:
+ * the iteration cannot tell how bright it is, and would guess differently in each colour. */
+static pel_vec streaks(const pel_plan *plan)
+{
+    const pel_vec patches = clipped_patches(plan->y);
+    if (pel_vec_norm(patches) == 0)
+        return patches;
+    const pel_mark mark = pel_run_mark(patches.run);
+    const pel_vec wide = pel_vec_like(patches);
+    pel_convolve(wide, patches, pel_vec_plane(plan->kernel, 0), PEL_BOUNDARY_MIRROR);
+    pel_vec_box_mean(wide, wide, WIDEST_LAMP);
+    widen(wide, wide, 0.97, 4 * WIDEST_LAMP);
+    PEL_MAP(patches, BLEND, .a = patches, .b = wide, .p = 0);
+    pel_run_release(patches.run, mark);
+    return patches;
+}
+
 /* The blur of one plane, and where the frame lies in its scene. */
 typedef struct stage {
     const pel_linop *blur;
@@ -143,6 +162,17 @@ static void deconvolve(pel_vec scene, const stage *s, pel_vec stored, pel_vec su
     pel_run_release(scene.run, mark);
 }
 
+/* A mild excess is the iteration's own overshoot, or a bright surface that the prior can restore. Taken out
+ * of one colour alone, it would leave a tint. */
+static void keep_only_lamps(pel_vec excess)
+{
+    const pel_mark mark = pel_run_mark(excess.run);
+    const pel_vec near_a_lamp = pel_vec_like(excess);
+    widen(near_a_lamp, excess, LAMP_FROM, 3);
+    pel_vec_multiply(excess, excess, near_a_lamp);
+    pel_run_release(excess.run, mark);
+}
+
 /* Takes the blur of the excess out of `stored`, raises `spill` to at least that change, and marks
  * the lights. */
 static void separate(pel_vec lights, pel_vec spill, pel_vec stored, const stage *s, pel_vec suspect)
@@ -153,10 +183,11 @@ static void separate(pel_vec lights, pel_vec spill, pel_vec stored, const stage 
     PEL_MAP(scene, CLAMP, .a = scene, .p = 1, .q = INFINITY);
     PEL_MAP(scene, RESCALE, .a = scene, .p = 1, .q = 1);
     pel_vec_multiply(scene, scene, suspect);
+    keep_only_lamps(scene);
     pel_linop_forward(s->blur, own, scene);
 
     pel_vec_window(lights, scene, s->top, s->left, PEL_EDGE_ZERO);
-    PEL_MAP(lights, RESCALE, .a = lights, .p = 1.5, .q = 0.2);
+    PEL_MAP(lights, RESCALE, .a = lights, .p = LAMP_FROM, .q = 0.2);
     PEL_MAP(lights, CLAMP, .a = lights, .p = 0, .q = 1);
 
     /* Under the clipping, the iteration's own prediction stands in for the measurement. */
@@ -185,7 +216,7 @@ bool pel_has_highlights(const pel_plan *plan, pel_light light, double sigma)
 {
     const pel_mark mark = pel_run_mark(plan->y.run);
     bool found = false;
-    if (pel_vec_norm(clipped_patches(plan->y)) > 0) {
+    if (pel_vec_norm(streaks(plan)) > 0) {
         stage s = stage_of(plan, plan->y.shape.c / 2);
         s.light = light;
         for (size_t i = 0; i < plan->y.shape.c && s.blur && !found; i++)
@@ -204,7 +235,8 @@ void pel_separate_highlights(pel_plan *plan)
     stage s = stage_of(plan, plan->y.shape.c / 2);
     if (!s.blur)
         return;
-    const pel_vec spill = clipped_patches(plan->y), suspect = find_suspects(&s, spill);
+    const pel_vec spill = streaks(plan), suspect = find_suspects(&s, spill);
+    pel_vec_fill(spill, 0);
     const pel_mark mark = pel_run_mark(plan->y.run);
     for (size_t i = 0; i < plan->y.shape.c && pel_run_ok(plan->y.run); i++) {
         if (plan->kernel.shape.c > 1)
