@@ -6,8 +6,10 @@ DATA holds field/sky and field/cells. The program is build/pellucid, or PELLUCID
 """
 
 import argparse
+import importlib
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -66,23 +68,36 @@ def with_stars(frame: np.ndarray, psf: np.ndarray, places: np.ndarray, fluxes: n
     return y
 
 
-def photometry(x: np.ndarray, before: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, float]:
-    """The flux that x has gained within 4 pixels of each place, and the median distance of its own centroids, within
-    2.5 pixels and above the median around them."""
-    fluxes, distances = [], []
-    for place in places:
-        away = np.indices(x.shape) - place[:, None, None]
-        near = np.hypot(*away)
-        fluxes.append((x - before)[near <= 4].sum())
-        light = (x[near <= 2.5] - np.median(x[(near > 4) & (near < 8)])).clip(0)
-        distances.append(np.hypot(*(away[:, near <= 2.5] @ light)) / light.sum() if light.any() else np.inf)
-    return np.array(fluxes), float(np.median(distances))
+def centroid_error(x: np.ndarray, place: np.ndarray) -> float:
+    """Of the light within 2.5 pixels that is above the median around it."""
+    away = np.indices(x.shape) - place[:, None, None]
+    near = np.hypot(*away)
+    light = (x[near <= 2.5] - np.median(x[(near > 4) & (near < 8)])).clip(0)
+    return float(np.hypot(*(away[:, near <= 2.5] @ light)) / light.sum()) if light.any() else np.inf
+
+
+def photometry(x: np.ndarray, before: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The flux that x has gained within 4 pixels of each place, and the median error of the centroids of that gain,
+    and of x itself."""
+    fluxes = [(x - before)[np.hypot(*(np.indices(x.shape) - place[:, None, None])) <= 4].sum() for place in places]
+    gained, direct = (float(np.median([centroid_error(image, place) for place in places])) for image in (x - before, x))
+    return np.array(fluxes), gained, direct
 
 
 def flux(data: Path) -> None:
     """Stars are added to a real frame. A signal-to-noise ratio is that of a matched filter, for the noise between
     neighbouring pixels around the star. Denoising is to keep the flux that the input has in the aperture."""
-    show("Added stars", "median flux", "lowest tenth", "centroid", "Richardson-Lucy", "its centroid", "denoised")
+    show(
+        "Added stars",
+        "median flux",
+        "lowest tenth",
+        "centroid",
+        "direct",
+        "Richardson-Lucy",
+        "centroid",
+        "direct",
+        "denoised",
+    )
     random = np.random.default_rng(0)
     for name in ("spitzer", "m51"):
         frame, psf = sky_frame(data, name)
@@ -93,11 +108,11 @@ def flux(data: Path) -> None:
             noise = [pixel_noise(frame[r - 12 : r + 12, c - 12 : c + 12]) for r, c in places.astype(int)]
             fluxes = ratio * np.array(noise) / np.linalg.norm(psf)
             y = with_stars(frame, psf, places, fluxes)
-            (ours, moved), (theirs, their_moved), (denoised, _) = (
+            (ours, *moved), (theirs, *their_moved), (denoised, *_) = (
                 photometry(restore(y, *options, blur=blur), before, places)
                 for (options, blur), before in zip(methods, plain, strict=True)
             )
-            figures = *np.quantile(ours / fluxes, (0.5, 0.1)), moved, np.median(theirs / fluxes), their_moved
+            figures = *np.quantile(ours / fluxes, (0.5, 0.1)), *moved, np.median(theirs / fluxes), *their_moved
             show(f"{name}, SNR {ratio}", *figures, np.median(denoised / photometry(y, frame, places)[0]))
 
 
@@ -137,6 +152,21 @@ def points(_: Path) -> None:
         show(name, *leads)
 
 
+def counts(_: Path) -> None:
+    """On the simulated specimens of the calibration. The constants of src/estimate/photons.c are chosen here."""
+    sys.path.insert(0, str(Path(__file__).parents[1] / "train"))
+    random = np.random.default_rng(4)
+    scenes = [importlib.import_module("specimens").specimen(random)[:112, :112] for _ in range(4)]
+    show("dB, by the highest count", "denoised", "deblurred")
+    for peak in (8, 50, 400):
+        truths = [peak * (x - x.min()) / x.max() + 0.01 for x in scenes]
+        scores = [
+            [psnr(restore(random.poisson(blurred(x, sd)), blur=blur), x, peak) for x in truths]
+            for sd, blur in ((0, None), (1.5, "gaussian:1.5"))
+        ]
+        show(str(peak), *np.mean(scores, 1))
+
+
 def nothing(_: Path) -> None:
     """The result's largest departure from its mean, averaged over each of several widths, in standard deviations of
     the same average of the noise. Chance alone reaches 4 to 5."""
@@ -146,7 +176,8 @@ def nothing(_: Path) -> None:
         "White": 100 + 5 * white,
         "Poisson, 3 counts": random.poisson(3, white.shape).astype(float),
         "Poisson, 100 counts": random.poisson(100, white.shape).astype(float),
-        "Resampled": 100 + 5 * ndimage.zoom(white[:128, :128], 1.5, order=3),
+        "Shifted by half a pixel": 100 + 5 * ndimage.shift(white, 0.5, order=1, mode="grid-wrap"),
+        "Enlarged 1.5 times": 100 + 5 * ndimage.zoom(white[:128, :128], 1.5, order=3),
     }
     show("Pure noise", "denoised: strongest feature", "SD over the input's", "deblurred: strongest feature", "SD")
     for name, y in kinds.items():
@@ -204,7 +235,7 @@ def bounds(data: Path) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (flux, points, nothing, cells, bounds)}
+    tables = {table.__name__: table for table in (flux, points, counts, nothing, cells, bounds)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", help=", ".join(tables))

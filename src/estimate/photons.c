@@ -1,15 +1,24 @@
 #include "estimate/photons.h"
 
 #include "base/filter.h"
+#include "base/sample.h"
+#include "estimate/allowance.h"
 #include "estimate/points/points.h"
+#include "likelihood/fill.h"
 #include "operators/operators.h"
+#include "samplers/methods.h"
 
-/* Added to every count, so that the root of a count of 0 still has noise like any other (Anscombe 1948). */
-static const double ANSCOMBE = 0.375;
+/* Photons that are added to every count, so that the root does not blow single ones up. Anscombe's 3/8 evens
+ * the noise best, but leaves it so far from Gaussian in the dark that the prior keeps it. `bench/science.py
+ * counts` scores this and the next. */
+static const double PEDESTAL = 1;
 
-/* The prior learned from photographs, which have texture where a cell has none. Overstating the noise by this
- * factor keeps it from finding any. */
-static const double CAUTION = 1.3;
+/* What is left of that skew, and correlation too faint to be measured, pass for detail unless the noise is
+ * overstated by this factor. */
+static const double CAUTION = 1.25;
+
+/* Even a pixel without light is taken to have this variance, in photons. */
+static const double LEAST_VARIANCE = 0.05;
 
 /* The variance is gain (value - offset) + read_noise^2. A picture shows only the slope of that line and where
  * it meets zero, so with neither offset nor read noise given, one of them is taken to be 0. */
@@ -63,7 +72,7 @@ static double smoothed_peak(pel_vec counts)
 static double headroom(pel_job *job, pel_vec counts, double peak)
 {
     const double most = 30;
-    if (!job->plan.kernel.data || job->plan.known.data)
+    if (!job->plan.kernel.data)
         return 1;
     const pel_mark mark = pel_run_mark(&job->run);
     const pel_vec blurred = pel_vec_like(counts);
@@ -73,25 +82,63 @@ static double headroom(pel_job *job, pel_vec counts, double peak)
     return d > 0.5 ? fmin(pow(d / (2 * d - 1), 2), most) : most;
 }
 
-void pel_count_photons(pel_job *job, const pel_noise *noise)
+/* The pedestal has no noise, so the roots have the share 1 - pedestal / U of their usual variance. The
+ * spectrum is that of `m`. */
+static pel_noise_model noise_of_roots(pel_noise_model m, pel_vec counts, double dark, double top)
 {
-    complete_settings(job, noise);
-    const pel_problem *p = job->problem;
+    const pel_mark mark = pel_run_mark(counts.run);
+    const pel_vec shares = pel_vec_like(counts);
+    pel_vec_box_mean(shares, counts, 2);
+    PEL_MAP(shares, CLAMP, .a = shares, .p = fmax(dark, PEDESTAL + LEAST_VARIANCE), .q = INFINITY);
+    const pel_sample sample = pel_sample_of(shares, (pel_vec){0});
+    const double low = pel_sample_at(sample, 0.005), high = pel_sample_at(sample, 0.995);
+    PEL_MAP(shares, INVERSE_ROOT, .a = shares);
+    m.typical = sqrt((1 - PEDESTAL * pel_vec_dot(shares, shares) / (double)pel_vec_size(shares)) / top);
+    m.low = 2 * sqrt(low / top) - 1;
+    m.span = fmax(2 * sqrt(high / top) - 1 - m.low, 1e-6);
+    for (size_t k = 0; k < PEL_KNOTS; k++) {
+        const double root = (m.low + m.span * pow((double)k / (PEL_KNOTS - 1), 2) + 1) / 2;
+        m.curve[0][k] = m.curve[1][k] = m.curve[2][k] = sqrt((1 - PEDESTAL / (top * root * root)) / top);
+    }
+    pel_run_release(counts.run, mark);
+    return m;
+}
+
+static void take_roots(pel_job *job, const pel_noise_model *seen, double read_variance)
+{
+    pel_plan *plan = &job->plan;
+    const double photon = plan->photons.gain, dark = PEDESTAL + read_variance;
+    const double zero = plan->photons.offset - dark * photon;
+    const pel_vec counts = plan->y;
+    PEL_MAP(counts, RESCALE, .a = counts, .p = zero, .q = 1 / photon);
+    if (plan->known.data) /* What is missing must not set the scale. */
+        pel_fill_holes(counts, plan->known);
+    const double peak = smoothed_peak(counts), top = peak * headroom(job, counts, peak);
+    plan->noise = noise_of_roots(*seen, counts, dark, top);
+    PEL_MAP(plan->y, COUNT_TO_ROOT, .a = counts, .p = 1 / top);
+    if (plan->known.data)
+        pel_vec_multiply(plan->y, plan->y, plan->known);
+    plan->counts = (pel_counts){zero, top * photon, dark / top, .pointed = top > 5 * peak};
+
+    /* A solve takes the noise to be even, and so must be told of that in the bright parts. */
+    plan->sigma = pel_plan_is_denoising(plan) ? plan->noise.typical : 1 / sqrt(top);
+}
+
+void pel_count_photons(pel_job *job, pel_findings *found)
+{
+    complete_settings(job, &found->noise);
     pel_plan *plan = &job->plan;
     plan->kind = PEL_LIKELIHOOD_PHOTON;
-    plan->photons = pel_scaled_photons(p);
-    const double photon = plan->photons.gain;
-    const double dark = ANSCOMBE + pow(p->photons.read_noise / p->photons.gain, 2);
-    const double zero = plan->photons.offset - dark * photon;
+    plan->photons = pel_scaled_photons(job->problem);
+    const double photon = plan->photons.gain, read_variance = pow(plan->photons.read_noise / photon, 2);
 
-    pel_separate_points(job, (pel_variance_line){dark * photon * photon, photon, plan->photons.offset});
-
-    const pel_vec counts = job->plan.y;
-    PEL_MAP(counts, RESCALE, .a = counts, .p = zero, .q = 1 / photon);
-    const double peak = smoothed_peak(counts), top = peak * headroom(job, counts, peak);
-    PEL_MAP(job->plan.y, COUNT_TO_ROOT, .a = counts, .p = 1 / top);
-    if (job->plan.known.data)
-        pel_vec_multiply(job->plan.y, job->plan.y, job->plan.known);
-    plan->counts = (pel_counts){zero, top * photon, dark / top, .pointed = top > 5 * peak};
-    plan->sigma = CAUTION * exp(plan->misfit) / sqrt(top);
+    /* Below a photon or so, least squares needs the variance of one. */
+    pel_separate_points(job, (pel_variance_line){(PEDESTAL / 2 + read_variance) * photon * photon, photon,
+                                                 plan->photons.offset});
+    take_roots(job, found->stated ? &(pel_noise_model){0} : &found->noise.model, read_variance);
+    found->noise.white = plan->sigma;
+    plan->sigma *= exp(plan->misfit);
+    if (plan->kernel.data && plan->scale == 1 && pel_is_fast(&job->options->sampling))
+        pel_allow_for_misfit(job, found);
+    plan->sigma *= CAUTION;
 }

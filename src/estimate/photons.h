@@ -2,10 +2,10 @@
 #ifndef PEL_ESTIMATE_PHOTONS_H
 #define PEL_ESTIMATE_PHOTONS_H
 
-#include "estimate/noise.h"
+#include "estimate/assess.h"
 
-/* Completes the problem's photon settings from `noise`, and makes the job's plan one of that kind: y has its
- * hot pixels repaired, and becomes the root of a count. */
-void pel_count_photons(pel_job *job, const pel_noise *noise);
+/* Completes the problem's photon settings from the noise that was found, and makes the job's plan one of that
+ * kind: y loses its points of light, and becomes the root of a count. Finds the kernel's misfit too. */
+void pel_count_photons(pel_job *job, pel_findings *found);
 
 #endif

@@ -3,10 +3,12 @@
 #include "estimate/borders.h"
 #include "estimate/transfer.h"
 
-static pel_noise noise_of(const pel_plan *plan)
+static pel_noise noise_of(const pel_job *job)
 {
+    const pel_plan *plan = &job->plan;
     pel_noise noise = pel_estimate_noise(plan->y, plan->known);
-    pel_refine_photon_line(&noise, plan->y, plan->known);
+    pel_refine_photon_line(&noise, plan->y, plan->known,
+                           job->problem->file.measurement || job->range_from_values);
     return noise;
 }
 
@@ -30,9 +32,10 @@ static reading read_reference(pel_job *job, bool with_noise)
     own.plan.y = pel_job_import_measurement(&own);
     reading seen = {own.problem->black, own.problem->white, own.range_from_values};
     if (with_noise) {
+        own.range_from_values = job->range_from_values;
         own.plan.y.shape.c = job->plan.y.shape.c;
         pel_blank_borders(&own);
-        seen.noise = noise_of(&own.plan);
+        seen.noise = noise_of(&own);
     }
     pel_job_end(&own, &job->run.error);
     pel_result_free(&result);
@@ -65,5 +68,5 @@ pel_noise pel_reference_noise(pel_job *job)
         if (noise.white > 0) /* A blank frame says nothing about the others. */
             return noise;
     }
-    return noise_of(&job->plan);
+    return noise_of(job);
 }

@@ -18,6 +18,7 @@ static const double MOST_MISS = 0.15;
 
 typedef struct reading {
     double mean, variance, weight;
+    double second, third; /* The central moments of its values themselves. */
 } reading;
 
 /* By second differences along both axes, which little but noise survives. False if the block has a value
@@ -38,6 +39,11 @@ static bool read_block(reading *r, pel_vec image, pel_vec known, size_t corner, 
                               2 * (level[0] - 2 * level[1] + level[2]) + (below[0] - 2 * below[1] + below[2]);
         r->mean += level[1] / (double)(BLOCK * BLOCK);
         r->variance += detail * detail / (36 * BLOCK * BLOCK);
+    }
+    for (size_t i = 0; i < BLOCK * BLOCK; i++) {
+        const double away = v[(i / BLOCK + 1) * w + i % BLOCK + 1] - r->mean;
+        r->second += away * away / (BLOCK * BLOCK);
+        r->third += away * away * away / (BLOCK * BLOCK);
     }
     return true;
 }
@@ -107,26 +113,54 @@ static double fit_line(pel_noise *line, const reading *bins, size_t count)
     return misses / weights;
 }
 
-void pel_refine_photon_line(pel_noise *noise, pel_vec image, pel_vec known)
+static bool rises_along_line(pel_noise *line, const reading *blocks, size_t count, float *scratch)
 {
-    const pel_noise_model *m = &noise->model;
-    if (image.shape.c != 1 || pel_min(image.shape.h, image.shape.w) < 4 * BLOCK ||
-        m->curve[0][PEL_KNOTS - 1] <= LEAST_RISE * m->curve[0][0])
-        return;
-    const pel_mark mark = pel_run_mark(image.run);
-    reading *blocks = pel_run_alloc(image.run, MOST_ACROSS * MOST_ACROSS, sizeof *blocks), bins[BINS];
-    float *scratch = pel_run_alloc(image.run, MOST_ACROSS * MOST_ACROSS, sizeof *scratch);
-    const size_t count = scratch ? read_blocks(blocks, image, known) : 0;
-    const size_t filled = count >= FEWEST_BLOCKS ? gather_bins(bins, blocks, count, scratch) : 0;
-    pel_run_release(image.run, mark);
-
-    pel_noise line = *noise;
-    if (filled < FEWEST_BINS || !(fit_line(&line, bins, filled) < MOST_MISS) ||
-        line.slope * (bins[filled - 1].mean - line.dark_value) <= line.dark_variance)
-        return;
+    const pel_noise_model *m = &line->model;
+    reading bins[BINS];
+    const size_t filled = gather_bins(bins, blocks, count, scratch);
+    if (m->curve[0][PEL_KNOTS - 1] <= LEAST_RISE * m->curve[0][0] || filled < FEWEST_BINS ||
+        !(fit_line(line, bins, filled) < MOST_MISS) ||
+        line->slope * (bins[filled - 1].mean - line->dark_value) <= line->dark_variance)
+        return false;
     /* The differences see the finest detail, of which correlated noise has less than its share. */
     const double whole = exp(-2 * m->spectrum[0][PEL_FREQUENCIES - 1]);
-    line.slope *= whole;
-    line.dark_variance *= whole;
-    *noise = line;
+    line->slope *= whole;
+    line->dark_variance *= whole;
+    return true;
+}
+
+/* A flat sky has no range of brightness to draw a line through. But all cumulants of a Poisson count are
+ * equal, so the gain is the third over the second. Blocks that vary much more than their noise hold stars. */
+static bool is_skewed_as_counts(pel_noise *line, const reading *blocks, size_t count, float *scratch)
+{
+    const double n = BLOCK * BLOCK, most_variance = 1.7, deviations = 6;
+    for (size_t i = 0; i < count; i++)
+        scratch[i] = (float)blocks[i].variance;
+    const double noise = pel_quantile(scratch, count, 0.5) / MEDIAN_SHARE;
+    reading sum = {0};
+    for (const reading *b = blocks; b < blocks + count; b++)
+        if (b->second < most_variance * noise)
+            sum = (reading){sum.mean + b->mean, .weight = sum.weight + 1, sum.second + b->second,
+                            sum.third + b->third};
+    line->dark_value = sum.mean / sum.weight;
+    line->dark_variance = sum.second / sum.weight * n / (n - 1);
+    line->slope = sum.third / sum.second * n / (n - 2);
+    const double error = sqrt(6 * line->dark_variance / (n * sum.weight));
+    return 2 * sum.weight > (double)count && line->slope > deviations * error &&
+           fabs(log(line->dark_variance / noise)) < MOST_MISS;
+}
+
+void pel_refine_photon_line(pel_noise *noise, pel_vec image, pel_vec known, bool measurement)
+{
+    if (image.shape.c != 1 || pel_min(image.shape.h, image.shape.w) < 4 * BLOCK)
+        return;
+    const pel_mark mark = pel_run_mark(image.run);
+    reading *blocks = pel_run_alloc(image.run, MOST_ACROSS * MOST_ACROSS, sizeof *blocks);
+    float *scratch = pel_run_alloc(image.run, MOST_ACROSS * MOST_ACROSS, sizeof *scratch);
+    const size_t count = scratch ? read_blocks(blocks, image, known) : 0;
+    pel_noise line = *noise;
+    if (count >= FEWEST_BLOCKS && (rises_along_line(&line, blocks, count, scratch) ||
+                                   (measurement && is_skewed_as_counts(&line, blocks, count, scratch))))
+        *noise = line;
+    pel_run_release(image.run, mark);
 }

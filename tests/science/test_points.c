@@ -102,6 +102,37 @@ TEST(a_sky_below_zero_stays_there)
     assert_near(corner, -50, 1);
 }
 
+TEST(only_what_no_optics_can_make_is_a_hot_pixel)
+{
+    /* A disk blurred by a disk is a cone. */
+    const pel_image dot = flat_image(SIDE, SIDE, 1, 0);
+    dot.data[64 * SIDE + 64] = 40;
+    const pel_image cone =
+        degraded(degraded(dot, options_of("blur disk:4 range 0,1")), options_of("blur disk:4 range 0,1"));
+    assert_null(
+        strstr(assessed(cone, options_of("blur disk:4 noise 0.0005 range 0,1"))->notes, "hot or dead"));
+
+    const pel_image dark =
+        degraded(flat_image(SIDE, SIDE, 1, 0.02F), options_of("gain 1 offset 0 range 0,100"));
+    assert_null(strstr(assessed(dark, options_of("blur gaussian:1.5 gain 1"))->notes, "hot or dead"));
+    dark.data[64 * SIDE + 64] = 200;
+    assert_non_null(strstr(assessed(dark, options_of("blur gaussian:1.5 gain 1"))->notes, "repaired 1 hot"));
+}
+
+TEST(few_photons_show_their_gain)
+{
+    const pel_image flat = flat_image(2 * SIDE, SIDE, 1, 106), ramp = flat_image(SIDE, SIDE, 1, 0);
+    for (size_t i = 0; i < values_in(ramp); i++)
+        ramp.data[i] = 100 + 20 * powf((float)(i % SIDE) / SIDE, 3);
+    const pel_image scenes[] = {flat, ramp};
+    for (size_t k = 0; k < PEL_COUNT(scenes); k++) {
+        const pel_image y = degraded(scenes[k], options_of("gain 3 offset 100"));
+        const pel_photons found = assessed(y, pel_default_options())->problem.photons;
+        assert_near(found.gain, 3, 0.3);
+        assert_near(found.offset, 100, 0.7);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +140,8 @@ int main(void)
         cmocka_unit_test(a_saturated_star_gets_its_flux_from_its_wings),
         cmocka_unit_test(noise_and_filaments_have_no_points),
         cmocka_unit_test(a_sky_below_zero_stays_there),
+        cmocka_unit_test(only_what_no_optics_can_make_is_a_hot_pixel),
+        cmocka_unit_test(few_photons_show_their_gain),
     };
     return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
 }

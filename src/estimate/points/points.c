@@ -16,6 +16,12 @@ enum { LEAST_SIDE = 16, PIXELS_PER_POINT = 12 };
 /* A kernel that was averaged from the stars themselves misses them by about a third. */
 static const double UNLIKE_FROM = 0.6;
 
+/* Astronomers call a field confused when it has a source for every so many areas of the blur. */
+static const double CONFUSED_BELOW = 30;
+
+/* Resampling alone does not take more than this from the finest noise. */
+static const double LEAST_TRUE_SHARE = 0.1;
+
 /* Taking a point out leaves nothing darker than this many deviations of the noise. */
 static const float DEEPEST = 2.5F;
 
@@ -159,17 +165,46 @@ static void return_light(pel_field *f, pel_vec removed)
     pel_run_release(removed.run, mark);
 }
 
+/* Where stars are so dense that they blend, they pass for coarse noise. What differs between neighbouring
+ * pixels is then the better measure. Returns that, as a share of the noise that was assumed, up to 1. */
+static double true_share_of_noise(const pel_field *f, pel_vec rest)
+{
+    const double beams = (double)(f->frame.h * f->frame.w) / (4 * M_PI * f->width * f->width);
+    if ((double)f->count * CONFUSED_BELOW < beams || f->noise.slope > 0)
+        return 1;
+    const pel_mark mark = pel_run_mark(rest.run);
+    const pel_vec detail = pel_vec_like(rest), framed = pel_vec_shaped(rest, f->frame);
+    pel_vec_filter(detail, rest, pel_vec_taps(rest, (const float[]){1, -2, 1}, 3), 1); /* Its norm is 6. */
+    pel_field_narrow(framed, detail, f);
+    pel_vec_multiply(framed, framed, framed);
+    const double median = pel_run_ok(rest.run) ? pel_quantile(framed.data, pel_vec_size(framed), 0.5) : 0;
+    pel_run_release(rest.run, mark);
+    return fmin(fmax(sqrt(median / f->noise.least) / (6 * 0.6745), LEAST_TRUE_SHARE), 1);
+}
+
+/* The kernel is as wrong for the stars that are left as for those that were fitted, and that acts as noise. A
+ * stated level is taken at its word. */
+static void allow_for_crowd(pel_job *job, const pel_field *f, pel_vec rest, double kernel_error)
+{
+    pel_plan *plan = &job->plan;
+    if (kernel_error > UNLIKE_FROM)
+        pel_note(job, "the kernel is unlike the picture's own stars; 'pellucid psf' measures one from them");
+    if (plan->starry || !isnan(job->options->problem.noise)) /* The first channel with stars decides. */
+        return;
+    const double share = job->problem->variance.data ? 1 : true_share_of_noise(f, rest);
+    plan->misfit = log(hypot(1, kernel_error * f->crowding / share));
+    plan->sigma *= share * exp(plan->misfit);
+    plan->noise = share < 1 ? (pel_noise_model){0} : plan->noise;
+}
+
 static void take_out(pel_job *job, size_t channel, pel_field *f)
 {
     pel_plan *plan = &job->plan;
     const pel_vec rest = pel_vec_like(f->values), removed = pel_vec_like(rest);
     pel_vec_combine(rest, 1, f->values, -1, f->model);
     const double error = even_out(rest, removed, f);
-    /* The kernel is as wrong for the stars that are left, and that error acts as noise. */
     if (f->starry)
-        plan->misfit = fmax(plan->misfit, log(hypot(1, error * f->crowding)));
-    if (f->starry && error > UNLIKE_FROM)
-        pel_note(job, "the kernel is unlike the picture's own stars; 'pellucid psf' measures one from them");
+        allow_for_crowd(job, f, rest, error);
     plan->starry |= f->starry;
     return_light(f, removed);
     const pel_vec y = pel_vec_plane(plan->y, channel);
@@ -221,9 +256,6 @@ void pel_separate_points(pel_job *job, pel_variance_line noise)
         count += field.count;
         pel_run_release(&job->run, mark);
     }
-    if (!isnan(job->options->problem.noise)) /* It is taken at its word. */
-        plan->misfit = 0;
-    plan->sigma *= exp(plan->misfit);
     if (count) {
         pel_note(job, "%zu points of light were fitted apart from the rest", count);
     } else {

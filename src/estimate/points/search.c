@@ -93,8 +93,12 @@ static void set_level(search *s)
         return;
     const double by_troughs = -pel_quantile(scores, count, rare) / rare_deviations;
     const double by_middle = (pel_quantile(scores, count, 0.75) - pel_quantile(scores, count, 0.25)) / 1.349;
+    for (size_t i = 0; i < count; i++)
+        scores[i] = fabsf(scores[i]);
+    const double by_gaps =
+        pel_quantile(scores, count, 0.2) / 0.2533; /* Bright points sway most of the frame. */
     f->crowding = by_middle;
-    f->clutter = fmax(s->field->starry ? fmin(by_middle, by_troughs) : by_middle, LEAST_CLUTTER);
+    f->clutter = fmax(fmin(fmin(by_middle, by_gaps), f->starry ? by_troughs : INFINITY), LEAST_CLUTTER);
 }
 
 static void score_residual(search *s)
