@@ -73,7 +73,7 @@ static pel_findings assess_picture(pel_job *job, const pel_prior *prior, bool fa
         return found;
     }
     if (fast && (plan->kernel.data || p->scale > 1 || photons))
-        pel_repair_stuck_pixels(job, &found.noise.model, photons);
+        pel_repair_stuck_pixels(job, &found.noise, photons);
     pel_settle_light(job, &found.noise);
     plan->light = p->light;
     plan->kind = pel_kind_for_light(plan);
@@ -83,8 +83,7 @@ static pel_findings assess_picture(pel_job *job, const pel_prior *prior, bool fa
         return found;
 
     if (photons) {
-        pel_count_photons(job, &found.noise);
-        plan->noise = pel_noise_evened(&found.noise.model, found.stated ? 0 : plan->sigma);
+        pel_count_photons(job, &found);
         p->noise = 0; /* The read noise stands for it. */
         return found;
     }

@@ -54,16 +54,6 @@ void pel_noise_scale(pel_noise_model *m, double factor)
             m->curve[c][k] *= factor;
 }
 
-pel_noise_model pel_noise_evened(const pel_noise_model *m, double level)
-{
-    pel_noise_model even = *m;
-    even.typical = level;
-    for (int c = 0; c < 3; c++)
-        for (int k = 0; k < PEL_KNOTS; k++)
-            even.curve[c][k] = level;
-    return even;
-}
-
 pel_hint pel_noise_hint(const pel_noise_model *m, double centre, double contrast)
 {
     pel_hint hint = {0};

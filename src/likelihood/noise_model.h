@@ -40,9 +40,6 @@ double pel_noise_correlation(const pel_noise_model *m);
 /* Multiplies the sensor's noise by a factor. */
 void pel_noise_scale(pel_noise_model *m, double factor);
 
-/* The same spectrum at one level everywhere, as after a transform that stabilises the variance. */
-pel_noise_model pel_noise_evened(const pel_noise_model *m, double level);
-
 /* For a prior that sees the picture as (value - centre) / contrast. */
 pel_hint pel_noise_hint(const pel_noise_model *m, double centre, double contrast);
 
