@@ -65,11 +65,11 @@ static double odds_for_light(pel_job *job, const pel_noise *noise)
         fmin(log_likelihood(seen, OF_LINEAR) - log_likelihood(seen, OF_STORED), MOST_FROM_HARMONICS);
     if (!camera && harmonics < -MOST_FROM_HARMONICS) /* That settles it, and the rest takes time. */
         return harmonics;
-    const double odds = fmax(harmonics, -MOST_FROM_HARMONICS);
-    if (kept.data && pel_has_highlights(plan, PEL_LIGHT_STORED, noise->white))
-        return odds + FROM_ORIGIN; /* They would be all of the misfit. */
-    return odds + (camera ? FROM_ORIGIN : -FROM_ORIGIN) +
-           FROM_MISFIT * pel_misfit_saved_in_light(plan, noise->white);
+    const bool lamps = kept.data && pel_has_highlights(plan, PEL_LIGHT_STORED, noise->white);
+    pel_plan unclipped = *plan;
+    unclipped.weights = kept.data ? kept : plan->weights;
+    return fmax(harmonics, -MOST_FROM_HARMONICS) + FROM_ORIGIN * (lamps ? 2 : camera ? 1 : -1) +
+           FROM_MISFIT * pel_misfit_saved_in_light(&unclipped, noise->white);
 }
 
 void pel_settle_light(pel_job *job, const pel_noise *noise)
