@@ -10,10 +10,10 @@
 #include "operators/operators.h"
 
 /* Each round is one call of the prior, and the calls are most of the search's time. */
-static const int CALLS = 7;
-static const double SIDE_IN_KERNELS = 6;
-static const double LEAST_SIDE = 320;
-static const double MOST_SIDE = 512;
+static const int CALLS = 6;
+static const double SIDE_IN_KERNELS = 5;
+static const double LEAST_SIDE = 300;
+static const double MOST_SIDE = 448;
 static const double GROWTH = 4;
 
 /* From the first round to the last: the level that the prior is told, the error that the kernel still leaves
@@ -22,7 +22,7 @@ static const double FIRST_LEVEL = 0.16;
 static const double LAST_LEVEL = 0.03;
 static const double FIRST_ERROR = 0.005;
 static const double LAST_ERROR = 0.004;
-static const double FIRST_SHARE = 0.2;
+static const double FIRST_SHARE = 0.15;
 static const double LAST_SHARE = 0.3;
 
 /* Frequencies count by 1 / (roughness + this), since the finest gradients are mostly noise. */

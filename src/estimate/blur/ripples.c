@@ -47,15 +47,14 @@ static void lay_cells(pel_ripples *r)
     }
 }
 
-/* By a two-sided exponential. */
-PEL_VECTORISED static void smooth_rays(pel_vec v)
+PEL_VECTORISED void pel_smooth_rays(pel_vec v, float kept)
 {
     for (int pass = 0; pass < 2 && pel_run_ok(v.run); pass++) {
         const ptrdiff_t back = pass ? PEL_RAYS : -PEL_RAYS;
         for (size_t ring = 1; ring < PEL_RINGS; ring++) {
             float *row = v.data + (pass ? PEL_RINGS - 1 - ring : ring) * PEL_RAYS;
             for (ptrdiff_t i = 0; i < PEL_RAYS; i++)
-                row[i] += KEPT * row[i + back];
+                row[i] += kept * row[i + back];
         }
     }
 }
@@ -65,10 +64,10 @@ static void remove_trend(pel_vec ripple, pel_vec weight)
 {
     const pel_mark mark = pel_run_mark(ripple.run);
     const pel_vec trend = pel_vec_like(ripple), total = pel_vec_clone(weight);
-    smooth_rays(total);
+    pel_smooth_rays(total, KEPT);
     for (int pass = 0; pass < 2; pass++) {
         pel_vec_multiply(trend, ripple, weight);
-        smooth_rays(trend);
+        pel_smooth_rays(trend, KEPT);
         PEL_MAP(trend, QUOTIENT, .a = trend, .b = total, .p = 1, .q = 1e-9);
         pel_vec_combine(ripple, 1, ripple, -1, trend);
     }
@@ -89,7 +88,7 @@ static void pool(pel_vec ripple, const pel_ripples *r, pel_vec power, double lea
 
 /* Of the gradients, so that the strong low frequencies do not leak; faded at the frame, at holes and at
  * clipped lights, whose edges were never blurred. */
-static pel_vec power_of(const pel_blur_view *view)
+static void measure_power(pel_ripples *r, const pel_blur_view *view)
 {
     const pel_vec g = pel_gradient_for(view->seen), fade = pel_vec_like(view->seen),
                   power = pel_spectrum_for(g);
@@ -98,28 +97,34 @@ static pel_vec power_of(const pel_blur_view *view)
     for (int pass = 0; pass < 2; pass++)
         pel_vec_box_mean(fade, fade, 4);
     pel_vec_multiply(fade, fade, fade);
-    pel_vec_multiply(g, g, fade);
-    pel_vec_window(fade, pel_tapered_window(g.run, view->h, view->w, 0.3), 0, 0, PEL_EDGE_ZERO);
+    const pel_vec frame = pel_vec_like(fade);
+    pel_vec_window(frame, pel_tapered_window(g.run, view->h, view->w, 0.3), 0, 0, PEL_EDGE_ZERO);
+    pel_vec_multiply(fade, fade, frame);
     pel_vec_multiply(g, g, fade);
     pel_vec_fft(power, g);
     pel_squared_magnitude(power, power);
-    const pel_vec sum = pel_vec_plane(power, 0);
-    pel_vec_combine(sum, 1, sum, 1, pel_vec_plane(power, 1));
-    pel_unscale_spectrum(sum, g.shape.w);
-    pel_unscale_spectrum(sum, g.shape.w);
-    return sum;
+    pel_vec_combine(r->power, 1, pel_vec_plane(power, 0), 1, pel_vec_plane(power, 1));
+    pel_unscale_spectrum(r->power, g.shape.w); /* Twice, for a square. */
+    pel_unscale_spectrum(r->power, g.shape.w);
+    r->noise = view->noise * view->noise * pel_vec_dot(fade, fade) + 1e-12;
 }
 
 pel_ripples pel_ripples_of(const pel_blur_view *view)
 {
-    const pel_vec seen = pel_vec_resized(view->seen, PEL_RINGS, PEL_RAYS);
-    const pel_shape canvas = view->seen.shape;
-    pel_ripples r = {seen, pel_vec_like(seen), pel_vec_like(seen), canvas,
-                     pel_run_alloc(seen.run, canvas.h * (canvas.w / 2 + 1), sizeof(int))};
+    const pel_vec seen = pel_vec_resized(view->seen, PEL_RINGS, PEL_RAYS),
+                  power = pel_spectrum_for(view->seen);
+    pel_ripples r = {seen,
+                     pel_vec_like(seen),
+                     pel_vec_like(seen),
+                     view->seen.shape,
+                     power,
+                     view->roughness,
+                     .cell = pel_run_alloc(seen.run, pel_vec_size(power) / 2, sizeof(int))};
     const pel_mark mark = pel_run_mark(seen.run);
     lay_cells(&r);
     PEL_MAP(r.weight, QUOTIENT, .a = r.modes, .b = r.modes, .p = LUMPINESS, .q = SCATTER);
-    pool(seen, &r, power_of(view), 1e-12);
+    measure_power(&r, view);
+    pool(seen, &r, pel_vec_clone(power), 1e-12);
     pel_run_release(seen.run, mark);
     return r;
 }

@@ -17,7 +17,9 @@ typedef struct pel_ripples {
     pel_vec weight; /* The inverse of each value's variance. */
     pel_vec modes;  /* How many frequencies each value stands for. */
     pel_shape canvas;
-    int *cell; /* Where each frequency of the canvas belongs, or -1. */
+    pel_vec power, roughness; /* Spectra: |X|^2 of the gradients, and their gain. */
+    double noise;             /* The power of the noise, over that gain. */
+    int *cell;                /* Where each frequency of the canvas belongs, or -1. */
 } pel_ripples;
 
 typedef struct pel_match {
@@ -26,6 +28,9 @@ typedef struct pel_match {
 } pel_match;
 
 pel_ripples pel_ripples_of(const pel_blur_view *view);
+
+/* Sums along each ray by a two-sided exponential, of which the share `kept` carries over to the next ring. */
+void pel_smooth_rays(pel_vec cells, float kept);
 
 /* The ripples that a blur would leave. A shape is a disk or a line. */
 pel_vec pel_ripple_of_kernel(const pel_ripples *ripples, pel_vec kernel);

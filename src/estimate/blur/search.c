@@ -2,11 +2,13 @@
 #include "estimate/blur/search.h"
 
 #include "base/memory.h"
+#include "estimate/blur/balance.h"
 #include "estimate/blur/clarity.h"
 #include "estimate/blur/polish.h"
 #include "estimate/blur/pyramid.h"
 #include "estimate/blur/shapes.h"
 #include "estimate/blur/support.h"
+#include "job/kernel.h"
 
 /* A kernel needs a picture of this many times its reach. */
 static const double PICTURE_IN_REACHES = 6;
@@ -21,9 +23,11 @@ static const double EVIDENT_GAIN = 60;
 static const double CERTAIN_GAIN = 200;
 
 /* A free-form kernel can mimic some of the scene's own ripples, so a disk need only gain this share as much.
- * A hand seldom draws an even line, so that must gain more, and have ripples this deep. */
+ */
 static const double DISK_HANDICAP = 0.8;
-static const double LINE_DEPTH = 0.5;
+
+/* A shorter line has one or two zeros, and so has any shake of that length. */
+static const double LEAST_LINE = 8;
 
 /* The edges of sharp photographs are about this wide, as the spread of the kernel that is traced on them. */
 static const double SHARP_SPREAD = 0.95;
@@ -32,6 +36,9 @@ static const double SHARP_SPREAD = 0.95;
  * scattered more edges than it gathered. */
 static const double GAIN_PER_NAT = 30000;
 static const double LEAST_MERIT = -0.002;
+
+/* Ripples that gain less are too faint to improve a kernel by. */
+static const double BALANCE_GAIN = 100;
 
 enum { STORED, DECODED, LIGHTS };
 
@@ -146,6 +153,8 @@ static candidate polish(const court *c, candidate rough, const pel_prior *prior)
     photo.linear = rough.light == DECODED;
     candidate fine = hear(c, pel_polish_kernel(&photo, rough.kernel, prior, c->most));
     fine = fine.merit < LEAST_MERIT ? better(fine, rough) : fine;
+    if (fine.merit >= LEAST_MERIT && fine.gain >= BALANCE_GAIN)
+        fine.kernel = pel_balance_kernel(&c->ripples[fine.light], pel_trim_kernel(fine.kernel));
     fine.kernel = pel_trim_kernel(fine.kernel);
     return fine;
 }
@@ -161,8 +170,8 @@ static pel_blur_answer search_all(const court *c, const pel_prior *prior)
 
     const candidate fine = polish(c, rough, prior);
     const pel_shape_fit line = best_shape(c, PEL_BLUR_LINE);
-    if (is_evident(line) && line.match.depth >= LINE_DEPTH &&
-        (line.match.gain >= fmax(rough.gain, fine.gain) || fine.merit < LEAST_MERIT))
+    if (is_evident(line) && line.blur.size >= LEAST_LINE &&
+        hear(c, pel_shaped_kernel(fine.kernel.run, &line.blur)).merit > fmax(fine.merit, LEAST_MERIT))
         return with_shape(line.blur);
     return fine.merit < LEAST_MERIT ? without_blur(PEL_BLUR_ELUSIVE) : with_kernel(fine.kernel);
 }
