@@ -43,6 +43,10 @@ static const double SPECK = 0.02;
 static const double SMOOTHNESS = 0.003;
 static const int FIRST_SOLVES = 4;
 
+/* The prior is told that it is partway through restoring a quiet picture with an inexact kernel. It then
+ * takes ghosts for what they are. As a plain denoiser it would keep them. */
+static const pel_hint HINT = {.traits = {.restoring = 1, .noise = -0.3F, .misfit = 0.5F}};
+
 /* x <- argmin over z of |K z - y|^2 + lambda |z - x|^2, where lambda multiplies spectra. */
 static void pull(pel_vec x, const pel_blur_view *view, pel_vec transfer, pel_vec lambda)
 {
@@ -70,7 +74,7 @@ static void denoise(pel_vec x, const pel_prior *prior, double level)
     const pel_vec z = pel_vec_on_device(x), clean = pel_vec_like(z);
     if (pel_run_poll(run))
         prior->ops->denoise(prior, clean, z, fmin(fmax(2 * level, prior->tau_min), prior->tau_max),
-                            (pel_request){0});
+                            (pel_request){.hint = &HINT});
     pel_vec_copy(x, clean);
     PEL_MAP(x, AFFINE, .a = x, .p = 0.5, .q = 0.5);
     run->backend = usual;
