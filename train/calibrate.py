@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("--pictures", type=Path, help="a folder of your own, which the prior was not trained on")
     parser.add_argument("--micrographs", type=Path, help="a folder of them, to add to the usual pictures")
     parser.add_argument("--packages", type=Path, help="keep the unpacked packages here, for another run")
-    parser.add_argument("--trials", default="1800", help="how many restorations to simulate")
+    parser.add_argument("--trials", default="1124", help="how many restorations to simulate")
     parser.add_argument("--program", default=Path(__file__).parents[1] / "build/pellucid", help="the pellucid program")
     args = parser.parse_args()
     if not shutil.which(args.program):

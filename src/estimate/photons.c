@@ -120,8 +120,10 @@ static void take_roots(pel_job *job, const pel_noise_model *seen, double read_va
         pel_vec_multiply(plan->y, plan->y, plan->known);
     plan->counts = (pel_counts){zero, top * photon, dark / top, .pointed = top > 5 * peak};
 
-    /* A solve takes the noise to be even, and so must be told of that in the bright parts. */
-    plan->sigma = pel_plan_is_denoising(plan) ? plan->noise.typical : 1 / sqrt(top);
+    /* A solve takes the noise to be even and white, and so must be told of that in the bright parts, at the
+     * frequencies that it sharpens. */
+    const double coarser = pel_noise_equivalent(&plan->noise) / plan->noise.typical;
+    plan->sigma = pel_plan_is_denoising(plan) ? plan->noise.typical : coarser / sqrt(top);
 }
 
 void pel_count_photons(pel_job *job, pel_findings *found)

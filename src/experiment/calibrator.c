@@ -2,6 +2,8 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/quantile.h"
+#include "base/sample.h"
+#include "estimate/points/points.h"
 #include "experiment/calibration_trials.h"
 #include "pellucid/memory.h"
 #include "restore/restoration.h"
@@ -12,6 +14,7 @@ enum {
     EXAMPLES = 800 * 1000, /* In all: 140 MB. */
     MOST_TRIALS = 100 * 1000,
     EXAMPLES_PER_STRIP = 4,
+    TENTHS = 10,
 };
 
 /* The work of a calibration whose number of trials was not given. */
@@ -80,7 +83,7 @@ double pel_calibrator_memory(const pel_calibrator *c, const pel_image *picture)
                          .width = pel_min(side, picture->width) / scale + 1,
                          .channels = picture->channels};
     const size_t for_each =
-        sizeof(pel_example) + 1 + (FOLDS + 1) * sizeof(pel_example *) + PEL_SIDES * sizeof(float);
+        sizeof(pel_example) + 1 + (FOLDS + 1) * sizeof(pel_example *) + (PEL_SIDES + 1) * sizeof(float);
     return (double)(c->capacity * for_each) + pel_restore_memory(&y, c->prior, &trial);
 }
 
@@ -115,9 +118,15 @@ static pel_vec truth_for(const pel_calibrator *c, const pel_restoration *r, cons
  * their own, which are no lesson for the model. */
 static void take_examples(pel_calibrator *c, const pel_restoration *r, const pel_evidence *evidence)
 {
-    const pel_vec errors = truth_for(c, r, evidence);
+    const pel_vec truth = truth_for(c, r, evidence), errors = pel_vec_like(truth);
+    const pel_sample sample = pel_sample_of(truth, (pel_vec){0});
+    double starts[TENTHS];
+    for (size_t k = 0; k < TENTHS; k++)
+        starts[k] = !pel_is_measurement(&r->job) ? INFINITY
+                    : k                          ? pel_sample_at(sample, (double)k / TENTHS)
+                                                 : -INFINITY;
     const double stretch = exp(-r->posterior.log_contrast);
-    pel_vec_combine(errors, stretch, errors, -stretch, evidence->picture);
+    pel_vec_combine(errors, stretch, truth, -stretch, evidence->picture);
     const pel_shape shape = evidence->picture.shape;
     const pel_vec points = r->job.plan.points_error;
     const double faint = r->job.plan.sigma * r->job.plan.sigma; /* Far below the noise, on either scale. */
@@ -134,7 +143,10 @@ static void take_examples(pel_calibrator *c, const pel_restoration *r, const pel
             pel_example *example = &c->examples[c->count];
             for (size_t f = 0; f < PEL_FEATURES; f++)
                 example->features[f] = features[f].at[i];
-            example->error = errors.data[(random_index(c, shape.c) * shape.h + y) * shape.w + left + i];
+            const size_t at = (random_index(c, shape.c) * shape.h + y) * shape.w + left + i;
+            example->error = errors.data[at];
+            for (example->tenth = 0; example->tenth < TENTHS && truth.data[at] >= starts[example->tenth];)
+                example->tenth++;
             c->folds[c->count++] = (uint8_t)(c->added % FOLDS);
         }
     }
@@ -240,6 +252,40 @@ static void fit_without(void *context, size_t fold, __attribute__((unused)) size
                        c->examples);
 }
 
+static double level_at(size_t k)
+{
+    return 1 / (1 + exp(-PEL_TABLE_FIRST - (double)k / 2));
+}
+
+/* The score at which bounds hold each level among the examples of one tenth: a value is inside if both its
+ * scores are below it. Raises `table` to that, if there are enough of them. */
+static void raise_for_tenth(float *table, float *scratch, const folds_fit *fit, size_t tenth)
+{
+    enum { FEWEST = 200 };
+    const pel_calibrator *c = fit->calibrator;
+    size_t count = 0;
+    for (size_t i = 0; i < c->count; i++)
+        if (c->examples[i].tenth == tenth)
+            scratch[count++] = fmaxf(fit->scores[PEL_SIDES * i], fit->scores[PEL_SIDES * i + 1]);
+    for (size_t k = 0; k < PEL_TABLE_SIZE && count >= FEWEST; k++)
+        table[k] = fmaxf(table[k], pel_quantile(scratch, count, level_at(k)));
+}
+
+/* Scientists look at the brightest parts, where the truth tends to lie above the result. So for measurements
+ * the level is to hold in each tenth of brightness. It uses up the scores. */
+static void fill_tables(pel_calibration *fitted, const folds_fit *fit, float *scratch)
+{
+    for (size_t k = 0; k < PEL_TABLE_SIZE; k++)
+        fitted->measurement_scores[k] = -INFINITY;
+    for (size_t tenth = 1; tenth <= TENTHS; tenth++)
+        raise_for_tenth(fitted->measurement_scores, scratch, fit, tenth);
+    for (size_t k = 0; k < PEL_TABLE_SIZE; k++) { /* Each side takes half the misses. */
+        fitted->scores[k] =
+            pel_quantile(fit->scores, PEL_SIDES * fit->calibrator->count, (1 + level_at(k)) / 2);
+        fitted->measurement_scores[k] = fmaxf(fitted->measurement_scores[k], fitted->scores[k]);
+    }
+}
+
 /* Cross-conformal prediction (Vovk 2015): a model is too sure of the pictures that it was fitted on, so the
  * table comes from models that were fitted on the others. */
 pel_status pel_calibrator_fit(pel_calibration **out, const pel_calibrator *c, pel_error *err)
@@ -252,15 +298,12 @@ pel_status pel_calibrator_fit(pel_calibration **out, const pel_calibrator *c, pe
     pel_run run = pel_run_begin(c->options.threads);
     folds_fit fit = {c, .chosen = pel_run_alloc(&run, (FOLDS + 1) * c->count, sizeof(pel_example *)),
                      .scores = pel_run_alloc(&run, PEL_SIDES * c->count, sizeof(float))};
+    float *scratch = pel_run_alloc(&run, c->count, sizeof(float));
     if (pel_run_ok(&run)) {
         pel_parallel_for(run.threads, FOLDS + 1, fit_without, &fit);
         pel_calibration fitted = {PEL_CALIBRATED_METHOD, c->prior->fingerprint,
                                   pel_describe_sampling(&c->options.sampling), .model = fit.models[FOLDS]};
-        for (size_t k = 0; k < PEL_TABLE_SIZE; k++) {
-            const double level =
-                1 / (1 + exp(-PEL_TABLE_FIRST - (double)k / 2)); /* Each side takes half the misses. */
-            fitted.scores[k] = pel_quantile(fit.scores, PEL_SIDES * c->count, (1 + level) / 2);
-        }
+        fill_tables(&fitted, &fit, scratch);
         pel_calibration_seal(out, &fitted, &run.error);
     }
     return pel_run_end(&run, err);

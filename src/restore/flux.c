@@ -42,39 +42,52 @@ static void add_residual(const pel_likelihood *l, pel_vec x)
 
 /* ---- The floor. ---- */
 
-/* The least value within `radius` of each, on the host. */
-static void erode(pel_vec v, size_t radius)
+/* The highest value within `radius` of each for a sign of 1, and the lowest for -1. */
+static void spread_extreme(pel_vec v, size_t radius, double sign)
 {
     const pel_mark mark = pel_run_mark(v.run);
     const pel_vec shifted = pel_vec_like(v);
-    pel_vec_scale(v, -1, v);
+    pel_vec_scale(v, sign, v);
     for (size_t i = 0; i < 4 * radius; i++) {
         const ptrdiff_t step = i % 2 ? 1 : -1;
         pel_vec_window(shifted, v, i % 4 < 2 ? step : 0, i % 4 < 2 ? 0 : step, PEL_EDGE_SYMMETRIC);
         PEL_MAP(v, MAXIMUM, .a = v, .b = shifted);
     }
-    pel_vec_scale(v, -1, v);
+    pel_vec_scale(v, sign, v);
     pel_run_release(v.run, mark);
 }
 
-/* No light at all, or the darkest value if the background was subtracted. But between stars lies the sky,
- * which is no darker than the darkest value that was measured nearby. */
+/* Beside a bright thing lies the sky, which is no darker than the darkest value that was measured nearby. But
+ * a lane of dust dips below that sky, and is deeper than the blur lets it look. */
+static void find_sky(pel_vec y)
+{
+    const pel_vec lanes = pel_vec_like(y);
+    spread_extreme(y, SKY_RADIUS, -1);
+    pel_vec_copy(lanes, y);
+    spread_extreme(lanes, 2 * SKY_RADIUS, 1);
+    spread_extreme(lanes, 2 * SKY_RADIUS, -1);
+    pel_vec_combine(y, 2, y, -1, lanes); /* As far again below the sky without its dips. */
+    pel_vec_box_mean(y, y, SKY_RADIUS);
+}
+
+/* No light at all, or the darkest value if the background was subtracted. Among stars, the sky. */
 static void find_floor(pel_vec floor, const pel_job *job, const pel_likelihood *l)
 {
+    const pel_mark mark = pel_run_mark(floor.run);
     const pel_vec y = pel_vec_clone(pel_without_holes(l->plan.y, l->plan.known));
     if (l->decode)
         l->decode(l, y);
-    if (l->plan.starry) {
-        erode(y, SKY_RADIUS);
-        pel_vec_box_mean(y, y, SKY_RADIUS);
-        pel_vec_window(floor, pel_vec_on_device(y), -(ptrdiff_t)l->top, -(ptrdiff_t)l->left,
-                       PEL_EDGE_SYMMETRIC);
-        return;
-    }
     double least = pel_scaled_photons(job->problem).offset;
     for (size_t i = 0; i < pel_vec_size(y) && pel_run_ok(y.run); i++)
         least = y.data[i] < least ? y.data[i] : least;
     pel_vec_fill(floor, least);
+    if (l->plan.starry) {
+        find_sky(y);
+        PEL_MAP(y, CLAMP, .a = y, .p = least, .q = INFINITY);
+        pel_vec_window(floor, pel_vec_on_device(y), -(ptrdiff_t)l->top, -(ptrdiff_t)l->left,
+                       PEL_EDGE_SYMMETRIC);
+    }
+    pel_run_release(floor.run, mark);
 }
 
 /* Fills what lies below the floor with light from above it nearby, or failing that from further off. */

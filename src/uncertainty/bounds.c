@@ -3,6 +3,7 @@
 #include "base/cpu.h"
 #include "base/image.h"
 #include "estimate/noise.h"
+#include "estimate/points/points.h"
 #include "samplers/methods.h"
 
 /* Rarer errors than these are too few, in a calibration's examples, to be measured. */
@@ -73,7 +74,7 @@ pel_bounds pel_bounds_prepare(pel_job *job, const pel_posterior *p)
                       MOST_LEVEL, extras->level);
     const pel_prior *prior = p->prior;
     const pel_bounds bounds = {extras->calibration ? extras->calibration : own_calibration(run, prior),
-                               pel_measure_visibility(p)};
+                               pel_measure_visibility(p), pel_is_measurement(job)};
     if (!bounds.calibration)
         return bounds;
     if (bounds.calibration->method != PEL_CALIBRATED_METHOD)
@@ -156,7 +157,7 @@ static void find_reaches(pel_vec reaches, const pel_bounds *bounds, pel_posterio
         bounding b = {p,
                       &bounds->calibration->model,
                       &evidence,
-                      pel_calibrated_score(bounds->calibration, level),
+                      pel_calibrated_score(bounds->calibration, level, bounds->measurement),
                       (float)(noise * gaussian_reach(level)),
                       {pel_vec_plane(reaches, c).data, pel_vec_plane(reaches, reaches.shape.c + c).data}};
         pel_run_parallel(x.run, reaches.shape.h, 64, bound_row, &b);

@@ -8,6 +8,7 @@
 typedef struct pel_bounds {
     const pel_calibration *calibration; /* NULL if no bounds were asked for. */
     pel_visibility visibility;
+    bool measurement; /* The level is to hold at every brightness, and not only on average. */
 } pel_bounds;
 
 /* Fails the run, before any time is spent on sampling, unless there is a calibration for this very job. */

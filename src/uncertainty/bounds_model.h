@@ -27,7 +27,8 @@ typedef struct pel_error_model {
 
 typedef struct pel_example {
     float features[PEL_FEATURES];
-    float error; /* The truth less the result. */
+    float error;   /* The truth less the result. */
+    uint8_t tenth; /* Of brightness in its truth, from 1 to 10, if that is a measurement. Otherwise 0. */
 } pel_example;
 
 /* The logarithm of how far the truth lies to one side. On the other side, that is very low. */

@@ -29,11 +29,12 @@ float pel_error_score(const float quantiles[PEL_QUANTILES], float log_error)
            (log_error - quantiles[1]) * (KNOTS[side] - KNOTS[1]) / (quantiles[side] - quantiles[1]);
 }
 
-float pel_calibrated_score(const pel_calibration *calibration, double level)
+float pel_calibrated_score(const pel_calibration *calibration, double level, bool measurement)
 {
     const double place =
         fmin(fmax(2 * (log(level / (1 - level)) - PEL_TABLE_FIRST), 0), PEL_TABLE_SIZE - 1.001);
-    const float *below = calibration->scores + (size_t)place;
+    const float *below =
+        (measurement ? calibration->measurement_scores : calibration->scores) + (size_t)place;
     return below[0] + (float)(place - floor(place)) * (below[1] - below[0]);
 }
 
@@ -57,6 +58,7 @@ static const table TABLES[] = {
     {"most", offsetof(pel_calibration, model.most), PEL_FEATURES},
     {"weights", offsetof(pel_calibration, model.weights), PEL_MODEL_WEIGHTS},
     {"scores", offsetof(pel_calibration, scores), PEL_TABLE_SIZE},
+    {"measurement_scores", offsetof(pel_calibration, measurement_scores), PEL_TABLE_SIZE},
 };
 
 pel_status pel_calibration_seal(pel_calibration **out, const pel_calibration *fitted, pel_error *err)
@@ -123,7 +125,7 @@ static pel_status read_fields(pel_calibration *c, json_t *root, pel_error *err)
             return pel_blame(err, "calibration", PEL_ERR_FORMAT, "the calibration's \"%s\" is damaged",
                              TABLES[t].name);
     for (size_t k = 1; k < PEL_TABLE_SIZE; k++)
-        if (c->scores[k] < c->scores[k - 1])
+        if (c->scores[k] < c->scores[k - 1] || c->measurement_scores[k] < c->measurement_scores[k - 1])
             return pel_blame(err, "calibration", PEL_ERR_FORMAT,
                              "the calibration's \"scores\" are out of order");
     return PEL_OK;

@@ -18,7 +18,8 @@ struct pel_calibration {
     uint64_t fingerprint;      /* The prior's. */
     pel_options_text sampling; /* As pel_describe_sampling gives it. */
     pel_error_model model;
-    float scores[PEL_TABLE_SIZE]; /* Quantiles of pel_error_score on held-out pictures. */
+    float scores[PEL_TABLE_SIZE];             /* Quantiles of pel_error_score on held-out pictures. */
+    float measurement_scores[PEL_TABLE_SIZE]; /* The same in the tenth of brightness that needs the most. */
     char *text;
 };
 
@@ -30,7 +31,7 @@ pel_options_text pel_describe_sampling(const pel_sampling *sampling);
 float pel_error_score(const float quantiles[PEL_QUANTILES], float log_error);
 
 /* The score that holds at a level, by the table. */
-float pel_calibrated_score(const pel_calibration *calibration, double level);
+float pel_calibrated_score(const pel_calibration *calibration, double level, bool measurement);
 
 /* The inverse of pel_error_score. */
 void pel_reach_at_score(pel_strip *log_reach, const pel_strip quantiles[PEL_QUANTILES], float score);

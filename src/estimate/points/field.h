@@ -50,6 +50,9 @@ static inline void pel_field_narrow(pel_vec frame, pel_vec in, const pel_field *
     pel_vec_window(frame, in, (ptrdiff_t)field->margin, (ptrdiff_t)field->margin, PEL_EDGE_ZERO);
 }
 
+/* Fewer than these say nothing about a field. */
+enum { PEL_FEW_POINTS = 8 };
+
 /* The share of its light by which a real point's picture differs from the kernel, at the least. */
 #define PEL_KERNEL_ERROR 0.03F
 

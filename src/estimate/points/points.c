@@ -205,7 +205,7 @@ static void take_out(pel_job *job, size_t channel, pel_field *f)
     const double error = even_out(rest, removed, f);
     if (f->starry)
         allow_for_crowd(job, f, rest, error);
-    plan->starry |= f->starry;
+    plan->starry |= f->count >= PEL_FEW_POINTS;
     return_light(f, removed);
     const pel_vec y = pel_vec_plane(plan->y, channel);
     pel_field_narrow(y, rest, f);
@@ -222,15 +222,20 @@ static void take_out(pel_job *job, size_t channel, pel_field *f)
     pel_field_narrow(pel_vec_plane(plan->points_error, channel), variance, f);
 }
 
+bool pel_is_measurement(const pel_job *job)
+{
+    const bool counts = job->plan.kind == PEL_LIKELIHOOD_PHOTON || job->input->depth == PEL_DEPTH_16 ||
+                        job->range_from_values;
+    return job->problem->file.measurement || (job->plan.y.shape.c != 3 && counts);
+}
+
 /* A photograph's values are not in proportion to light, and the prior knows its glints. */
 bool pel_deblurs_measurement(const pel_job *job)
 {
     const pel_plan *plan = &job->plan;
-    const bool counts =
-        plan->kind == PEL_LIKELIHOOD_PHOTON || job->input->depth == PEL_DEPTH_16 || job->range_from_values;
-    const bool measured = job->problem->file.measurement || (plan->y.shape.c != 3 && counts);
-    return measured && pel_is_fast(&job->options->sampling) && plan->kernel.data && plan->scale == 1 &&
-           plan->light != PEL_LIGHT_LINEAR && plan->kind != PEL_LIKELIHOOD_CLIPPED && pel_run_ok(&job->run);
+    return pel_is_measurement(job) && pel_is_fast(&job->options->sampling) && plan->kernel.data &&
+           plan->scale == 1 && plan->light != PEL_LIGHT_LINEAR && plan->kind != PEL_LIKELIHOOD_CLIPPED &&
+           pel_run_ok(&job->run);
 }
 
 void pel_separate_points(pel_job *job, pel_variance_line noise)

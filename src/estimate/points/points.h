@@ -5,7 +5,10 @@
 #include "estimate/points/field.h"
 #include "job/job.h"
 
-/* Whether the fast preset is to deblur values that are in proportion to light. */
+/* Whether the file or the values show the picture to be an instrument's, in proportion to light. */
+bool pel_is_measurement(const pel_job *job);
+
+/* Whether the fast preset is to deblur such a picture. */
 bool pel_deblurs_measurement(const pel_job *job);
 
 /* If so, moves its points of light from the plan's y, which is still in

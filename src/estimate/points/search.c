@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { ROUNDS = 5, FIRST_STEPS = 4, SAMPLES = 1 << 14, DIRECTIONS = 4, RING = 16, FEW = 8 };
+enum { ROUNDS = 5, FIRST_STEPS = 4, SAMPLES = 1 << 14, DIRECTIONS = 4, RING = 16 };
 
 /* The rounds end once one adds less than a point for every so many. */
 enum { SETTLED = 50 };
@@ -193,7 +193,7 @@ static void add_peaks(search *s, bool first)
                 y, x, radius_at(f, at), {flux, 0, 0, f->usual_spread}, .misfit = lone ? 0 : INFINITY};
         }
     if (first)
-        s->field->starry = alone >= FEW && (double)alone > STARRY_SHARE * (double)peaks;
+        s->field->starry = alone >= PEL_FEW_POINTS && (double)alone > STARRY_SHARE * (double)peaks;
 }
 
 /* ---- Fitting. ---- */
@@ -259,7 +259,7 @@ static void learn_spread(pel_field *f)
 {
     const double freedom = 4, least_range = 0.02 * f->width * f->width;
     double usual = f->usual_spread, variance = f->spread_range * f->spread_range;
-    for (int turn = 0; turn < 20 && f->count >= FEW; turn++) {
+    for (int turn = 0; turn < 20 && f->count >= PEL_FEW_POINTS; turn++) {
         double sum = 0, total = 0, excess = 0, squares = 0;
         for (const pel_point *p = f->points; p < f->points + f->count; p++) {
             const double away = p->seen_spread - usual, precision = 1 / (variance + p->seen_variance);
