@@ -78,7 +78,7 @@ static void expect_kernel(const pel_result *result, const pel_options *truth)
 
 TEST(a_shake_is_found_and_removed)
 {
-    const pel_options truth = shaking(3, "noise 0.005");
+    const pel_options truth = shaking(5, "noise 0.005");
     const pel_image x = leaves(SIDE, SIDE, 1), y = degraded(x, truth);
     const pel_result *result = restored(y, options_of("blur auto"));
     expect_kernel(result, &truth);
