@@ -33,11 +33,8 @@ class Case:
     level: float
     error: np.ndarray
     half_width: np.ndarray
+    held: np.ndarray
     missing: np.ndarray
-
-    @property
-    def held(self) -> np.ndarray:
-        return self.error <= self.half_width
 
 
 def draw_holes(rng: np.random.Generator, kind: int) -> np.ndarray:
@@ -81,7 +78,8 @@ def measure(args: argparse.Namespace, work: Path, pictures: str, index: int, tru
                 outputs = ["-o", work / "restored.npy", "--lower", lower, "--upper", upper, "--level", level]
                 run("restore", y, *problem, *outputs, *args.restore)
                 low, high = np.load(lower), np.load(upper)
-                maps = np.abs(truth - (low + high) / 2), (high - low) / 2, np.dstack([missing] * 3)
+                error, held = np.abs(truth - np.load(work / "restored.npy")), (low <= truth) & (truth <= high)
+                maps = error, (high - low) / 2, held, np.dstack([missing] * 3)
                 yield Case(pictures, task, noise, level, *(values.ravel()[::7].copy() for values in maps))
 
 
@@ -89,9 +87,9 @@ def joined(cases: Iterable[Case], name: str) -> np.ndarray:
     return np.concatenate([getattr(case, name) for case in cases])
 
 
-def width_ratio(error: np.ndarray, half_width: np.ndarray) -> float:
+def width_ratio(error: np.ndarray, half_width: np.ndarray, held: np.ndarray) -> float:
     """The mean width, over the constant one that holds as many values."""
-    return float(half_width.mean() / np.quantile(error, np.mean(error <= half_width)))
+    return float(half_width.mean() / np.quantile(error, np.mean(held)))
 
 
 def show_row(label: str, cases: list[Case]) -> None:
@@ -102,8 +100,8 @@ def show_row(label: str, cases: list[Case]) -> None:
     cells += [float(np.mean((low <= shares) & (shares <= high))) for low, high in ((0.82, 0.96), (0.85, 0.95))]
     missing = joined(usual, "missing")
     cells.append(joined(usual, "held")[missing].mean() if missing.any() else np.nan)
-    ratios = [float(np.mean([width_ratio(case.error, case.half_width) for case in usual]))]
-    ratios.append(width_ratio(joined(usual, "error"), joined(usual, "half_width")))
+    ratios = [float(np.mean([width_ratio(case.error, case.half_width, case.held) for case in usual]))]
+    ratios.append(width_ratio(joined(usual, "error"), joined(usual, "half_width"), joined(usual, "held")))
     text = [f"{100 * cell:.1f}" for cell in cells] + [f"{ratio:.2f}" for ratio in ratios]
     print(f"{label:24}" + "".join(f"{word.replace('nan', '-'):>9}" for word in text))
 
@@ -122,7 +120,7 @@ def show(cases: list[Case]) -> None:
     narrowest = [c.held[c.half_width <= np.quantile(c.half_width, 0.1)].mean() for c in usual]
     print(f"Each image's widest tenth holds {np.mean(widest):.1%}, and its narrowest {np.mean(narrowest):.1%}.")
     holes = [case for case in usual if case.task == "holes"]
-    inside = [width_ratio(case.error[case.missing], case.half_width[case.missing]) for case in holes]
+    inside = [width_ratio(c.error[c.missing], c.half_width[c.missing], c.held[c.missing]) for c in holes]
     print(f"Inside the holes alone, the width ratio is {np.mean(inside):.2f}.")
 
 
@@ -164,6 +162,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", default=["photos", "ffhq"], help="folders of pictures inside DATA")
     parser.add_argument("--quick", action="store_true", help="only the level 0.9")
+    parser.add_argument("--most", type=int, help="how many pictures of each folder")
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--program", default=str(Path(__file__).parents[1] / "build/pellucid"))
     parser.add_argument("--restore", nargs=argparse.REMAINDER, default=[], help="more options for pellucid restore")
@@ -171,7 +170,7 @@ def main() -> None:
     cases: list[Case] = []
     with tempfile.TemporaryDirectory() as work:
         for pictures in args.sets:
-            for index, path in enumerate(sorted((args.data / pictures).iterdir())):
+            for index, path in enumerate(sorted((args.data / pictures).iterdir())[: args.most]):
                 picture = Image.open(path).convert("RGB")
                 left, top = (picture.width - SIDE) // 2, (picture.height - SIDE) // 2
                 truth = np.asarray(picture.crop((left, top, left + SIDE, top + SIDE)), np.float32) / 255

@@ -14,6 +14,10 @@ enum { VERSION = 2, LARGEST_FILE = 1 << 20 };
 /* The log-odds of the levels that pel_quantile_levels stand for: ln 1, ln 9 and ln 99. */
 static const float KNOTS[PEL_QUANTILES] = {0, 2.19722458F, 4.59511985F};
 
+/* A table holds its level over all pictures together, and so fails in half of them. A measurement is used
+ * alone, and gets this many times the odds. */
+static const double MEASUREMENT_ODDS = 2;
+
 pel_options_text pel_describe_sampling(const pel_sampling *sampling)
 {
     pel_options options = pel_default_options();
@@ -31,8 +35,8 @@ float pel_error_score(const float quantiles[PEL_QUANTILES], float log_error)
 
 float pel_calibrated_score(const pel_calibration *calibration, double level, bool measurement)
 {
-    const double place =
-        fmin(fmax(2 * (log(level / (1 - level)) - PEL_TABLE_FIRST), 0), PEL_TABLE_SIZE - 1.001);
+    const double odds = level / (1 - level) * (measurement ? MEASUREMENT_ODDS : 1);
+    const double place = fmin(fmax(2 * (log(odds) - PEL_TABLE_FIRST), 0), PEL_TABLE_SIZE - 1.001);
     const float *below =
         (measurement ? calibration->measurement_scores : calibration->scores) + (size_t)place;
     return below[0] + (float)(place - floor(place)) * (below[1] - below[0]);
