@@ -11,7 +11,7 @@
 /* Photons that are added to every count, so that the root does not blow single ones up. Anscombe's 3/8 evens
  * the noise best, but leaves it so far from Gaussian in the dark that the prior keeps it. `bench/science.py
  * counts` scores this and the next. */
-static const double PEDESTAL = 1;
+static const double PEDESTAL = 2;
 
 /* What is left of that skew, and correlation too faint to be measured, pass for detail unless the noise is
  * overstated by this factor. */
@@ -134,9 +134,9 @@ void pel_count_photons(pel_job *job, pel_findings *found)
     plan->photons = pel_scaled_photons(job->problem);
     const double photon = plan->photons.gain, read_variance = pow(plan->photons.read_noise / photon, 2);
 
-    /* Below a photon or so, least squares needs the variance of one. */
-    pel_separate_points(job, (pel_variance_line){(PEDESTAL / 2 + read_variance) * photon * photon, photon,
-                                                 plan->photons.offset});
+    /* Below a photon or so, least squares needs the variance of about half of one. */
+    pel_separate_points(
+        job, (pel_variance_line){(0.5 + read_variance) * photon * photon, photon, plan->photons.offset});
     take_roots(job, found->stated ? &(pel_noise_model){0} : &found->noise.model, read_variance);
     found->noise.white = plan->sigma;
     plan->sigma *= exp(plan->misfit);

@@ -15,11 +15,13 @@ enum { SKY_RADIUS = 6, FURTHEST = 16 };
 /* The power, over that of noise, from which anything is returned. */
 static const double SIGNIFICANT = 4;
 
-static void add_residual(const pel_likelihood *l, pel_vec x)
+static void add_residual(const pel_restoration *r, pel_vec x)
 {
-    /* The sensor's own noise, without the allowance for an inexact kernel, as A^T passes it. */
-    const double noise =
-        l->plan.sigma * exp(-l->plan.misfit) * pel_vec_norm(pel_vec_plane(l->plan.kernel, 0));
+    /* The sensor's own noise, without any allowance, as A^T passes it. */
+    const pel_likelihood *l = r->posterior.likelihood;
+    const double own = l->plan.kind == PEL_LIKELIHOOD_PHOTON ? r->findings.noise.white
+                                                             : l->plan.sigma * exp(-l->plan.misfit);
+    const double noise = own * pel_vec_norm(pel_vec_plane(l->plan.kernel, 0));
     const double least = SIGNIFICANT * noise * noise;
     const pel_mark mark = pel_run_mark(x.run);
     const pel_vec residual = pel_vec_like(l->y), lack = pel_vec_like(x), share = pel_vec_like(x);
@@ -120,7 +122,7 @@ void pel_return_flux(pel_restoration *r, pel_vec x)
     const pel_likelihood *l = r->posterior.likelihood;
     if (!pel_deblurs_measurement(&r->job))
         return;
-    add_residual(l, x);
+    add_residual(r, x);
     if (l->decode && !l->plan.starry) /* Counts have their floor already. */
         return;
     const pel_mark mark = pel_run_mark(x.run);
