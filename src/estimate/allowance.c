@@ -14,6 +14,9 @@ static const double USUAL_DOUBT = 0.13, EXACT_WITHIN = 0.11;
 /* Strong noise is easy to measure: three times in four its level is below HARMLESS + CREDIBLE / doubt^2. */
 static const double HARMLESS = 0.012, CREDIBLE = 0.005;
 
+/* A block is plain if it varies no more than this many times the noise. */
+static const double PLAIN_WITHIN = 1.3;
+
 /* The pixels must show this much more JPEG than the file's tables do to prove an earlier, coarser saving. */
 static const double SAVED_BEFORE = 0.35;
 
@@ -46,12 +49,14 @@ pel_noise pel_measure_noise(pel_job *job)
     return noise;
 }
 
-/* A level that is both high and doubtful is probably a texture, and the more so the further it is past what
- * is credible. */
+/* A doubtful level is probably a texture if it is high, or if no plain block bears it out. In the second case
+ * little is lost by leaving it, since the picture's own detail is much stronger. */
 static double credible_share(const pel_noise *noise)
 {
     const double most = HARMLESS + CREDIBLE / pow(noise->doubt, 2);
-    return fmin(pow(most / noise->model.typical, 3), 1);
+    const double unsure = fmin(fmax(noise->doubt / USUAL_DOUBT - 1, 0), 1);
+    return fmin(pow(most / noise->model.typical, 3), 1) *
+           pow(fmin(PLAIN_WITHIN / noise->plainest, 1), 2 * unsure);
 }
 
 /* Doubt makes the result gentler. A blurred picture has no fine texture, and more noise amplifies less of it.

@@ -65,7 +65,7 @@ static bool is_border(pel_vec y, size_t corner)
            2 * plain < ends;
 }
 
-void pel_blank_borders(pel_job *job)
+static bool blank_exact_borders(pel_job *job)
 {
     const pel_vec y = job->plan.y;
     const size_t area = y.shape.h * y.shape.w, corners[] = {0, y.shape.w - 1, area - y.shape.w, area - 1};
@@ -81,8 +81,53 @@ void pel_blank_borders(pel_job *job)
                 pel_job_blank(job, pixel_on(r, d));
         }
     }
-    if (!found || !pel_run_ok(&job->run))
+    return found;
+}
+
+/* Over the `count` rays of one side from `first` on: the mean difference of the pixels at two distances,
+ * where SIZE_MAX stands for the side's corner. */
+static double difference_along(pel_vec y, size_t first, size_t count, size_t distance, size_t other)
+{
+    double sum = 0;
+    for (size_t i = first; i < first + count; i++)
+        sum += difference(y, pixel_on(ray_at(y.shape, i), distance),
+                          other == SIZE_MAX ? ray_at(y.shape, first).start
+                                            : pixel_on(ray_at(y.shape, i), other));
+    return sum / (double)(count * y.shape.c);
+}
+
+/* JPEG leaves ripples in a bar, so there it must be straight, and is judged a whole line at a time. */
+static bool blank_rippled_bar(pel_job *job, size_t first, size_t count, double ripple)
+{
+    const pel_vec y = job->plan.y;
+    const size_t length = ray_at(y.shape, first).length;
+    size_t depth = 0;
+    while (depth + 2 < length && difference_along(y, first, count, depth, SIZE_MAX) < ripple)
+        depth++;
+    if (depth < 2 || depth + 2 >= length ||
+        difference_along(y, first, count, depth, depth - 1) <
+            ABRUPT * fmax(difference_along(y, first, count, depth, depth + 1), ripple))
+        return false;
+    for (size_t i = 0; i < count * depth; i++)
+        pel_job_blank(job, pixel_on(ray_at(y.shape, first + i / depth), i % depth));
+    return true;
+}
+
+static bool blank_rippled_bars(pel_job *job, double ripple)
+{
+    const size_t h = job->plan.y.shape.h, w = job->plan.y.shape.w, firsts[] = {0, h, 2 * h, 2 * h + w};
+    bool found = false;
+    for (size_t side = 0; side < PEL_COUNT(firsts) && pel_run_ok(&job->run); side++)
+        found |= blank_rippled_bar(job, firsts[side], side < 2 ? h : w, ripple);
+    return found;
+}
+
+void pel_blank_borders(pel_job *job)
+{
+    const pel_noise_model file = {.jpeg = {pel_jpeg_step(job->problem->file.jpeg_tables[0])}};
+    const bool bars = file.jpeg[0] > 0 && blank_rippled_bars(job, 2 * pel_noise_of_jpeg(&file));
+    if (!(blank_exact_borders(job) || bars) || !pel_run_ok(&job->run))
         return;
-    pel_vec_multiply(y, y, job->plan.known);
+    pel_vec_multiply(job->plan.y, job->plan.y, job->plan.known);
     pel_note(job, "a plain border is no part of the picture, and stays as it is");
 }

@@ -183,24 +183,30 @@ static void describe(pel_vec planes, tile *t, const survey *s)
     pel_run_release(planes.run, mark);
 }
 
-/* The means of a block's known values. False if it has none. */
-static bool block_means(float means[3], const survey *s, tile t, size_t block)
+/* Sets the reading's means and deviation. False if the block has no known value. */
+static bool measure_block(pel_noise_reading *r, const survey *s, tile t, size_t block)
 {
     const pel_shape shape = s->image.shape;
     const size_t top = t.top + block / PEL_BLOCKS_ACROSS * PEL_BLOCK,
                  left = t.left + block % PEL_BLOCKS_ACROSS * PEL_BLOCK;
-    double sums[3] = {0}, count = 0;
+    double sums[3] = {0}, squares = 0, count = 0;
     for (size_t y = top; y < pel_min(top + PEL_BLOCK, shape.h); y++) {
         for (size_t x = left; x < pel_min(left + PEL_BLOCK, shape.w); x++) {
             if (s->known.data && s->known.data[y * shape.w + x] == 0)
                 continue;
-            for (size_t c = 0; c < s->channels; c++)
-                sums[c] += s->image.data[((t.plane + c) * shape.h + y) * shape.w + x];
+            for (size_t c = 0; c < s->channels; c++) {
+                const double value = s->image.data[((t.plane + c) * shape.h + y) * shape.w + x];
+                sums[c] += value;
+                squares += value * value;
+            }
             count++;
         }
     }
-    for (size_t c = 0; c < 3; c++)
-        means[c] = (float)(sums[c] / count);
+    for (size_t c = 0; c < 3; c++) {
+        r->value[c] = (float)(sums[c] / count);
+        squares -= sums[c] * sums[c] / count;
+    }
+    r->deviation = (float)sqrt(fmax(squares, 0) / fmax(count - 1, 1) / (double)s->channels);
     return count > 0;
 }
 
@@ -238,7 +244,7 @@ static pel_noise estimate(pel_vec image, pel_vec known, size_t most_tiles)
     pel_noise_reading *readings = pel_run_alloc(run, MOST_TILES * BLOCKS, sizeof *readings);
     size_t count = 0;
     for (size_t i = 0; i < planes.shape.n * BLOCKS && readings; i++)
-        if (block_means(readings[count].value, &s, tiles[i / BLOCKS], i % BLOCKS))
+        if (measure_block(&readings[count], &s, tiles[i / BLOCKS], i % BLOCKS))
             read_block(&readings[count++], pel_vec_item(answers, i / BLOCKS).data + i % BLOCKS,
                        tiles[i / BLOCKS].unit, s.stretch);
     const pel_noise noise =

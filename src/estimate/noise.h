@@ -7,8 +7,10 @@
 /* Values and standard deviations are on [-1, 1]. */
 typedef struct pel_noise {
     pel_noise_model model;
-    double white; /* The level of the white noise that is equivalent to it. */
-    double doubt; /* The likely error of that level's logarithm. */
+    double white;    /* The level of the white noise that is equivalent to it. */
+    double doubt;    /* The likely error of that level's logarithm. */
+    double plainest; /* The deviation in the plainest blocks over the noise's. Far above 1, none shows the
+                        noise alone. */
 
     /* The variance as a line in the value, which is what photons give. */
     double dark_value, dark_variance; /* In the darkest parts. The value is NaN if none was seen. */

@@ -15,6 +15,8 @@ static const double EVEN_WITHIN = 0.1, WHITE_WITHIN = 0.02;
 /* The strength of a step of one level, which is the finest that a JPEG has. */
 static const double LOSSLESS_WITHIN = 0.11;
 
+static const double PLAINEST_SHARE = 0.05;
+
 /* What a bend of the curve costs, as a share of all the blocks' weight. */
 static const double STIFFNESS = 0.004;
 
@@ -200,6 +202,17 @@ static double doubt_of(const point *points, size_t count)
     return sqrt(fmax((double)count / weights - LEAST_ERROR * LEAST_ERROR, 0));
 }
 
+/* A block that is clipped flat says nothing. */
+static double plainest_of(const pel_noise_model *m, const pel_noise_reading *readings, size_t count,
+                          size_t channel, float *ratios)
+{
+    size_t varied = 0;
+    for (const pel_noise_reading *r = readings; r < readings + count; r++)
+        if (r->deviation > 1e-5F)
+            ratios[varied++] = (float)(r->deviation / pel_noise_at(m, channel, r->value[channel]));
+    return varied ? pel_quantile(ratios, varied, PLAINEST_SHARE) : 1;
+}
+
 pel_noise pel_fit_noise(pel_run *run, const pel_noise_reading *readings, size_t count, size_t channels)
 {
     pel_noise noise = {.dark_value = NAN};
@@ -224,6 +237,7 @@ pel_noise pel_fit_noise(pel_run *run, const pel_noise_reading *readings, size_t 
         fit_curve(m, c, points + c * count, count);
     settle_curves(m, readings, count, (unsigned)channels);
     fit_line(&noise, points, total, m->low, brightest);
+    noise.plainest = plainest_of(m, readings, count, channels / 2, values);
     noise.white = pel_noise_equivalent(m);
     noise.doubt = doubt_of(points, total);
     return noise;

@@ -7,6 +7,7 @@
 /* Each estimate has its likely error beside it. */
 typedef struct pel_noise_reading {
     float value[3];                 /* The block's mean, in each channel. */
+    float deviation;                /* Of its values from those means. */
     float level[3], level_error[3]; /* ln of the standard deviation. */
     float spectrum[2][PEL_FREQUENCIES], spectrum_error[2];
     float jpeg[2], subsampled, jpeg_error; /* Strengths, and a probability. */
