@@ -7,7 +7,6 @@ It needs the pellucid package, SciPy and scikit-image. DATA is as for prior_qual
 
 import argparse
 import io
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ import numpy as np
 import pellucid
 from PIL import Image
 from prior_quality import centre, psnr, show
-from scipy.ndimage import gaussian_filter
 from scipy.signal import fftconvolve
 
 
@@ -104,23 +102,6 @@ def camera(data: Data) -> None:
         show(name, *(float(np.mean(list(map(score, images, data.crops)))) for images in (inputs, results)))
 
 
-def fitting(data: Data) -> None:
-    random = np.random.default_rng(1)
-    draws: dict[str, Callable[[], str]] = {
-        "disk": lambda: f"{random.uniform(2, 10)}",
-        "line": lambda: f"{random.uniform(5, 30)},{random.uniform(0, 180)}",
-    }
-    show("dB that auto is behind the true kernel", "median", "worst", "within 0.5")
-    for kind, draw in draws.items():
-        losses = []
-        for photo, truth in zip(2 * data.photos, 2 * data.crops):
-            blur = f"{kind}:{draw()}"
-            y = photographed(photo, blur=blur)
-            told, fitted = (score(pellucid.restore(y, blur=b).image, truth) for b in (blur, f"{kind}:auto"))
-            losses.append(told - fitted)
-        show(kind, float(np.median(losses)), max(losses), f"{sum(loss <= 0.5 for loss in losses)} of {len(losses)}")
-
-
 def encoded(light: np.ndarray) -> np.ndarray:
     light = light.clip(0, 1)
     return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
@@ -180,51 +161,8 @@ def highlights(data: Data) -> None:
         show(name, *scores, scores[1] - scores[0])
 
 
-def specimens(random: np.random.Generator) -> Iterator[tuple[str, np.ndarray]]:
-    threads, points, cells = np.zeros((3, 256, 256))
-    for _ in range(25):
-        heading = random.uniform(0, 7) + np.cumsum(0.08 * gaussian_filter(random.standard_normal(900), 40))
-        path = (random.uniform(0, 256, (2, 1)) + np.cumsum([np.sin(heading), np.cos(heading)], 1) / 4).astype(int)
-        np.add.at(threads, tuple(path[:, ((path >= 0) & (path < 256)).all(0)]), random.uniform(0.4, 1))
-    yield "filaments", gaussian_filter(threads, 0.8)
-    points[tuple(random.integers(6, 250, (2, 120)))] = random.pareto(2, 120).clip(0, 4) + 0.3
-    for width in (1, 0.7, 0):
-        yield f"stars of SD {width}", gaussian_filter(points, width)
-    for _ in range(9):
-        distance = np.hypot(*(np.indices(cells.shape) - random.uniform(30, 226, (2, 1, 1))))
-        cells += random.uniform(0.4, 1) / (1 + np.exp((distance - random.uniform(14, 30)) / 2.5))
-    yield "smooth cells", cells
-
-
-def photons(_: Data) -> None:
-    def blur(x: np.ndarray) -> np.ndarray:
-        return np.asarray(gaussian_filter(x, 2, mode="mirror"))
-
-    def score_of(x: np.ndarray, truth: np.ndarray) -> float:
-        return float(10 * np.log10(truth.max() ** 2 / np.mean((x - truth) ** 2)))
-
-    def best_richardson_lucy(y: np.ndarray, truth: np.ndarray) -> float:
-        x, best = np.full(y.shape, y.mean()), -np.inf
-        for _ in range(300):
-            x *= blur(y / blur(x).clip(1e-9))
-            best = max(best, score_of(x, truth))
-        return best
-
-    random = np.random.default_rng(3)
-    show("dB over the best Richardson-Lucy; 100 counts in", "scene", "measurement")
-    for name, specimen in specimens(random):
-        leads = []
-        for peak in (specimen.max(), blur(specimen).max()):
-            truth = 2 + 98 * specimen / peak
-            y = random.poisson(blur(truth)).astype(np.float32)
-            leads.append(score_of(pellucid.restore(y, blur="gaussian:2").image, truth) - best_richardson_lucy(y, truth))
-        show(name, *leads)
-
-
 def main() -> None:
-    tables = {
-        table.__name__: table for table in (textbook, verdicts, quiet, camera, fitting, curves, highlights, photons)
-    }
+    tables = {table.__name__: table for table in (textbook, verdicts, quiet, camera, curves, highlights)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", help=", ".join(tables))

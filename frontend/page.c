@@ -36,7 +36,7 @@ static void add_verdict(FILE *html, const page_content *content)
         [PEL_VERDICT_NOISIER] = "The input is noisier than stated.",
         [PEL_VERDICT_CLEANER] = "The input is cleaner than stated.",
         [PEL_VERDICT_DOUBTFUL] = "The result is doubtful.",
-        [PEL_VERDICT_UNCHECKED] = "The result could not be checked.",
+        [PEL_VERDICT_UNCHECKED] = "The result could not be fully checked.",
     };
     const pel_result *r = content->result;
     add_between(html, "<title>", content->title, ", restored</title>\n");

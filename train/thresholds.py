@@ -14,6 +14,7 @@ import estimators
 import network
 import sensors
 import torch
+import torch.nn.functional as F
 from chance import log_uniform
 from pictures import CROP, Pictures, noise_like
 from problems import BOLD, TIMID, Instruments, filtered, fragile_band, sharpening
@@ -34,10 +35,12 @@ def read_noise(weights: network.Weights, y: Tensor) -> dict[str, Tensor]:
     answers = estimators.ask(weights, planes)
     levels, errors = by_crop(answers[:, :3] + unit.log()), by_crop(answers[:, 16:19]).exp() + estimators.LEAST_ERROR
     centres = by_crop(answers).median(2).values
+    order = by_crop(F.avg_pool2d(estimators.tiles_of(y), estimators.BLOCK)).argsort(2)
+    darker_and_brighter = levels.gather(2, order.expand_as(levels)).unflatten(2, (2, -1))
     weight = (1 / (errors**2 + POOLING_ERROR**2)).mean((1, 2))
     return {
         "level": levels.flatten(1).median(1).values.exp(),
-        "spread": levels.flatten(1).std(1),
+        "spread": darker_and_brighter.median(3).values.flatten(1).std(1),  # Of a curve with two knots.
         "spectrum": centres[:, 3:13].square().mean(1).sqrt(),
         "doubt": (1 / weight - POOLING_ERROR**2).sqrt(),
     }

@@ -12,7 +12,7 @@ typedef enum pel_verdict {
     PEL_VERDICT_NOISIER,   /* The picture has more noise than was stated. */
     PEL_VERDICT_CLEANER,   /* It has much less. */
     PEL_VERDICT_DOUBTFUL,  /* The result shows amplified noise, or lacks detail that the input had. */
-    PEL_VERDICT_UNCHECKED, /* There was nothing to check it against. */
+    PEL_VERDICT_UNCHECKED, /* No fault was seen, but not everything could be checked. */
 } pel_verdict;
 
 /* "ok", "wrong-kernel", "noisier", "cleaner", "doubtful" or "unchecked". */

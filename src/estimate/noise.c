@@ -145,6 +145,16 @@ static double unit_of(pel_vec finest, pel_vec known)
     return pow(roots / count, 2) + 3e-5;
 }
 
+/* One pixel that is far beyond the rest of its tile would set the tile's unit. */
+static void cut_off_extremes(pel_vec y)
+{
+    const pel_vec tamed = pel_vec_like(y);
+    PEL_MAP(y, CLAMP, .a = y, .p = -1e6, .q = 1e6);
+    PEL_MAP(tamed, ASINH, .a = y, .p = 1);
+    const double most = 6 * cosh(pel_vec_norm(tamed) / sqrt((double)pel_vec_size(y)));
+    PEL_MAP(y, CLAMP, .a = y, .p = -most, .q = most);
+}
+
 /* Detail of three sizes in units of the tile's finest, then what those hide. Sets the tile's unit. */
 static void describe(pel_vec planes, tile *t, const survey *s)
 {
@@ -160,7 +170,7 @@ static void describe(pel_vec planes, tile *t, const survey *s)
     for (size_t c = 0; c < s->channels; c++)
         pel_vec_window(pel_vec_plane(y, c), pel_vec_plane(s->image, t->plane + c), top, left, PEL_EDGE_ZERO);
     PEL_MAP(y, RESCALE, .a = y, .p = s->low + 1 / s->stretch, .q = s->stretch);
-    PEL_MAP(y, CLAMP, .a = y, .p = -1e6, .q = 1e6);
+    cut_off_extremes(y);
 
     place(planes, FINEST, less_its_mean(less_its_mean(y, known, 1), known, 1));
     place(planes, WIDE, less_its_mean(y, known, CONTEXT));

@@ -10,7 +10,7 @@ enum { ROUNDS = 8, K = PEL_KNOTS };
 static const double LEAST_ERROR = 0.08;
 
 /* What it reads in white noise of one level stays below these 19 times in 20 (train/thresholds.py). */
-static const double EVEN_WITHIN = 0.1, WHITE_WITHIN = 0.02;
+static const double EVEN_WITHIN = 0.042, WHITE_WITHIN = 0.02;
 
 /* The strength of a step of one level, which is the finest that a JPEG has. */
 static const double LOSSLESS_WITHIN = 0.11;

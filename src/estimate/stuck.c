@@ -82,6 +82,16 @@ static bool is_stuck(const search *s, size_t y, size_t x, const float around[ARO
     return false;
 }
 
+/* A hole's value says nothing about the pixel beside it. */
+static bool is_among_known(const search *s, size_t y, size_t x)
+{
+    if (!s->known.data)
+        return true;
+    float around[AROUND];
+    neighbours(around, s->known, y, x, 1, PEL_EDGE_MIRROR);
+    return s->known.data[y * s->y.shape.w + x] > 0 && around[0] > 0;
+}
+
 static void repair_row(void *context, size_t y, __attribute__((unused)) size_t worker)
 {
     const search *s = context;
@@ -92,7 +102,7 @@ static void repair_row(void *context, size_t y, __attribute__((unused)) size_t w
         const float beside = row[x ? x - 1 : 1];
         if (fmaxf(fabsf(row[x] - other[x]), fabsf(row[x] - beside)) <
                 least + SHORTFALL * fabsf(other[x] - beside) ||
-            (s->known.data && s->known.data[y * w + x] == 0))
+            !is_among_known(s, y, x))
             continue;
         float around[AROUND];
         neighbours(around, s->y, y, x, 1, PEL_EDGE_MIRROR);

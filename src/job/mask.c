@@ -178,11 +178,12 @@ static void carry_opacity(float *alpha, const float *known, size_t count, ptrdif
 void pel_job_cover_holes(pel_job *job)
 {
     float *alpha = job->alpha.data, opaque = 0;
-    const float *known = job->plan.known.data;
-    if (!alpha || !known)
+    float *known = alpha && job->plan.known.data ? pel_vec_clone(job->plan.known).data : NULL;
+    if (!known)
         return;
     const size_t h = job->alpha.shape.h, w = job->alpha.shape.w;
     for (size_t i = 0; i < h * w; i++) {
+        known[i] += job->blank.data && job->blank.data[i] > 0 && isfinite(alpha[i]); /* It stays as it is. */
         alpha[i] = known[i] > 0 ? alpha[i] : NAN;
         opaque = fmaxf(opaque, alpha[i]);
     }

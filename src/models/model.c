@@ -69,7 +69,7 @@ pel_status pel_model_build(pel_model *model, pel_weights *weights, const char *o
     model->calibration = pel_config_text(weights, "calibration", NULL);
 
     pel_status status = pel_weights_check_graph(weights, model->graph, err);
-    if (status == PEL_OK && model->draft)
+    if (model->draft && pel_graph_check(model->graph, NULL) == PEL_OK)
         status = pel_weights_check_graph(weights, model->draft->graph, err);
     if (status != PEL_OK)
         return status;

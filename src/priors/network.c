@@ -17,7 +17,7 @@ enum { GRADIENT_ALLOWANCE = 4 };
 
 /* Below this level the network must find faint noise on a strong signal, and 16-bit products would
  * blur it. */
-static const double FAINT_NOISE = 0.006;
+static const double FAINT_NOISE = 0.012;
 
 /* What a run holds for a prior between calls. */
 typedef struct memory {

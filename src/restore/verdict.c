@@ -84,7 +84,7 @@ static bool kernel_is_wrong(pel_restoration *r)
     if (misfit->overall > log(MISFIT_FACTOR) && !covered)
         return conclude(r, PEL_VERDICT_KERNEL, "This blur does not match the picture, so the result %s. %s",
                         plan->misfit > 0 ? "was kept soft" : "may have ripples", advice);
-    if (misfit->worst > misfit->overall + log(LOCAL_FACTOR) && noise * exp(misfit->worst) > 2 * least)
+    if (misfit->worst > misfit->overall + log(LOCAL_FACTOR) && noise * exp(misfit->worst) > 1.5 * least)
         return conclude(r, PEL_VERDICT_KERNEL,
                         "This blur does not match the picture near its %s, which may have ripples. %s",
                         place_of(misfit->row, misfit->column), advice);
@@ -138,9 +138,13 @@ void pel_restoration_judge(pel_restoration *r, const pel_inspection *seen)
     else if (noise_is_misstated(r) || kernel_is_wrong(r) || harm_is_seen(r, seen))
         return;
     else if (plan->kernel.data && !r->findings.misfit.measured)
+        conclude(
+            r, PEL_VERDICT_UNCHECKED,
+            "The result explains the input, but whether the blur is the right one could not be checked.");
+    else if (plan->misfit > 0)
         conclude(r, PEL_VERDICT_OK,
-                 "The result explains the input, and shows no amplified noise. The kernel itself was not "
-                 "checked.");
+                 "The result explains the input in every region. The blur matches roughly, which was allowed "
+                 "for.");
     else
         conclude(r, PEL_VERDICT_OK, "The result explains the input in every region%s.",
                  plan->kernel.data ? ", and the blur matches the picture" : "");

@@ -45,18 +45,18 @@ TEST(each_channel_and_brightness_gets_its_own_level)
     assert_run_succeeded(&run);
 }
 
-/* The filter (1, 2, 1) / 4 along both axes leaves 3/8 of white noise, and all of its lowest frequencies. */
+/* The filter (1, 4, 1) / 6 along both axes leaves half of white noise, and all of its lowest frequencies. */
 TEST(correlated_noise_is_seen_with_its_spectrum)
 {
     pel_run run = pel_run_begin(1);
     const pel_vec x = planes_of(&run, leaves(192, 192, 1)), white = pel_vec_like(x), grain = pel_vec_like(x);
     pel_vec_noise(white, 0.15);
-    pel_vec_filter(grain, white, pel_vec_taps(x, (const float[]){0.25F, 0.5F, 0.25F}, 3), 1);
+    pel_vec_filter(grain, white, pel_vec_taps(x, (const float[]){1 / 6.F, 4 / 6.F, 1 / 6.F}, 3), 1);
     pel_vec_combine(x, 1, x, 1, grain);
     const pel_noise found = pel_estimate_noise(x, (pel_vec){0});
-    assert_near(found.model.typical / (0.15 * 3 / 8), 1, 0.2);
-    assert_near(found.white / (0.15 * pow(cos(M_PI / 8), 2)), 1, 0.2);
-    assert_at_most(0.9, pel_noise_correlation(&found.model));
+    assert_near(found.model.typical / (0.15 / 2), 1, 0.2);
+    assert_near(found.white / (0.15 * (4 + 2 * cos(M_PI / 4)) / 6), 1, 0.2);
+    assert_at_most(0.5, pel_noise_correlation(&found.model));
     assert_run_succeeded(&run);
 }
 
@@ -117,7 +117,8 @@ TEST(a_jpeg_s_tables_count_as_noise_unless_a_level_is_stated)
 TEST(an_inexact_kernel_is_allowed_for_and_an_exact_one_costs_nothing)
 {
     const pel_image x = leaves(128, 128, 1), y = degraded(x, options_of("blur line:15,30 noise 0.003"));
-    assert_near(assessed(y, options_of("blur line:15,30"))->problem.noise / 0.003, 1, 0.1);
+    assert_at_most(psnr(restored(y, options_of("blur line:15,30 noise 0.003"))->image, x) - 0.1,
+                   psnr(restored(y, options_of("blur line:15,30"))->image, x));
     assert_at_most(psnr(restored(y, options_of("blur line:16,35 noise 0.003"))->image, x) + 1.5,
                    psnr(restored(y, options_of("blur line:16,35"))->image, x));
 }

@@ -44,7 +44,7 @@ TEST(bad_values_are_named_and_change_nothing)
         {"noise", ""},         {"noise", "1/0"},       {"noise", NULL},    {"scale", "0"},
         {"scale", "2.5"},      {"scale", "33"},        {"calls", "0"},     {"calls", "100001"},
         {"seed", "-1"},        {"blur", "gaussian:0"}, {"blur", "line:5"}, {"blur", "disk:inf"},
-        {"blur", "auto"},      {"blur", ""},           {"range", "1,1"},   {"crop", "0,0,0,5"},
+        {"blur", "magic"},     {"blur", ""},           {"range", "1,1"},   {"crop", "0,0,0,5"},
         {"crop", "0,0,1.5,5"}, {"level", "90"},        {"level", "1"},     {"method", "magic"},
         {"direct", "maybe"},   {"device", "cpu"},      {"nosie", "0.1"},   {"seed", "18446744073709551616"},
     };

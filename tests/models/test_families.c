@@ -125,7 +125,7 @@ TEST(a_wrong_tensor_or_field_is_named)
         {"adm_small", "{}", "{\"predict_xstart\": \"maybe\"}", "true or false"},
         {"adm_small", "{}", "{\"diffusion_steps\": 1e9}", "\"diffusion_steps\" must be a number from"},
         {"adm_small", "{}", "[1]", "not a JSON object"},
-        {"adm_small", "{}", "{\"format\": \"pellucid-prior\", \"version\": \"2\"}", "has version 2"},
+        {"adm_small", "{}", "{\"format\": \"pellucid-prior\", \"version\": \"3\"}", "has version 3"},
         {"adm_small", "{}", "{\"format\": \"pellucid-prior\", \"architecture\": \"vast\"}",
          "\"vast\"; supported: compact"},
         {"diffusers_grey", "{}", "{\"act_fn\": \"mish\"}", "\"act_fn\" is \"mish\""},

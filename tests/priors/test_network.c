@@ -236,7 +236,7 @@ TEST(fast_stays_close_to_exact_at_every_level)
                      PEL_OK);
     pel_run run = pel_run_begin(1);
     const pel_vec z = pel_vec_host(&run, (pel_shape){1, 3, 32, 32}), got = pel_vec_like(z);
-    const double taus[] = {0.002, 0.006, 0.02, 0.004, 0.2};
+    const double taus[] = {0.002, 0.012, 0.02, 0.006, 0.2};
     for (size_t i = 0; i < PEL_COUNT(taus); i++) {
         pel_vec_fill(z, 1);
         pel_vec_add_noise(z, taus[i]);

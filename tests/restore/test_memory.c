@@ -49,7 +49,7 @@ static double estimate(pel_image y, const pel_prior *prior, const pel_options *o
 }
 
 /* A long strip has enough pixels for the part that grows with them to outweigh the rest. */
-enum { HEIGHT = 42, WIDTH = 3000 };
+enum { HEIGHT = 42, WIDTH = 6000 };
 
 static void check_estimate(pel_image y, const pel_prior *prior, pel_options options, const char *what)
 {
@@ -71,7 +71,8 @@ static void check_estimate(pel_image y, const pel_prior *prior, pel_options opti
     if (status != PEL_OK)
         fail_msg("%s: %s", what, error.message);
     pel_result_free(&result);
-    if (!((double)peak < said + 1e6 && said < 2.2 * (double)peak))
+    /* The estimators, which most of the fixed bytes are for, stay loaded. */
+    if (!((double)peak < said + (prior ? 0.65 * fixed : 1e6) && said < 2.2 * (double)peak))
         fail_msg("%s, %zu channels: said %.1f MB, took %.1f", what, y.channels, 1e-6 * said,
                  1e-6 * (double)peak);
 }
@@ -80,7 +81,7 @@ static void check_settings(size_t channels, const pel_prior *prior, const char *
 {
     const pel_options options = options_of(settings);
     const size_t scale = prior ? options.problem.scale : 1;
-    check_estimate(leaves(HEIGHT / scale, WIDTH / scale, channels), prior, options, settings);
+    check_estimate(leaves(HEIGHT / scale, WIDTH / (prior ? scale : 2), channels), prior, options, settings);
 }
 
 TEST(of_a_simulation)
