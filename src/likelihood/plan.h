@@ -44,7 +44,7 @@ typedef struct pel_plan {
     /* Frames, if points of light were taken out of y: what they add to the decoded result, and the standard
      * deviation of that. */
     pel_vec points, points_error;
-    bool starry; /* Most of what stands out in the picture is points. */
+    bool starry; /* There are many of them. */
 
     pel_light light;       /* What those stages act on. */
     double sigma;          /* Of the white noise that the solve assumes. */

@@ -122,7 +122,7 @@ void pel_restoration_judge(pel_restoration *r, const pel_inspection *seen)
         judge_own_operator(r, seen);
     else if (r->findings.blur == PEL_BLUR_ABSENT)
         conclude(r, PEL_VERDICT_OK,
-                 "The picture is sharp where it has most detail, so nothing was sharpened.");
+                 "No blur was found where the picture has most detail, so nothing was sharpened.");
     else if (r->findings.blur == PEL_BLUR_ELUSIVE)
         conclude(r, PEL_VERDICT_KERNEL,
                  r->job.options->problem.blur.kind == PEL_BLUR_AUTO

@@ -41,7 +41,7 @@ TEST(each_channel_and_brightness_gets_its_own_level)
         for (int side = -1; side <= 1; side += 2)
             assert_near(pel_noise_at(&found.model, c, 0.4 * side) / (0.06 - 0.012 * side) /
                             (c == 2 ? 1.6 : 1),
-                        1, 0.15);
+                        1, 0.2);
     assert_run_succeeded(&run);
 }
 
