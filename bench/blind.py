@@ -60,7 +60,7 @@ def draw_shake(rng: np.random.Generator, length: float) -> np.ndarray:
     path = (path - path.mean(0)) * length / np.ptp(path, axis=0).max()
     reach = int(np.abs(path).max()) + 3
     edges = np.arange(-reach, reach + 2) - 0.5
-    kernel = ndimage.gaussian_filter(np.histogram2d(*path.T, bins=(edges, edges))[0], rng.uniform(0.4, 0.7))
+    kernel = ndimage.gaussian_filter(np.histogram2d(path[:, 0], path[:, 1], bins=edges)[0], rng.uniform(0.4, 0.7))
     return kernel / kernel.sum()
 
 
@@ -125,7 +125,7 @@ class Bench:
         for i, sharp in enumerate(self.pictures()):
             noise, length = (0.005, 0.01, 0.02, 0.03)[i % 4], rng.integers(10, 30)
             blurred, kernel = self.work / f"{i}, {length} px, noise {noise}.jpg", self.work / f"{i}.npy"
-            np.save(kernel, draw_shake(rng, length))
+            np.save(kernel, draw_shake(rng, float(length)))
             self.run("degrade", sharp, "--blur", kernel, "--camera", "--noise", noise, "--seed", i, "-o", blurred)
             cases.append((blurred, sharp, kernel))
         self.compare("Simulated camera JPEGs", cases)
@@ -151,7 +151,7 @@ def build_with(constants: str, work: Path) -> Path:
         sources = {path: pattern.sub(rf"\g<1>{value}", text) for path, text in sources.items()}
     for path, text in sources.items():
         path.write_text(text)
-    for words in (["-S", tree, "-B", work / "build"], ["--build", work / "build", "-j", "-t", "pellucid_program"]):
+    for words in ([f"-S{tree}", f"-B{work}/build"], ["--build", f"{work}/build", "-j", "-t", "pellucid_program"]):
         subprocess.run(["cmake", *words], stdout=subprocess.DEVNULL, check=True)
     return work / "build/pellucid"
 

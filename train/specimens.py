@@ -68,6 +68,6 @@ def grainy(rng: np.random.Generator, light: np.ndarray) -> np.ndarray:
 def specimen(rng: np.random.Generator) -> np.ndarray:
     structure = (filaments, membranes, clouds)[rng.integers(3)](rng)
     light = structure / structure.mean() * clouds(rng) ** rng.uniform(0.2, 1)
-    light += log_uniform(rng, 0.05, 2) * smooth(light, 6) + points(rng, rng.integers(40), rng.uniform(0.6, 1.5))
+    light += log_uniform(rng, 0.05, 2) * smooth(light, 6) + points(rng, int(rng.integers(40)), rng.uniform(0.6, 1.5))
     inside = 1 / (1 + np.exp(-(field(rng, 20) + rng.uniform(0, 1.5)) * rng.uniform(5, 30)))
     return grainy(rng, light * inside + log_uniform(rng, 0.01, 0.5))

@@ -51,6 +51,14 @@ static double log_likelihood(pel_linearity seen, const double usual[2])
     return -pow((seen.value - usual[0]) / spread, 2) / 2 - log(spread);
 }
 
+/* A photograph is seldom mostly pure white, and the misfit of such a page is mostly its clipping. */
+static bool is_white_page(pel_vec y)
+{
+    const pel_vec white = pel_vec_like(pel_vec_plane(y, 0));
+    PEL_MAP(white, ABOVE, .a = pel_vec_plane(y, y.shape.c / 2), .p = 0.98);
+    return pel_vec_mean(white) > 0.5;
+}
+
 /* A camera's blur, or one that met a lamp, usually acted on light, and any other on the values. */
 static double odds_for_light(pel_job *job, const pel_noise *noise)
 {
@@ -65,10 +73,15 @@ static double odds_for_light(pel_job *job, const pel_noise *noise)
         fmin(log_likelihood(seen, OF_LINEAR) - log_likelihood(seen, OF_STORED), MOST_FROM_HARMONICS);
     if (!camera && harmonics < -MOST_FROM_HARMONICS) /* That settles it, and the rest takes time. */
         return harmonics;
+    if (is_white_page(plan->y))
+        return harmonics - FROM_ORIGIN;
     const bool lamps = kept.data && pel_has_highlights(plan, PEL_LIGHT_STORED, noise->white);
     pel_plan unclipped = *plan;
     unclipped.weights = kept.data ? kept : plan->weights;
-    return fmax(harmonics, -MOST_FROM_HARMONICS) + FROM_ORIGIN * (lamps ? 2 : camera ? 1 : -1) +
+    return fmax(harmonics, -MOST_FROM_HARMONICS) +
+           FROM_ORIGIN * (lamps    ? 2
+                          : camera ? 1
+                                   : -1) +
            FROM_MISFIT * pel_misfit_saved_in_light(&unclipped, noise->white);
 }
 

@@ -27,6 +27,10 @@ static const double DECIDING_SHARE = 0.85;
 /* Above this, the noise is raised so far that other frequencies matter, and they are asked about. */
 static const double ASK_AGAIN = 0.3;
 
+/* An error in a kernel only shows, and only rings, where its gain is below ERASED_BELOW. If that is less than
+ * this share of the spectrum, the readings are mostly of crisp detail, and count in proportion. */
+static const double ERASED_BELOW = 0.1, TELLING_SHARE = 0.2;
+
 typedef struct axis {
     size_t length, side, crops, tiles, tile;
 } axis;
@@ -62,12 +66,27 @@ typedef struct probe {
     float row[MOST_REGIONS], column[MOST_REGIONS];
 } probe;
 
+static pel_vec coarse_transfer(pel_vec kernel)
+{
+    const size_t side = pel_fft_good_size(pel_max(2 * pel_max(kernel.shape.h, kernel.shape.w), 128));
+    return pel_transfer_function(kernel, side, side);
+}
+
+static double weight_of_readings(pel_vec kernel)
+{
+    const pel_vec transfer = coarse_transfer(kernel);
+    const size_t count = pel_run_ok(kernel.run) ? pel_vec_size(transfer) / 2 : 0;
+    double erased = 0;
+    for (size_t i = 0; i < count; i++)
+        erased += hypotf(transfer.data[2 * i], transfer.data[2 * i + 1]) < ERASED_BELOW;
+    return fmin(erased / (double)pel_max(count, 1) / TELLING_SHARE, 1);
+}
+
 /* The root mean square of the filter (1 - H) conj(H) (1 / (|H|^2 + sigma^2 / BOLD) - the same for TIMID). */
 static double gain_between_solves(pel_vec kernel, double sigma)
 {
     const pel_mark mark = pel_run_mark(kernel.run);
-    const size_t side = pel_fft_good_size(pel_max(2 * pel_max(kernel.shape.h, kernel.shape.w), 128));
-    const pel_vec transfer = pel_transfer_function(kernel, side, side);
+    const pel_vec transfer = coarse_transfer(kernel);
     const size_t count = pel_run_ok(kernel.run) ? pel_vec_size(transfer) / 2 : 0;
     double squares = 0;
     for (size_t i = 0; i < count; i++) {
@@ -230,7 +249,10 @@ static pel_misfit ask(const pel_plan *plan, double noise, double raised)
     p.planes.shape.n = 0;
     for (size_t i = 0; i < p.rows.crops * p.columns.crops; i++)
         add_crop(&p, crop_start(p.rows, i / p.columns.crops), crop_start(p.columns, i % p.columns.crops));
-    const pel_misfit found = pool(&p, pel_ask(PEL_ASK_MISFIT, p.planes));
+    pel_misfit found = pool(&p, pel_ask(PEL_ASK_MISFIT, p.planes));
+    const double weight = weight_of_readings(kernel);
+    found.overall *= weight;
+    found.worst *= weight;
     pel_run_release(run, mark);
     return found;
 }
@@ -241,11 +263,12 @@ pel_misfit pel_measure_misfit(const pel_plan *plan, double noise)
     return first.overall > ASK_AGAIN ? ask(plan, noise, first.overall) : first;
 }
 
-/* Half the noise is declared, so that the network also reports what the whole of it would have covered. */
+/* Half the noise is declared, since the network reads a slight misfit as none. The noise alone then reads as
+ * 2, or as less in linear light, where it is uneven: only what is above that is evidence. */
 double pel_misfit_saved_in_light(const pel_plan *plan, double noise)
 {
     pel_plan stored = *plan, linear = *plan;
     stored.light = PEL_LIGHT_STORED;
     linear.light = PEL_LIGHT_LINEAR;
-    return ask(&stored, noise / 2, 0).overall - ask(&linear, noise / 2, 0).overall;
+    return fmax(ask(&stored, noise / 2, 0).overall, M_LN2) - fmax(ask(&linear, noise / 2, 0).overall, M_LN2);
 }
