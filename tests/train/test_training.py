@@ -73,7 +73,7 @@ def assert_denoises_as_pytorch(path):
         y = drawn(1) + sd * torch.randn(1, 3, CROP, CROP)
         wanted = (network.denoise(weights, 2 * y - 1, torch.tensor([2 * sd]), LAST) + 1) / 2
         torch.testing.assert_close(
-            pellucid.restore(y, noise=sd, range=(0, 1), prior=prior).image, wanted, rtol=0, atol=1e-4
+            pellucid.restore(y, noise=sd, range=(0, 1), channels="rgb", prior=prior).image, wanted, rtol=0, atol=1e-4
         )
 
 
@@ -151,7 +151,8 @@ def test_a_collection_gives_only_the_pictures_that_were_used(tmp_path, monkeypat
 
 
 def test_screening_shrinks_only_soft_pictures():
-    sharp = Image.fromarray((255 * drawn(1)[0]).byte().permute(1, 2, 0).repeat(4, 4, 1).numpy())
+    squares = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
+    sharp = Image.fromarray(squares).resize((600, 600), Image.Resampling.NEAREST)
     assert pack.screened(sharp).size == sharp.size
     assert pack.screened(sharp.filter(ImageFilter.GaussianBlur(1.5))).width < 0.75 * sharp.width
 
