@@ -44,10 +44,10 @@ void *__wrap_realloc(void *memory, size_t size)
 typedef pel_status job_fn(const void *context, pel_error *err);
 
 /* Leaks are for the sanitizers to find. */
-static void fail_each_allocation_of(job_fn *job, const void *context)
+static void fail_allocations_of(job_fn *job, const void *context, long stride)
 {
     long allocation = 0;
-    for (bool met = true; met; allocation++) {
+    for (bool met = true; met; allocation += stride) {
         pel_error error;
         may_go_on = false;
         until_failure = allocation;
@@ -58,7 +58,12 @@ static void fail_each_allocation_of(job_fn *job, const void *context)
         if (status != (met ? PEL_ERR_MEMORY : PEL_OK) || (met && !strstr(error.message, "memory")))
             fail_msg("allocation %ld: status %d, %s", allocation, status, status ? error.message : "");
     }
-    assert_true(allocation > 1);
+    assert_true(allocation > stride);
+}
+
+static void fail_each_allocation_of(job_fn *job, const void *context)
+{
+    fail_allocations_of(job, context, 1);
 }
 
 typedef struct problem {
@@ -78,10 +83,11 @@ static pel_status solve(const void *context, pel_error *err)
     return status;
 }
 
+/* Each restoration builds and runs the estimators' networks, so only a long run has time for all. */
 static void fail_each_allocation(pel_image y, const pel_prior *prior, pel_options options)
 {
     options.threads = 1;
-    fail_each_allocation_of(solve, &(problem){y, prior, options});
+    fail_allocations_of(solve, &(problem){y, prior, options}, prior && !getenv("PELLUCID_TRIALS") ? 7 : 1);
 }
 
 TEST(of_a_simulation)
