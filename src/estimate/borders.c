@@ -18,9 +18,8 @@ static ray ray_at(pel_shape s, size_t index)
 {
     if (index < 2 * s.h)
         return index < s.h ? (ray){index * s.w, s.w, 1} : (ray){(index - s.h + 1) * s.w - 1, s.w, -1};
-    const size_t x = (index - 2 * s.h) % s.w;
-    return index < 2 * s.h + s.w ? (ray){x, s.h, (ptrdiff_t)s.w}
-                                 : (ray){(s.h - 1) * s.w + x, s.h, -(ptrdiff_t)s.w};
+    const size_t x = index - 2 * s.h;
+    return x < s.w ? (ray){x, s.h, (ptrdiff_t)s.w} : (ray){(s.h - 1) * s.w + x - s.w, s.h, -(ptrdiff_t)s.w};
 }
 
 static size_t pixel_on(ray r, size_t distance)

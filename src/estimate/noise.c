@@ -245,7 +245,7 @@ static pel_noise estimate(pel_vec image, pel_vec known, size_t most_tiles)
     const pel_mark mark = pel_run_mark(run);
     survey s = {image, known, image.shape.c == 3 ? 3 : 1};
     choose_view(&s);
-    tile tiles[MOST_TILES];
+    tile tiles[MOST_TILES] = {0};
     const pel_vec planes = pel_question_planes(run, PEL_ASK_NOISE, choose_tiles(tiles, &s, most_tiles));
     for (size_t i = 0; i < planes.shape.n; i++)
         describe(pel_vec_item(planes, i), &tiles[i], &s);

@@ -102,7 +102,7 @@ static void fit_curve(pel_noise_model *m, unsigned channel, const point *points,
         }
         eliminate(a);
         for (int k = 0; k < K; k++)
-            curve[k] *= exp(pel_clampf((float)(a[k][K] / a[k][k]), -1, 1));
+            curve[k] *= expf(pel_clampf((float)(a[k][K] / a[k][k]), -1, 1));
     }
 }
 
@@ -126,7 +126,7 @@ static void settle_curves(pel_noise_model *m, const pel_noise_reading *readings,
     const double mean = sum / n, kept = believed(sqrt(fmax(squares / n - mean * mean, 0)), EVEN_WITHIN);
     for (unsigned c = 3; c-- > 0;)
         for (int k = 0; k < K; k++)
-            m->curve[c][k] = exp(mean + kept * (log(m->curve[c % channels][k]) - mean));
+            m->curve[c][k] = exp(mean + kept * (log(m->curve[c < channels ? c : 0][k]) - mean));
     for (size_t i = 0; i < count * channels; i++)
         variance += pow(pel_noise_at(m, i % channels, readings[i / channels].value[i % channels]), 2);
     m->typical = sqrt(variance / n);

@@ -2,6 +2,7 @@
 
 #include "base/filter.h"
 #include "base/memory.h"
+#include "restore/leftover.h"
 
 enum { REGION = 48, LEAST_SIDE = 16, RETURN_RADIUS = 6 };
 
@@ -10,6 +11,9 @@ static const double PRIOR_SMOOTHING = 0.005;
 
 /* Noise below this is not seen in a picture, however much it was amplified. */
 static const double VISIBLE_NOISE = 0.012;
+
+/* Correlated noise, JPEG and lamps leave spectra of their own, which rise this far above their mean. */
+static const double UNEVEN_SPECTRUM = 2.5;
 
 /* The variance that the plan allows a residual of this value. */
 static double allowed_at(const pel_posterior *p, size_t channel, double value)
@@ -87,6 +91,17 @@ static double amplification(const pel_restoration *r, pel_vec x)
     return left.model.typical * exp(-left.doubt) / hypot(pel_noise_total(&r->findings.noise.model), visible);
 }
 
+/* In linear light the curve spreads any error of the result over the frequencies that the blur erased. */
+static double leftover(const pel_posterior *p, pel_vec residual)
+{
+    const pel_plan *plan = &p->likelihood->plan;
+    if (!plan->kernel.data || plan->light == PEL_LIGHT_LINEAR)
+        return NAN;
+    const bool white = !plan->inexact && plan->noise.jpeg[0] == 0 && plan->kind != PEL_LIKELIHOOD_CLIPPED;
+    const double sigma = hypot(plan->sigma, 2 * PRIOR_SMOOTHING * exp(p->log_contrast));
+    return pel_leftover_peak(plan, residual, (white ? 1 : UNEVEN_SPECTRUM) * sigma * sigma);
+}
+
 pel_inspection pel_inspect(pel_restoration *r, pel_vec x, pel_vec residual)
 {
     const pel_plan *plan = &r->job.plan;
@@ -100,6 +115,7 @@ pel_inspection pel_inspect(pel_restoration *r, pel_vec x, pel_vec residual)
     } else if (seen.checked) {
         look_for_erased(&seen, &r->posterior, residual);
         seen.amplified = amplification(r, x);
+        seen.leftover = leftover(&r->posterior, residual);
     }
     pel_run_release(x.run, mark);
     return seen;

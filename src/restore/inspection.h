@@ -12,6 +12,8 @@ typedef struct pel_inspection {
     double unexplained, erased, row, column;
 
     double amplified; /* The noise that the result shows, over the input's. */
+    double
+        leftover; /* Above 1, the input has detail that the blur would have erased. NaN if not looked for. */
 } pel_inspection;
 
 /* From the scene x and the weighted residual y - A x. */

@@ -73,7 +73,7 @@ static const char *better_kernel(const pel_blur *given)
 }
 
 /* An estimated noise has been raised to cover a mild misfit, which is then no fault. */
-static bool kernel_is_wrong(pel_restoration *r)
+static bool kernel_is_wrong(pel_restoration *r, const pel_inspection *seen)
 {
     const pel_plan *plan = &r->job.plan;
     const pel_misfit *misfit = &r->findings.misfit;
@@ -81,13 +81,13 @@ static bool kernel_is_wrong(pel_restoration *r)
     const double noise = plan->sigma * exp(-plan->misfit),
                  least = MISFIT_LEVEL * exp(r->posterior.log_contrast);
     const bool covered = !r->findings.stated && noise * exp(misfit->overall) < least;
-    if (misfit->overall > log(MISFIT_FACTOR) && !covered)
-        return conclude(r, PEL_VERDICT_KERNEL, "This blur does not match the picture, so the result %s. %s",
-                        plan->misfit > 0 ? "was kept soft" : "may have ripples", advice);
     if (misfit->worst > misfit->overall + log(LOCAL_FACTOR) && noise * exp(misfit->worst) > 1.5 * least)
         return conclude(r, PEL_VERDICT_KERNEL,
                         "This blur does not match the picture near its %s, which may have ripples. %s",
                         place_of(misfit->row, misfit->column), advice);
+    if ((misfit->overall > log(MISFIT_FACTOR) && !covered) || seen->leftover > 1)
+        return conclude(r, PEL_VERDICT_KERNEL, "This blur does not match the picture, so the result %s. %s",
+                        plan->misfit > 0 ? "was kept soft" : "may have ripples", advice);
     return false;
 }
 
@@ -135,9 +135,9 @@ void pel_restoration_judge(pel_restoration *r, const pel_inspection *seen)
             "The measured pixels are unchanged. What fills the holes cannot be checked against anything.");
     else if (!seen->checked)
         conclude(r, PEL_VERDICT_UNCHECKED, "The picture is too small for the result to be checked.");
-    else if (noise_is_misstated(r) || kernel_is_wrong(r) || harm_is_seen(r, seen))
+    else if (noise_is_misstated(r) || kernel_is_wrong(r, seen) || harm_is_seen(r, seen))
         return;
-    else if (plan->kernel.data && !r->findings.misfit.measured)
+    else if (plan->kernel.data && !r->findings.misfit.measured && isnan(seen->leftover))
         conclude(
             r, PEL_VERDICT_UNCHECKED,
             "The result explains the input, but whether the blur is the right one could not be checked.");

@@ -45,8 +45,7 @@ TEST(no_noise_is_no_worse_than_a_little)
     for (size_t i = 0; i < PEL_COUNT(problems); i++) {
         pel_options options = options_of(problems[i]);
         const pel_image y = degraded(x, options);
-        assert_int_equal(restored(y, options)->verdict,
-                         options.problem.scale > 1 ? PEL_VERDICT_UNCHECKED : PEL_VERDICT_OK);
+        assert_int_equal(restored(y, options)->verdict, PEL_VERDICT_OK);
         options.problem.noise = 0.002;
         const double cautious = psnr(restored(y, options)->image, x);
         options.problem.noise = 0;

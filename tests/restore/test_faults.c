@@ -87,7 +87,7 @@ static pel_status solve(const void *context, pel_error *err)
 static void fail_each_allocation(pel_image y, const pel_prior *prior, pel_options options)
 {
     options.threads = 1;
-    fail_allocations_of(solve, &(problem){y, prior, options}, prior && !getenv("PELLUCID_TRIALS") ? 7 : 1);
+    fail_allocations_of(solve, &(problem){y, prior, options}, prior && !getenv("ALL_FAULTS") ? 7 : 1);
 }
 
 TEST(of_a_simulation)

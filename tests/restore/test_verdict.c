@@ -17,6 +17,17 @@ TEST(the_verdict_names_what_is_wrong)
     assert_int_equal(restored(soft, options_of("blur gaussian:2 noise 0.01"))->verdict, PEL_VERDICT_NOISIER);
 }
 
+TEST(a_wrong_kernel_is_seen_in_counts_and_under_a_scale)
+{
+    static const char *const cases[][2] = {{"blur line:9,0 gain 0.001", "blur line:9,90 gain 0.001"},
+                                           {"blur line:15,0 scale 2 noise 0.01", "blur line:15,90 scale 2"}};
+    for (size_t i = 0; i < PEL_COUNT(cases); i++) {
+        const pel_image y = degraded(leaves(128, 128, 1), options_of(cases[i][0]));
+        assert_int_equal(restored(y, options_of(cases[i][0]))->verdict, PEL_VERDICT_OK);
+        assert_int_equal(restored(y, options_of(cases[i][1]))->verdict, PEL_VERDICT_KERNEL);
+    }
+}
+
 TEST(a_corner_that_the_blur_does_not_match_is_named)
 {
     enum { SIDE = 256 };
@@ -63,6 +74,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_verdict_names_what_is_wrong),
+        cmocka_unit_test(a_wrong_kernel_is_seen_in_counts_and_under_a_scale),
         cmocka_unit_test(a_corner_that_the_blur_does_not_match_is_named),
         cmocka_unit_test(what_was_not_checked_is_not_ok),
         cmocka_unit_test(strength_mixes_the_result_with_the_input),

@@ -211,7 +211,7 @@ TEST(an_operator_can_count_photons)
         true_flux += x.data[i];
     }
     assert_near(flux / true_flux, 1, 0.01);
-    assert_int_equal(counted->verdict, PEL_VERDICT_UNCHECKED);
+    assert_int_equal(counted->verdict, PEL_VERDICT_OK);
 
     /* With the true variances, nothing is left to learn. */
     options.problem.photons = pel_default_options().problem.photons;
