@@ -79,7 +79,7 @@ typedef struct pel_file_facts {
 } pel_file_facts;
 
 /* The measurement, in the order in which its parts act: blur, scale, mask, noise. */
-typedef struct pel_problem {
+typedef struct pel_problem { /* NOLINT(clang-analyzer-optin.performance.Padding): that order comes first. */
     pel_blur blur;
     size_t scale;        /* The input is this many times smaller than the scene (bicubic). */
     pel_image mask;      /* White marks the input's missing pixels. No data: none is missing. */

@@ -12,7 +12,8 @@ static const double PRIOR_SMOOTHING = 0.005;
 /* Noise below this is not seen in a picture, however much it was amplified. */
 static const double VISIBLE_NOISE = 0.012;
 
-/* Correlated noise, JPEG and lamps leave spectra of their own, which rise this far above their mean. */
+/* Correlated noise, JPEG, rounding and lamps leave spectra of their own, which rise this far above their
+ * mean. */
 static const double UNEVEN_SPECTRUM = 2.5;
 
 /* The variance that the plan allows a residual of this value. */
@@ -97,7 +98,8 @@ static double leftover(const pel_posterior *p, pel_vec residual)
     const pel_plan *plan = &p->likelihood->plan;
     if (!plan->kernel.data || plan->light == PEL_LIGHT_LINEAR)
         return NAN;
-    const bool white = !plan->inexact && plan->noise.jpeg[0] == 0 && plan->kind != PEL_LIKELIHOOD_CLIPPED;
+    const bool white = !plan->inexact && plan->noise.jpeg[0] == 0 && plan->kind != PEL_LIKELIHOOD_CLIPPED &&
+                       plan->sigma > VISIBLE_NOISE / 3;
     const double sigma = hypot(plan->sigma, 2 * PRIOR_SMOOTHING * exp(p->log_contrast));
     return pel_leftover_peak(plan, residual, (white ? 1 : UNEVEN_SPECTRUM) * sigma * sigma);
 }

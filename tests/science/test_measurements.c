@@ -198,7 +198,7 @@ TEST(an_operator_can_count_photons)
     detect(NULL, expected.data, x.data);
     double squares = 0, light = 0;
     for (size_t i = 0; i < AREA; i++) {
-        assert_near(y.data[i], round(y.data[i]), 0);
+        assert_near(y.data[i], roundf(y.data[i]), 0);
         squares += pow(y.data[i] - 50 - expected.data[i], 2);
         light += expected.data[i];
     }
