@@ -6,6 +6,11 @@ function(add_kernels isa)
     target_include_directories(kernels_${isa} PRIVATE ..)
     target_compile_definitions(kernels_${isa} PRIVATE PEL_ISA=${isa} PEL_ISA_${isa})
     target_compile_options(kernels_${isa} PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
+    # Checks of the stack and of arithmetic keep sums out of registers, and every job runs a network. The portable
+    # kernels, from the same source, have them all; the others keep those of the heap.
+    if(PELLUCID_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT isa STREQUAL portable)
+        target_compile_options(kernels_${isa} PRIVATE -O2 -fno-sanitize=undefined --param=asan-stack=0)
+    endif()
     target_sources(pellucid_core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
 
