@@ -151,10 +151,10 @@ def test_a_collection_gives_only_the_pictures_that_were_used(tmp_path, monkeypat
 
 
 def test_screening_shrinks_only_soft_pictures():
-    squares = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
+    squares = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
     sharp = Image.fromarray(squares).resize((600, 600), Image.Resampling.NEAREST)
     assert pack.screened(sharp).size == sharp.size
-    assert pack.screened(sharp.filter(ImageFilter.GaussianBlur(1.5))).width < 0.75 * sharp.width
+    assert pack.screened(sharp.filter(ImageFilter.GaussianBlur(1))).width < 0.75 * sharp.width
 
 
 def test_the_estimators_train_on(run):
