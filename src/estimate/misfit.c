@@ -129,6 +129,8 @@ static void solve_both(views *v, const probe *p, pel_vec known)
 {
     pel_run *run = v->picture.run;
     pel_plan plan = pel_plan_of(v->picture, p->kernel, p->noise * exp(p->raised));
+    if (p->plan->boundary == PEL_BOUNDARY_PERIODIC && p->rows.crops * p->columns.crops == 1)
+        plan.boundary = PEL_BOUNDARY_PERIODIC; /* The crop is the whole picture. */
     if (known.data && pel_vec_mean(known) < 1) {
         plan.known = known;
         pel_vec_multiply(plan.y, plan.y, known);
