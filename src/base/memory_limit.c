@@ -14,9 +14,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A size that is offered must still fit when the process holds a little more, or the limit is met in another
- * place. */
-static const double OFFERED_SHARE = 0.95;
+/* A size that is offered must still fit when the limit is met in another place, and when the process holds
+ * more: a decoder starts threads of its own as it sees fit, and each stack counts as 8 MB. */
+static const double OFFERED_SHARE = 0.95, DECODERS_STACKS = 34e6;
 
 /* What the process holds now, as each kind of limit counts it. */
 typedef struct usage {
@@ -154,7 +154,7 @@ pel_status pel_memory_check(const pel_demand *d, pel_error *err)
     size_t fits = 0, fails = d->height > d->width ? d->height : d->width;
     while (fails - fits > 1) {
         const size_t side = fits + (fails - fits) / 2;
-        *(bytes_at(d, side) <= OFFERED_SHARE * available ? &fits : &fails) = side;
+        *(bytes_at(d, side) <= OFFERED_SHARE * available - DECODERS_STACKS ? &fits : &fails) = side;
     }
     const pel_rect offer = shrunk(d, fits);
     char advice[160];
@@ -163,7 +163,7 @@ pel_status pel_memory_check(const pel_demand *d, pel_error *err)
     else
         snprintf(advice, sizeof advice,
                  "any size needs %.2f GB; a smaller kernel or network, such as the built-in prior, would fit",
-                 1e-9 * bytes_at(d, 1));
+                 1e-9 * (bytes_at(d, 1) + DECODERS_STACKS) / OFFERED_SHARE);
     return pel_fail(err, PEL_ERR_MEMORY,
                     "%zux%zu pixels need about %.2f GB of memory, and %.2f GB is available; %s", d->width,
                     d->height, 1e-9 * need, 1e-9 * available, advice);

@@ -67,7 +67,7 @@ def test_a_prior_too_large_for_the_memory(pellucid, photo, cap):
 
 @pytest.mark.parametrize("line", ["restore --blur disk:2 --calls 2", "degrade --blur disk:20"])
 def test_the_size_that_is_offered_fits(pellucid, photo, without_sanitizer, line):
-    cap = pellucid.limited(resource.RLIMIT_DATA, 200 * 10**6)
+    cap = pellucid.limited(resource.RLIMIT_DATA, 240 * 10**6)
     arguments = *line.split(), "--noise", "0.02", "in.png", "-o", "out.png"
     Path("in.png").write_bytes(png_that_claims(12000, 9000))
     width, height = map(int, re.search(r"image of (\d+)x(\d+)", pellucid(*arguments, status=1, **cap).stderr).groups())
