@@ -11,7 +11,8 @@ void check_property(void **state)
     const property *p = *state;
     const char *factor = getenv("PELLUCID_TRIALS"), *only = getenv("PELLUCID_TRIAL");
     const size_t first = only ? strtoul(only, NULL, 10) : 0;
-    const size_t end = only ? first + 1 : p->trials * (factor ? strtoul(factor, NULL, 10) : 1);
+    const size_t end =
+        only ? first + 1 : (size_t)ceil((double)p->trials * (factor ? strtod(factor, NULL) : 1));
     size_t failures = 0;
     for (size_t number = first; number < end; number++) {
         trial t = {.stream.seed = number};

@@ -1,6 +1,6 @@
 /* Seeded random trials. A property is tried on trials 0, 1, 2, ..., and each draws its case from its number.
  *
- *     PELLUCID_TRIALS=50   tries fifty times as many
+ *     PELLUCID_TRIALS=50   tries fifty times as many, and 0.1 a tenth
  *     PELLUCID_TRIAL=1234  tries only that one, and prints its case */
 #ifndef PEL_TESTS_TRIAL_H
 #define PEL_TESTS_TRIAL_H

@@ -5,6 +5,7 @@
 #include "support/check.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -83,11 +84,14 @@ static pel_status solve(const void *context, pel_error *err)
     return status;
 }
 
-/* Each restoration builds and runs the estimators' networks, so only a long run has time for all. */
+/* Each restoration builds and runs the estimators' networks, so it fails every seventh allocation. As for
+ * the properties, PELLUCID_TRIALS multiplies how many are tried: 7 tries all. */
 static void fail_each_allocation(pel_image y, const pel_prior *prior, pel_options options)
 {
+    const char *factor = getenv("PELLUCID_TRIALS");
     options.threads = 1;
-    fail_allocations_of(solve, &(problem){y, prior, options}, prior && !getenv("ALL_FAULTS") ? 7 : 1);
+    fail_allocations_of(solve, &(problem){y, prior, options},
+                        prior ? (long)ceil(7 / (factor ? strtod(factor, NULL) : 1)) : 1);
 }
 
 TEST(of_a_simulation)
