@@ -60,7 +60,8 @@ pel_linop *pel_chain(pel_run *run, const pel_linop *outer, const pel_linop *inne
                            gain.data ? inner->modes : inner->domain,
                            gain,
                            .complete = gain.data != NULL,
-                           .planewise = outer->planewise && inner->planewise};
+                           .planewise = outer->planewise && inner->planewise,
+                           .local = inner->local};
     return &op->base;
 }
 
@@ -102,7 +103,8 @@ const pel_linop *pel_rescaled(pel_run *run, pel_vec after, const pel_linop *a, p
     rescaled *op = pel_run_alloc(run, 1, sizeof *op);
     if (!op)
         return NULL;
-    *op = (rescaled){{{&plain, a->domain, a->range, .modes = a->domain}, .inner = a}, before, after};
+    *op = (rescaled){
+        {{&plain, a->domain, a->range, .modes = a->domain, .local = a->local}, .inner = a}, before, after};
     if (a->complete)
         op->link.base = (pel_linop){&modal, a->domain, a->range, a->modes, .gain = a->gain};
     return &op->link.base;

@@ -31,15 +31,25 @@ const pel_linop *pel_weighted(pel_run *run, const pel_linop *a, pel_vec weights)
     return pel_chain(run, pel_weighting(run, a->range, weights), a, gain);
 }
 
+const pel_linop *pel_reduced(pel_run *run, const pel_linop *blur, pel_shape measured, size_t scale)
+{
+    if (!blur || scale == 1)
+        return blur;
+    const pel_linop *reduce = pel_downsampling(run, measured, scale);
+    pel_linop *a =
+        pel_chain(run, reduce, blur, blur->gain.data ? gain_after_reduction(blur, scale) : blur->gain);
+    if (a)
+        a->local.factor /= (double)(scale * scale);
+    return a;
+}
+
 const pel_linop *pel_imaging(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,
                              size_t scale, pel_vec weights)
 {
     const pel_shape frame = {1, measured.c, scale * measured.h, scale * measured.w};
     const pel_linop *a = kernel.data ? pel_convolution(run, frame, kernel, boundary) : NULL;
-    if (scale > 1) {
-        const pel_linop *reduce = pel_downsampling(run, measured, scale);
-        a = a ? pel_chain(run, reduce, a, gain_after_reduction(a, scale)) : reduce;
-    }
+    if (scale > 1)
+        a = a ? pel_reduced(run, a, measured, scale) : pel_downsampling(run, measured, scale);
     if (weights.data)
         return a ? pel_weighted(run, a, weights) : pel_weighting(run, measured, weights);
     return a ? a : pel_identity(run, measured);

@@ -6,7 +6,7 @@
 #ifndef PEL_OPERATORS_LINOP_H
 #define PEL_OPERATORS_LINOP_H
 
-#include "base/vec.h"
+#include "operators/local_gain.h"
 
 typedef struct pel_linop pel_linop;
 typedef struct pel_own_solve pel_own_solve;
@@ -42,6 +42,8 @@ struct pel_linop {
     bool diagonal; /* A^T A = V diag(gain) V^T exactly. V may then leave out modes that A does not see. */
     bool complete; /* The modes span the whole domain, and have a gain: later operators can take them over. */
     bool planewise; /* It acts alike on each plane, and so takes any number of them. */
+
+    pel_local_gain local; /* In place of modes and a gain, if A is a different filter in each place. */
 
     const pel_own_solve *own_solve; /* NULL unless it has one that is faster than its modes. See solver.h. */
     pel_cut cut;                    /* No data, unless A is just that. */

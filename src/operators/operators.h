@@ -48,6 +48,9 @@ const pel_linop *pel_weighted(pel_run *run, const pel_linop *a, pel_vec weights)
  * two vectors, which are on the run's back end, each time that it is applied. */
 const pel_linop *pel_rescaled(pel_run *run, pel_vec after, const pel_linop *a, pel_vec before);
 
+/* A blur, and then that reduction onto images of shape `measured`. */
+const pel_linop *pel_reduced(pel_run *run, const pel_linop *blur, pel_shape measured, size_t scale);
+
 /* Blur, then scale, then weights, onto images of shape `measured`. A vector without data leaves its
  * part out. */
 const pel_linop *pel_imaging(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,

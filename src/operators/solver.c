@@ -21,6 +21,8 @@ size_t pel_few_iterations(const pel_solver *solver, double stiffness)
 {
     if (solver->own && solver->own->few_iterations)
         return solver->own->few_iterations(stiffness);
+    if (solver->a->local.gains.data) /* Its windows follow A more closely than any one set of modes. */
+        return (size_t)lround(3 * fmin(sqrt(stiffness), 4));
     return (size_t)lround(4 * fmin(pow(stiffness, 0.65), 7));
 }
 
@@ -56,7 +58,15 @@ static void solve_diagonal(pel_solver *solver, pel_vec z, pel_vec r, double c)
  * one nearest to r. */
 static bool preconditioned(const pel_solver *solver)
 {
-    return solver->a->gain.data && solver->sigma > 0;
+    return (solver->a->gain.data || solver->a->local.gains.data) && solver->sigma > 0;
+}
+
+static void precondition(const pel_linop *a, pel_vec out, pel_vec residual, double lambda)
+{
+    if (a->gain.data)
+        PEL_MAP(out, QUOTIENT, .a = residual, .b = a->gain, .p = 1, .q = lambda);
+    else
+        pel_local_gain_invert(&a->local, out, residual, lambda);
 }
 
 void pel_solver_suggest(pel_solver *solver, pel_vec x)
@@ -80,7 +90,7 @@ static void conjugate_gradients(pel_solver *solver, pel_vec m, pel_vec residual,
     for (size_t i = 0; i < solver->max_iterations; i++, solver->iterations++) {
         const pel_vec descent = !preconditioned(solver) ? residual : i == 0 ? direction : work;
         if (preconditioned(solver))
-            PEL_MAP(descent, QUOTIENT, .a = residual, .b = a->gain, .p = 1, .q = lambda);
+            precondition(a, descent, residual, lambda);
         const double rho = pel_vec_dot(residual, descent);
         first = i == 0 ? rho : first;
         if (rho <= solver->tolerance * solver->tolerance * first)
