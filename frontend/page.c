@@ -53,7 +53,7 @@ static void add_verdict(FILE *html, const page_content *content)
 static pel_status add_picture(FILE *html, double *limit, const page_content *content, const page_view *view,
                               page_layer layer, pel_error *err)
 {
-    static const char *const names[] = {"before", "after", "error map", "residual", "kernel"};
+    static const char *const names[] = {"before", "after", "error map", "residual", "kernel", "blur map"};
     fprintf(html, "<div class='layer %s'><img alt='%s' draggable='false' src='", names[layer], names[layer]);
     const pel_status status = page_add_layer(html, limit, content, view, layer, err);
     fprintf(html, "'></div>");
@@ -116,6 +116,23 @@ static pel_status add_map(FILE *html, const page_content *content, const page_vi
     return PEL_OK;
 }
 
+static pel_status add_blur_map(FILE *html, const page_content *content, const page_view *view, pel_error *err)
+{
+    double limit = 0;
+    fprintf(html, "<figure><h2>Where the blur was removed</h2>");
+    open_frame(html, view);
+    if (add_picture(html, &limit, content, view, PAGE_BLUR_MAP, err))
+        return err->status;
+    fprintf(html, "</div>\n<div class='scale' style='background:");
+    page_add_scale(html, PAGE_BLUR_MAP);
+    fprintf(html,
+            "'></div><div class='ticks'><span>0</span><span>%.2g</span><span>%.2g</span></div>\n"
+            "<figcaption>The blur map: the radius, in pixels, of a disk as wide as the blur at each place. "
+            "Where it is 0, nothing was sharpened.</figcaption></figure>\n",
+            limit / 2, limit);
+    return PEL_OK;
+}
+
 static pel_status add_view(FILE *html, const page_content *content, const page_view *view, bool first,
                            pel_error *err)
 {
@@ -132,6 +149,8 @@ static pel_status add_view(FILE *html, const page_content *content, const page_v
     else if (add_map(html, content, view, PAGE_ERROR_MAP, err))
         return err->status;
     if (content->before && add_map(html, content, view, PAGE_RESIDUAL_MAP, err))
+        return err->status;
+    if (content->result->blur_map.data && add_blur_map(html, content, view, err))
         return err->status;
     fprintf(html, "</div></section>\n");
     return PEL_OK;
@@ -164,8 +183,13 @@ static pel_status add_kernel(FILE *html, const page_content *content, pel_error 
     if (add_picture(html, &(double){0}, content, &(page_view){{0, 0, kernel->width, kernel->height}, 1},
                     PAGE_KERNEL_MAP, err))
         return err->status;
-    fprintf(html, "<figcaption>The kernel as it was used, %zu × %zu pixels.</figcaption></figure>\n",
-            kernel->width, kernel->height);
+    const pel_grid grid = content->result->problem.blur_grid;
+    if (grid.columns)
+        fprintf(html, "<figcaption>The %zu × %zu kernels as they were used.</figcaption></figure>\n",
+                grid.columns, grid.rows);
+    else
+        fprintf(html, "<figcaption>The kernel as it was used, %zu × %zu pixels.</figcaption></figure>\n",
+                kernel->width, kernel->height);
     return PEL_OK;
 }
 

@@ -17,6 +17,7 @@ static const uint8_t scales[][STOPS][3] = {
     [PAGE_ERROR_MAP] = {{8, 8, 24}, {80, 24, 112}, {184, 56, 88}, {246, 140, 24}, {252, 250, 176}},
     [PAGE_RESIDUAL_MAP] = {{24, 72, 150}, {128, 170, 214}, {246, 246, 246}, {232, 146, 116}, {160, 24, 40}},
     [PAGE_KERNEL_MAP] = {{0, 0, 0}, {64, 64, 64}, {128, 128, 128}, {191, 191, 191}, {255, 255, 255}},
+    [PAGE_BLUR_MAP] = {{10, 14, 40}, {36, 84, 140}, {36, 150, 140}, {130, 204, 90}, {250, 240, 120}},
 };
 
 void page_add_scale(FILE *html, page_layer layer)
@@ -40,6 +41,8 @@ static source source_of(const page_content *content, page_layer layer)
     const size_t scale = MAX(r->problem.scale, 1);
     if (layer == PAGE_BEFORE)
         return (source){content->before, crop.width ? crop.x : 0, crop.width ? crop.y : 0, scale};
+    if (layer == PAGE_BLUR_MAP)
+        return (source){&r->blur_map, 0, 0, 1};
     if (layer == PAGE_RESIDUAL_MAP)
         return (source){&r->residual, 0, 0, scale};
     return (source){layer == PAGE_KERNEL_MAP  ? &r->kernel

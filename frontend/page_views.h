@@ -20,7 +20,8 @@ typedef enum page_layer {
     PAGE_AFTER,
     PAGE_ERROR_MAP,
     PAGE_RESIDUAL_MAP,
-    PAGE_KERNEL_MAP
+    PAGE_KERNEL_MAP,
+    PAGE_BLUR_MAP
 } page_layer;
 
 /* Writes a picture as a data URL. For a map, *limit receives the value at the end of its colour scale. */

@@ -345,6 +345,8 @@ static json_t *to_json(const input_work *j)
     if (r->kernel.data)
         json_object_set_new(line, "kernel_size",
                             json_pack("[II]", (json_int_t)r->kernel.width, (json_int_t)r->kernel.height));
+    if (r->problem.blur_grid.columns)
+        json_object_set_new(line, "blur_grid", json_string(pel_options_get(&solved, "blur-grid").text));
     json_object_set_new(line, "boundary", json_string(pel_options_get(&solved, "boundary").text));
     json_object_set_new(line, "light", json_string(pel_options_get(&solved, "light").text));
     json_object_set_new(

@@ -55,6 +55,10 @@ static GArray *list_entries(const cli_syntax *syntax, cli_arguments *args, const
         if (!(s->groups & syntax->groups))
             continue;
         add(entries, heading_of(s), (cli_flag){s->name, s->value, .help = s->help});
+        if (g_str_equal(s->name, "blur-grid"))
+            add(entries, "Problem",
+                (cli_flag){"only", "FILE", "the blur acts only where this mask is white; grey blends",
+                           .text = &args->only_path});
         if (g_str_equal(s->name,
                         "scale")) /* The parts of a problem are listed in the order in which they act. */
             add(entries, "Problem",
@@ -197,7 +201,7 @@ cli_arguments cli_parse(const cli_syntax *syntax, int argc, char **argv)
 
 void cli_protect_named_files(cli_guard *guard, const cli_arguments *args)
 {
-    const char *const paths[] = {args->kernel_path, args->mask_path, args->prior_name,
+    const char *const paths[] = {args->kernel_path, args->mask_path, args->only_path, args->prior_name,
                                  args->prior_config_path};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
         cli_guard_protect(guard, paths[i]);
@@ -211,6 +215,8 @@ pel_status cli_load_problem(cli_arguments *args, pel_error *err)
         if (cli_kernel_read(&problem->blur.kernel, &args->kernel_from_pages, args->kernel_path, err))
             return err->status;
     }
+    if (args->only_path && cli_mask_read(&problem->only, args->only_path, err))
+        return err->status;
     return args->mask_path ? cli_mask_read(&problem->mask, args->mask_path, err) : PEL_OK;
 }
 
@@ -218,6 +224,7 @@ pel_status cli_blame_file(pel_error *err, const cli_arguments *args, const char 
 {
     const char *file = !g_strcmp0(err->subject, "blur")   ? args->kernel_path
                        : !g_strcmp0(err->subject, "mask") ? args->mask_path
+                       : !g_strcmp0(err->subject, "only") ? args->only_path
                                                           : NULL;
     /* Where sizes do not fit, either may be the wrong one.  */
     g_autofree char *both =
@@ -244,6 +251,7 @@ void cli_arguments_free(cli_arguments *args)
 {
     pel_image_free(&args->options.problem.blur.kernel);
     pel_image_free(&args->options.problem.mask);
+    pel_image_free(&args->options.problem.only);
     pel_prior_free(args->prior);
     g_free(args->prior_path);
     g_free(args->prior_config);

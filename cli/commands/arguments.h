@@ -28,10 +28,10 @@ typedef struct cli_arguments {
     size_t file_count;
     pel_options options;
     pel_prior_options prior_options;
-    const char *kernel_path, *mask_path, *prior_name, *prior_config_path; /* NULL if not given. */
-    bool kernel_from_pages;                                               /* Set by cli_load_problem. */
-    char *prior_path, *prior_config;                                      /* Set by cli_load_prior. */
-    pel_prior *prior;                                                     /* Likewise. */
+    const char *kernel_path, *mask_path, *only_path, *prior_name, *prior_config_path; /* NULL if not given. */
+    bool kernel_from_pages;          /* Set by cli_load_problem. */
+    char *prior_path, *prior_config; /* Set by cli_load_prior. */
+    pel_prior *prior;                /* Likewise. */
 } cli_arguments;
 
 /* Exits after --help, and on wrong usage. */
@@ -43,7 +43,7 @@ size_t cli_whole_number(const char *flag, const char *text, size_t most);
 /* Tells the guard of the kernel, the mask, the prior and its config. */
 void cli_protect_named_files(cli_guard *guard, const cli_arguments *args);
 
-/* Reads the kernel and the mask, if any were named, into args->options.problem. */
+/* Reads the kernel and the masks, if any were named, into args->options.problem. */
 pel_status cli_load_problem(cli_arguments *args, pel_error *err);
 
 /* Puts before the library's message the file that is at fault: the kernel, the mask, or else `image`, which

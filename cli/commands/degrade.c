@@ -7,7 +7,7 @@ int cli_degrade(int argc, char **argv)
     const cli_syntax syntax = {
         "degrade IN... -o OUT [OPTIONS]\n\n"
         "Simulate a measurement: blur, shrink, mask and add noise, in that order. --blur also takes\n"
-        "random-shake. Saved as .npy, the result is neither rounded nor clipped.",
+        "random-shake and random-turn. Saved as .npy, the result is neither rounded nor clipped.",
         "  pellucid degrade photo.png --blur gaussian:3 --noise 0.025 -o blurred.png\n"
         "  pellucid degrade photo.png --blur random-shake --seed 7 --save-kernel psf.npy -o shaken.png\n"
         "  pellucid degrade photo.png --blur disk:5 --camera -o defocused.jpg\n",

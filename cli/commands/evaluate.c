@@ -59,6 +59,7 @@ static pel_status prepare(cli_evaluation *e, const char *rank, pel_error *err)
         g_ptr_array_set_size(e->names, (int)e->limit);
     for (size_t i = 0; i < e->cases->len; i++) { /* The kernel and the mask have only now been read. */
         cli_case *c = e->cases->pdata[i];
+        c->options.problem.only = e->args.options.problem.only;
         c->options.problem.mask = e->args.options.problem.mask;
         if (!json_object_get(c->swept, "blur"))
             c->options.problem.blur = e->args.options.problem.blur;

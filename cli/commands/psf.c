@@ -32,11 +32,13 @@ static void tell(const pel_psf_report *r, size_t channel, size_t channels)
 
 int cli_psf(int argc, char **argv)
 {
-    const char *out = NULL, *size = NULL, *quiet = NULL;
+    const char *out = NULL, *size = NULL, *grid = NULL, *quiet = NULL;
     const cli_flag flags[] = {
         {"output", "FILE", "the PSF to write, as floats: tif, fits or npy", .text = &out, .letter = 'o'},
         {"size", "N", "its side, an odd number of pixels (default: six times the stars' width)",
          .text = &size},
+        {"blur-grid", "CxR", "measure C columns and R rows of PSFs across the picture, as one mosaic",
+         .text = &grid},
         {"quiet", NULL, "print only errors", .text = &quiet, .letter = 'q'},
         {0},
     };
@@ -56,11 +58,15 @@ int cli_psf(int argc, char **argv)
     const size_t side = cli_whole_number("size", size, PEL_MAX_PSF_SIDE);
 
     pel_error err;
+    pel_options layout = pel_default_options();
+    if (grid && pel_options_set(&layout, "blur-grid", grid, &err))
+        cli_misuse("--%s", err.message);
     pel_image picture = {0}, psf = {0};
     pel_psf_report reports[PEL_MAX_CHANNELS];
     const bool failed =
         read_picture(&picture, args.files[0], out, &err) ||
-        cli_blame(&err, pel_measure_psf(&psf, reports, &picture, side, &err), args.files[0]) ||
+        cli_blame(&err, pel_measure_psf_grid(&psf, reports, &picture, side, layout.problem.blur_grid, &err),
+                  args.files[0]) ||
         cli_image_write(out, &psf, NULL, &err);
     for (size_t c = 0; c < psf.channels && !failed && !quiet; c++)
         tell(&reports[c], c, psf.channels);

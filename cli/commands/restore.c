@@ -34,8 +34,9 @@ int cli_restore(int argc, char **argv)
         PEL_SETTINGS_PROBLEM | PEL_SETTINGS_SAMPLING | PEL_SETTINGS_PRIOR | PEL_SETTINGS_EXTRAS,
     };
     batch.args = cli_parse(&syntax, argc, argv);
-    if (batch.args.options.problem.blur.kind == PEL_BLUR_SHAKE)
-        cli_misuse(
-            "--blur random-shake is for degrade; save its kernel there with --save-kernel, and name that");
+    const pel_blur_kind blur = batch.args.options.problem.blur.kind;
+    if (blur == PEL_BLUR_SHAKE || blur == PEL_BLUR_TURN)
+        cli_misuse("--blur %s is for degrade; save its kernel there with --save-kernel, and name that",
+                   pel_options_get(&batch.args.options, "blur").text);
     return cli_batch_run(&batch);
 }

@@ -27,6 +27,7 @@ static void add_settings(GString *line, const cli_batch *batch, bool with_folder
 {
     const cli_arguments *args = &batch->args;
     add_file(line, "--blur", args->kernel_path, with_folders);
+    add_file(line, "--only", args->only_path, with_folders);
     add_file(line, "--mask", args->mask_path, with_folders);
     add_file(line, "--variance", batch->variance_path, with_folders);
     const bool local = args->prior_name && g_file_test(args->prior_name, G_FILE_TEST_EXISTS);
@@ -58,6 +59,7 @@ char *cli_record_checksums(const cli_arguments *args)
 {
     GString *text = g_string_new(NULL);
     add_checksum(text, "kernel", args->kernel_path);
+    add_checksum(text, "only", args->only_path);
     add_checksum(text, "mask", args->mask_path);
     return g_string_free(text, FALSE);
 }

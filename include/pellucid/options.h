@@ -17,6 +17,7 @@ typedef enum pel_blur_kind {
     PEL_BLUR_LINE,     /* `size` is the length. */
     PEL_BLUR_SHAKE,    /* A random camera shake, drawn from the seed. Only for pel_degrade. */
     PEL_BLUR_AUTO,     /* Found from the picture: a shake, a defocus or none. Only for pel_restore. */
+    PEL_BLUR_TURN,     /* A random shake with rotation, drawn from the seed. Only for pel_degrade. */
 } pel_blur_kind;
 
 /* A true convolution. The centre of a kernel of side n is index n / 2, rounded down. */
@@ -96,6 +97,8 @@ typedef struct pel_problem { /* NOLINT(clang-analyzer-optin.performance.Padding)
     pel_rect crop;       /* Restore only this part of the input. No width: all of it. */
     bool camera;         /* pel_degrade only: blur in linear light, mosaic, sensor noise, clipping. */
     pel_file_facts file;
+    pel_grid blur_grid; /* The blur's kernel is such a mosaic, over the whole input. */
+    pel_image only;     /* The blur acts only where this is white, and partly where it is grey. */
 } pel_problem;
 
 typedef enum pel_preset {

@@ -20,4 +20,9 @@ typedef struct pel_psf_report {
 PEL_API pel_status pel_measure_psf(pel_image *psf, pel_psf_report *reports, const pel_image *picture,
                                    size_t side, pel_error *err);
 
+/* The same for each cell of a grid, as the mosaic that a problem with that `blur_grid` takes. The reports
+ * count the stars of all cells, and give the widest one's width. */
+PEL_API pel_status pel_measure_psf_grid(pel_image *mosaic, pel_psf_report *reports, const pel_image *picture,
+                                        size_t side, pel_grid grid, pel_error *err);
+
 #endif

@@ -35,6 +35,10 @@ typedef struct pel_result {
     pel_verdict verdict;
     char advice[512]; /* The verdict in plain words, with what to try. */
     char notes[2048]; /* What was estimated or changed on the way, one line each. */
+
+    /* If the blur varied: the radius, in pixels, of a disk as wide as the blur at each pixel of the image,
+     * and 0 where that was left as it was. Under a `problem.blur_grid`, `kernel` is a mosaic. */
+    pel_image blur_map;
 } pel_result;
 
 /* On failure *result holds nothing, and freeing it is harmless. */

@@ -33,8 +33,8 @@ typedef struct pel_error {
     char message[512];
 
     /* What is at fault, or NULL if nothing in particular is: a setting's name, such as "blur" (also for its
-     * kernel), "crop" or "read-noise", or an input's: "image", "mask", "operator", "prior", "calibration",
-     * "pictures", "truth", "hole", "lpips" or "lpips-backbone". The string is static. */
+     * kernel), "crop" or "read-noise", or an input's: "image", "mask", "only", "operator", "prior",
+     * "calibration", "pictures", "truth", "hole", "lpips" or "lpips-backbone". The string is static. */
     const char *subject;
 } pel_error;
 
@@ -50,6 +50,7 @@ enum {
     PEL_MAX_PIXELS = 250 * 1000 * 1000, /* Of an input and of a result. */
     PEL_MAX_CHANNELS = 64,
     PEL_MAX_KERNEL_SIDE = 1023,
+    PEL_MAX_GRID_SIDE = 64, /* The columns, and the rows, of a grid of kernels. */
     PEL_MAX_SCALE = 32,
     PEL_MAX_CALLS = 100 * 1000,
     PEL_MAX_SAMPLES = 1000,
@@ -71,6 +72,12 @@ typedef struct pel_image {
     bool alpha;    /* The last of the channels is opacity, and is carried along rather than restored. */
     size_t slices; /* Of a volume, whose data is so many images one after the other. 0 or 1: a flat image. */
 } pel_image;
+
+/* The layout of a mosaic of equal tiles, each the kernel at the centre of its part of the picture. All zeros:
+ * one kernel. */
+typedef struct pel_grid {
+    size_t columns, rows;
+} pel_grid;
 
 /* Fails if the image's sizes are past the limits. */
 PEL_API pel_status pel_image_check(const pel_image *image, pel_error *err);

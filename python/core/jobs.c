@@ -30,13 +30,14 @@ static PyObject *take_samples(pel_result *result)
 static PyObject *take_result(pel_result *r)
 {
     // clang-format off
-    PyObject *fields = Py_BuildValue("{sN sN sN sN sN sN sN sd s(dd) sn sd ss sN sN}",
+    PyObject *fields = Py_BuildValue("{sN sN sN sN sN sN sN sN sd s(dd) sn sd ss sN sN}",
         "image", core_take_image(&r->image),
         "lower", core_take_image(&r->lower),
         "upper", core_take_image(&r->upper),
         "samples", take_samples(r),
         "residual", core_take_image(&r->residual),
         "kernel", core_take_image(&r->kernel),
+        "blur_map", core_take_image(&r->blur_map),
         "problem", problem_as_texts(&r->problem),
         "noise", r->problem.noise,
         "range", r->problem.black, r->problem.white,
@@ -57,15 +58,16 @@ typedef struct request {
     core_callbacks callbacks;
 } request;
 
-/* An "O&" converter from (input, settings, kernel, mask, progress, unrounded). */
+/* An "O&" converter from (input, settings, kernel, mask, progress, unrounded), and perhaps `only`. */
 static int read_job(PyObject *tuple, void *out)
 {
     request *j = out;
     pel_options *options = &j->settings.options;
     int unrounded;
-    if (!PyArg_ParseTuple(tuple, "O&O&O&O&Op", core_borrow_image, &j->input, core_read_settings, &j->settings,
-                          core_borrow_image, &options->problem.blur.kernel, core_borrow_image,
-                          &options->problem.mask, &j->callbacks.progress, &unrounded))
+    if (!PyArg_ParseTuple(tuple, "O&O&O&O&Op|O&", core_borrow_image, &j->input, core_read_settings,
+                          &j->settings, core_borrow_image, &options->problem.blur.kernel, core_borrow_image,
+                          &options->problem.mask, &j->callbacks.progress, &unrounded, core_borrow_image,
+                          &options->problem.only))
         return false;
     options->extras.unrounded = unrounded;
     if (options->problem.blur.kernel.data)
@@ -259,10 +261,12 @@ PyObject *core_measure_psf(PyObject *Py_UNUSED(module), PyObject *args)
 {
     pel_image picture = {0}, psf;
     Py_ssize_t side;
-    if (!PyArg_ParseTuple(args, "O&n", core_borrow_image, &picture, &side))
+    core_settings layout;
+    if (!PyArg_ParseTuple(args, "O&nO&", core_borrow_image, &picture, &side, core_read_settings, &layout))
         return NULL;
     pel_error err;
-    WITHOUT_GIL(pel_measure_psf(&psf, NULL, &picture, (size_t)side, &err));
+    WITHOUT_GIL(
+        pel_measure_psf_grid(&psf, NULL, &picture, (size_t)side, layout.options.problem.blur_grid, &err));
     PyObject *taken = psf.data ? core_take_image(&psf) : core_raise(&err);
     pel_image_free(&psf);
     return taken;

@@ -52,6 +52,7 @@ def _job(
     prior: object = None,
     bounds: bool = False,
     output: Output | None = None,
+    only: Any = None,
 ) -> _core.Job:
     """Copying a large image takes seconds, so there must first be room for the whole job. No prior is degrading."""
     if isinstance(blur, int | float):
@@ -60,10 +61,13 @@ def _job(
         texts, blur = texts | {"blur": blur}, None
     kernel, holes = _pixels_of(blur, "blur"), _pixels_of(mask, "mask")
     lent_kernel = kernel.lend() if kernel else None
+    lent_only = subject.lend() if (subject := _pixels_of(only, "only")) else None
     if image and (copied := image.copied() + (holes.copied() if holes else 0)):
-        _core.check_job(image.shape, copied, (None, texts, lent_kernel, None, None, False), bool(holes), prior, bounds)
+        _core.check_job(
+            image.shape, copied, (None, texts, lent_kernel, None, None, False, lent_only), bool(holes), prior, bounds
+        )
     lent_image, lent_mask = image.lend(alpha) if image else None, holes.lend() if holes else None
-    return lent_image, texts, lent_kernel, lent_mask, tell, bool(output and output.unrounded)
+    return lent_image, texts, lent_kernel, lent_mask, tell, bool(output and output.unrounded), lent_only
 
 
 def _refuse_beside_operator(**keywords: Any) -> None:
@@ -107,6 +111,7 @@ def restore(
     y: Image,
     blur: Any = None,
     *,
+    only: Any = None,
     mask: Any = None,
     variance: Any = None,
     reference: Any = None,
@@ -131,6 +136,7 @@ def restore(
             path of a JPEG file, which gives an upright PIL image.
         blur: "auto", which finds the shake or defocus; the kernel, as an array or a file; or "gaussian:SD",
             "disk:RADIUS" or "line:LENGTH,DEGREES", where "auto" in place of the numbers fits them.
+        only: Sharpen only where this mask is true, or white. Grey blends.
         mask: True, or white, where a pixel of y is missing.
         variance: In place of `noise`: that of each value or pixel of y, in its units squared.
         reference: Another frame, such as the first of a time-lapse, from which the range and the noise are found.
@@ -166,6 +172,7 @@ def restore(
     page = None
     if report is not None:
         given = {"blur": blur, "mask": mask, "operator": operator, "shape": shape, "alpha": alpha, **settings}
+        given |= {"only": only}
         given |= {"channel_axis": channel_axis, "depth": depth, "variance": variance, "reference": reference}
         models = {"prior": prior, "prior_config": prior_config, "calibration": calibration}
         page = page_for(report, given | models)
@@ -183,6 +190,7 @@ def restore(
         _refuse_beside_operator(
             blur=blur, mask=mask, scale=texts.get("scale"), crop=texts.get("crop"), depth=depth, reference=reference
         )
+        _refuse_beside_operator(only=only)
         output, a = None, Operator(operator, shape, y)
         image, alpha = Pixels(a.y[..., 0], "y"), False
         evidence = _lend_variance(variance, a), None, None, False
@@ -191,7 +199,7 @@ def restore(
 
     with reporting(progress, scene) as tell, naming(image="y"):
         denoiser = loaded._for_library(scene)
-        job = _job(image, blur, mask, texts, tell, alpha, denoiser, bounds or page is not None, output)
+        job = _job(image, blur, mask, texts, tell, alpha, denoiser, bounds or page is not None, output, only)
         fields, html = _core.restore(
             job, evidence, custom, denoiser, calibration and calibration._parsed, bounds, residual, page
         )
@@ -222,6 +230,7 @@ def degrade(
     x: Image,
     blur: Any = None,
     *,
+    only: Any = None,
     mask: Any = None,
     operator: Any = None,
     alpha: bool | None = None,
@@ -235,7 +244,8 @@ def degrade(
 
     Args:
         x: An array, a CPU tensor or a PIL image, as for `restore`.
-        blur: As for `restore`; or "random-shake", and the result's `kernel` is the one that was drawn.
+        blur: As for `restore`; or "random-shake" or "random-turn", and the result's `kernel` is what was drawn.
+        only: Blur only where this mask is true, or white. Grey blends.
         mask: True, or white, where a pixel of the measurement is to be missing.
         operator: As for `restore`. The noise is added to the real and to the imaginary part of a complex result.
         alpha: As for `restore`.
@@ -251,14 +261,14 @@ def degrade(
     image = Pixels.of_subject(x, "x", channel_axis)
     if operator is not None:
         parts = {name: texts.get(name) for name in ("scale", "crop", "camera")}
-        _refuse_beside_operator(blur=blur, mask=mask, depth=depth, **parts)
+        _refuse_beside_operator(blur=blur, only=only, mask=mask, depth=depth, **parts)
         floats = image.form.unrounded().from_pixels(image.lend()[0].copy())
         return _add_noise(as_pair(operator, as_numbers(x, "x").shape, None).forward(floats), texts)
 
     alpha = image.has_alpha(alpha)
     output = Output(image, depth, alpha, sharpens=False)
     with reporting(False, image.form) as tell, naming(image="x"):
-        fields = _core.degrade(_job(image, blur, mask, texts, tell, alpha, output=output), None)
+        fields = _core.degrade(_job(image, blur, mask, texts, tell, alpha, output=output, only=only), None)
     if texts.get("camera") == "true":
         pass_through_jpeg(take(fields["image"])[..., : -1 if alpha else None], *fields["range"])
     return make_result(fields, x, output.converter(fields), np.asarray)

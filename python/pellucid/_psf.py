@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from . import _core
 from ._arrays import Floats, Pixels, take
 from ._errors import naming
+from ._settings import RESTORE, as_texts
 
 
-def psf(image: Any, *, size: int | None = None, channel_axis: int | None = None) -> Floats:
+def psf(
+    image: Any,
+    *,
+    size: int | None = None,
+    blur_grid: Sequence[int] | str | None = None,
+    channel_axis: int | None = None,
+) -> Floats:
     """Average a picture's isolated stars or beads into a kernel for `restore`, with one plane for each channel.
 
     Args:
         image: An array, a tensor or a PIL image.
         size: The kernel's side, an odd number of pixels. By default it suits the stars.
+        blur_grid: (columns, rows): a mosaic of so many kernels across the picture, as `restore` takes it.
         channel_axis: As for `restore`.
 
     >>> import numpy as np, pellucid
@@ -26,6 +35,7 @@ def psf(image: Any, *, size: int | None = None, channel_axis: int | None = None)
     """
     if size is not None and size < 1:
         raise ValueError(f"size must be an odd number of pixels, not {size}")
+    layout = as_texts({"blur_grid": blur_grid}, RESTORE, "psf")
     with naming():
-        kernel = take(_core.measure_psf(Pixels.of_subject(image, "image", channel_axis).lend(), size or 0))
+        kernel = take(_core.measure_psf(Pixels.of_subject(image, "image", channel_axis).lend(), size or 0, layout))
     return kernel[..., 0] if kernel.shape[2] == 1 else kernel

@@ -23,6 +23,7 @@ class Result(Generic[Image]):
         samples: Different plausible images, if they were asked for.
         residual: y - A x, as floats, if it was asked for.
         kernel: The blur as it was used: cleaned, fitted or drawn.
+        blur_map: If the blur varied, the radius of a disk as wide at each pixel; 0 where nothing was sharpened.
         verdict: "ok" if the residual looks like the noise that was assumed; otherwise a word for what is wrong.
         advice: The verdict in plain words, with what to try.
         notes: What was estimated or changed on the way.
@@ -45,6 +46,7 @@ class Result(Generic[Image]):
     samples: list[Image]
     residual: Any
     kernel: Floats | None
+    blur_map: Floats | None
     verdict: str
     advice: str
     notes: list[str]
@@ -80,7 +82,7 @@ def make_result(
         return pixels[..., 0] if pixels.shape[2] == 1 else pixels
 
     forms = {"image": as_image, "lower": as_image, "upper": as_image, "residual": as_residual, "kernel": as_kernel}
-    for name, convert in forms.items():
+    for name, convert in (forms | {"blur_map": as_kernel}).items():
         fields[name] = fields[name] and convert(take(fields[name]))
     fields["samples"] = [as_image(take(sample)) for sample in fields["samples"]]
     fields["problem"] = {name.replace("-", "_"): text for name, text in fields["problem"] if text}

@@ -30,6 +30,7 @@ class PriorSettings(TypedDict, total=False):
 
 
 class CommonSettings(TypedDict, total=False):
+    blur_grid: Sequence[int] | str | None
     scale: int
     noise: float | str | None
     gain: float | None

@@ -8,6 +8,7 @@
 #include "estimate/photons.h"
 #include "estimate/points/points.h"
 #include "estimate/stuck.h"
+#include "job/setting_text.h"
 #include "likelihood/clipped.h"
 #include "likelihood/fill.h"
 #include "samplers/methods.h"
@@ -72,7 +73,8 @@ static pel_findings assess_picture(pel_job *job, const pel_prior *prior, bool fa
         plan->light = p->light;
         return found;
     }
-    if (fast && (plan->kernel.data || p->scale > 1 || photons))
+    const bool one_kernel = !pel_field_varies(&plan->field); /* A stuck pixel is sharper than that. */
+    if (fast && one_kernel && (plan->kernel.data || p->scale > 1 || photons))
         pel_repair_stuck_pixels(job, &found.noise, photons);
     pel_settle_light(job, &found.noise);
     plan->light = p->light;
@@ -100,9 +102,10 @@ static pel_findings assess_picture(pel_job *job, const pel_prior *prior, bool fa
 static void check_problem(pel_job *job)
 {
     const pel_problem *p = job->problem;
-    if (p->blur.kind == PEL_BLUR_SHAKE || p->camera)
+    if (p->blur.kind == PEL_BLUR_SHAKE || p->blur.kind == PEL_BLUR_TURN || p->camera)
         pel_run_blame(&job->run, p->camera ? "camera" : "blur", PEL_ERR_ARGUMENT,
-                      "%s is only for simulating a measurement", p->camera ? "camera" : "random-shake");
+                      "%s is only for simulating a measurement",
+                      p->camera ? "camera" : pel_blur_format(&p->blur).text);
     if (job->plan.kind == PEL_LIKELIHOOD_PHOTON && (p->noise > 0 || p->light == PEL_LIGHT_LINEAR))
         pel_run_blame(&job->run, "gain", PEL_ERR_ARGUMENT,
                       "gain, offset and read noise describe counts of photons, and do not go with a noise "

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/range.h"
 #include "job/blanks.h"
+#include "job/field.h"
 #include "job/mask.h"
 #include "job/strength.h"
 #include "operators/operators.h"
@@ -205,7 +206,7 @@ static void keep_known_pixels(const pel_job *job, pel_image *out)
 void pel_job_export_estimate(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x)
 {
     const double strength = job->options->strength;
-    export_scene(job, out, l, x, strength < 1 || strength > 1);
+    export_scene(job, out, l, x, strength < 1 || strength > 1 || pel_job_spares_a_part(job));
     const bool exact = l->plan.sigma == 0 && job->options->sampling.method == PEL_METHOD_IMEX;
     if (pel_run_ok(&job->run) && (exact || (strength == 0 && l->plan.scale == 1)))
         keep_known_pixels(job, out);

@@ -1,6 +1,7 @@
 #include "job/job.h"
 
 #include "base/memory.h"
+#include "job/field.h"
 #include "metrics/view.h"
 
 #include <stdarg.h>
@@ -129,6 +130,7 @@ void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, con
     job->run.seed = options->sampling.seed;
     check_input(&job->run, input);
     check_options(&job->run, options, input, job->plan.kind == PEL_LIKELIHOOD_CUSTOM);
+    pel_job_check_field(job);
 }
 
 pel_status pel_job_end(pel_job *job, pel_error *err)
@@ -142,8 +144,8 @@ pel_status pel_job_end(pel_job *job, pel_error *err)
 
 void pel_result_free(pel_result *result)
 {
-    pel_image *images[] = {&result->image, &result->lower, &result->upper, &result->residual,
-                           &result->kernel};
+    pel_image *images[] = {&result->image,    &result->lower,  &result->upper,
+                           &result->residual, &result->kernel, &result->blur_map};
     for (size_t i = 0; i < PEL_COUNT(images); i++)
         pel_image_free(images[i]);
     for (size_t i = 0; i < result->sample_count; i++)

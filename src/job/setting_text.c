@@ -87,9 +87,10 @@ static const struct {
     const char *prefix;
     size_t numbers;
 } blurs[] = {
-    [PEL_BLUR_NONE] = {"none", 0},  [PEL_BLUR_KERNEL] = {"", 0},    [PEL_BLUR_GAUSSIAN] = {"gaussian:", 1},
-    [PEL_BLUR_DISK] = {"disk:", 1}, [PEL_BLUR_LINE] = {"line:", 2}, [PEL_BLUR_SHAKE] = {"random-shake", 0},
-    [PEL_BLUR_AUTO] = {"auto", 0},
+    [PEL_BLUR_NONE] = {"none", 0},          [PEL_BLUR_KERNEL] = {"", 0},
+    [PEL_BLUR_GAUSSIAN] = {"gaussian:", 1}, [PEL_BLUR_DISK] = {"disk:", 1},
+    [PEL_BLUR_LINE] = {"line:", 2},         [PEL_BLUR_SHAKE] = {"random-shake", 0},
+    [PEL_BLUR_AUTO] = {"auto", 0},          [PEL_BLUR_TURN] = {"random-turn", 0},
 };
 
 static bool read_blur_numbers(pel_blur *blur, size_t count, const char *text)

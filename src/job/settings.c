@@ -35,6 +35,7 @@ typedef enum kind {
     RANGE,  /* The doubles `black` and `white` of a pel_problem. */
     RECT,   /* pel_rect */
     BLUR,   /* pel_blur */
+    GRID,   /* pel_grid */
 } kind;
 
 typedef struct entry {
@@ -66,7 +67,10 @@ static const entry table[] = {
       "where auto in place of the numbers fits them; or a kernel file", PROBLEM},
      IN(problem.blur, BLUR),
      .expected = "auto; gaussian:SD, disk:RADIUS or line:LENGTH,DEGREES with a size above 0, or one of those "
-                 "as in disk:auto (or random-shake, to simulate)"},
+                 "as in disk:auto (or random-shake or random-turn, to simulate)"},
+    {{"blur-grid", "CxR", "the kernel file is a mosaic of C columns and R rows of kernels, each for the centre "
+      "of its part of the picture", PROBLEM},
+     IN(problem.blur_grid, GRID), .expected = "COLUMNSxROWS, such as 5x3, each from 1 to 64; or none"},
     {{"scale", "N", "the measurement is N times smaller than the scene (bicubic)", PROBLEM},
      IN(problem.scale, SIZE), .least = 1, .most = PEL_MAX_SCALE},
     {{"noise", "SD", "white noise, as a fraction of full scale, such as 0.02 or 5/255", PROBLEM},
@@ -209,6 +213,27 @@ static bool parse_rect(pel_rect *rect, const char *text)
     return true;
 }
 
+/* Python's pairs come with a comma. */
+static bool parse_grid(pel_grid *grid, const char *text)
+{
+    *grid = (pel_grid){0};
+    if (strcmp(text, "none") == 0)
+        return true;
+    pel_setting_text pair;
+    const size_t first = strcspn(text, "x,");
+    double n[2];
+    if (!text[first] || (size_t)snprintf(pair.text, sizeof pair.text, "%s", text) >= sizeof pair.text)
+        return false;
+    pair.text[first] = ',';
+    if (!pel_numbers_parse(n, 2, pair.text))
+        return false;
+    for (size_t i = 0; i < 2; i++)
+        if (n[i] != floor(n[i]) || n[i] < 1 || n[i] > PEL_MAX_GRID_SIDE)
+            return false;
+    *grid = (pel_grid){(size_t)n[0], (size_t)n[1]};
+    return true;
+}
+
 /* May spoil the field when it fails. */
 static bool parse(void *field, const entry *e, const char *text)
 {
@@ -232,6 +257,8 @@ static bool parse(void *field, const entry *e, const char *text)
         return parse_rect(field, text);
     case BLUR:
         return pel_blur_parse(field, text);
+    case GRID:
+        return parse_grid(field, text);
     }
     return false;
 }
@@ -362,6 +389,11 @@ static pel_setting_text format(const void *object, const entry *e)
     }
     case BLUR:
         return pel_blur_format(field);
+    case GRID: {
+        const pel_grid *grid = field;
+        snprintf(out.text, sizeof out.text, "%zux%zu", grid->columns, grid->rows);
+        return grid->columns ? out : word("none");
+    }
     }
     return out;
 }

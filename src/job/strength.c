@@ -1,6 +1,7 @@
 #include "job/strength.h"
 
 #include "base/filter.h"
+#include "job/field.h"
 #include "likelihood/fill.h"
 #include "operators/operators.h"
 
@@ -42,7 +43,9 @@ void pel_apply_strength(pel_job *job, pel_vec frame)
 {
     const double s = job->options->strength;
     const pel_mark mark = pel_run_mark(&job->run);
-    const pel_vec soft = s < 1 ? input_of(job, frame.shape.c) : softened(&job->plan, frame);
+    const pel_vec soft = s <= 1 ? input_of(job, frame.shape.c) : softened(&job->plan, frame);
     pel_vec_combine(frame, s, frame, 1 - s, frame.backend == soft.backend ? soft : pel_vec_on_device(soft));
+    if (pel_job_spares_a_part(job))
+        pel_job_spare(job, frame, s <= 1 ? soft : input_of(job, frame.shape.c));
     pel_run_release(&job->run, mark);
 }

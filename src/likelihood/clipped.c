@@ -10,6 +10,7 @@
 #include "likelihood/likelihood.h"
 #include "operators/operators.h"
 #include "operators/richardson_lucy.h"
+#include "operators/varying.h"
 
 enum { ITERATIONS = 16, WIDEST_LAMP = 8 /* Its radius. */ };
 
@@ -99,6 +100,10 @@ static pel_vec streaks(const pel_plan *plan)
     pel_vec_box_mean(wide, wide, WIDEST_LAMP);
     widen(wide, wide, 0.97, 4 * WIDEST_LAMP);
     PEL_MAP(patches, BLEND, .a = patches, .b = wide, .p = 0);
+    if (plan->field.cover.data) { /* A lamp that is sharp has no streak. */
+        PEL_MAP(wide, ABOVE, .a = plan->field.cover, .p = 0.5);
+        pel_vec_multiply(patches, patches, wide);
+    }
     pel_run_release(patches.run, mark);
     return patches;
 }
@@ -110,12 +115,21 @@ typedef struct stage {
     pel_light light;
 } stage;
 
+static const pel_linop *blur_of(const pel_plan *plan, size_t plane)
+{
+    const pel_shape frame = pel_vec_plane(plan->y, 0).shape;
+    if (!pel_field_varies(&plan->field))
+        return pel_convolution(plan->y.run, frame, pel_vec_plane(plan->kernel, plane % plan->kernel.shape.c),
+                               plan->boundary);
+    const pel_blur_field field = pel_field_of_plane(&plan->field, plane);
+    return pel_varying_blur(plan->y.run, frame, &field, plan->boundary);
+}
+
 static stage stage_of(const pel_plan *plan, size_t plane)
 {
-    const pel_vec kernel = pel_vec_plane(plan->kernel, plane % plan->kernel.shape.c);
+    const pel_vec kernel = plan->kernel;
     const bool framed = plan->boundary == PEL_BOUNDARY_UNKNOWN;
-    return (stage){pel_convolution(plan->y.run, pel_vec_plane(plan->y, 0).shape, kernel, plan->boundary),
-                   framed ? (ptrdiff_t)pel_blur_margin(kernel.shape.h) : 0,
+    return (stage){blur_of(plan, plane), framed ? (ptrdiff_t)pel_blur_margin(kernel.shape.h) : 0,
                    framed ? (ptrdiff_t)pel_blur_margin(kernel.shape.w) : 0, plan->light};
 }
 

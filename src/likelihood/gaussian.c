@@ -3,6 +3,7 @@
 #include "likelihood/fill.h"
 #include "likelihood/likelihood.h"
 #include "operators/operators.h"
+#include "operators/varying.h"
 
 /* y with its holes filled smoothly, enlarged, and reflected into the margin. */
 static void guess(const pel_likelihood *l, __attribute__((unused)) pel_solver *solver, pel_vec x)
@@ -32,7 +33,11 @@ void pel_pose_optics(pel_likelihood *l, pel_run *run)
         l->top = pel_blur_margin(plan->kernel.shape.h);
         l->left = pel_blur_margin(plan->kernel.shape.w);
     }
-    l->a = l->optics = pel_imaging(run, l->y.shape, plan->kernel, plan->boundary, plan->scale, (pel_vec){0});
+    l->a = l->optics =
+        pel_field_varies(&plan->field)
+            ? pel_reduced(run, pel_varying_blur(run, l->frame, &plan->field, plan->boundary), l->y.shape,
+                          plan->scale)
+            : pel_imaging(run, l->y.shape, plan->kernel, plan->boundary, plan->scale, (pel_vec){0});
     l->guess = guess;
 }
 
@@ -56,7 +61,9 @@ static void pose(pel_likelihood *l, pel_run *run)
 static pel_vec simulate(const pel_plan *plan, pel_vec x)
 {
     const pel_vec y = plan->scale > 1 ? pel_vec_shaped(x, plan->y.shape) : x;
-    if (plan->kernel.data)
+    if (pel_field_varies(&plan->field))
+        pel_vary(x, x, &plan->field, plan->boundary);
+    else if (plan->kernel.data)
         pel_convolve(x, x, plan->kernel, plan->boundary);
     if (plan->scale > 1)
         pel_vec_filter(y, x, pel_bicubic_taps(x.run, plan->scale), plan->scale);

@@ -4,6 +4,7 @@
 #define PEL_LIKELIHOOD_PLAN_H
 
 #include "likelihood/noise_model.h"
+#include "operators/field.h"
 #include "operators/linop.h"
 #include "pellucid/options.h"
 
@@ -35,7 +36,8 @@ typedef struct pel_plan {
     double unit; /* What 1 in `y` or `sigma` is in the input's own units. */
 
     /* The linear stages, in the order in which they act. */
-    pel_vec kernel; /* Each plane sums to 1. */
+    pel_vec kernel;       /* Each plane sums to 1. */
+    pel_blur_field field; /* If the blur varies. Then `kernel` is a typical one of its kernels. */
     pel_boundary boundary;
     size_t scale;
     pel_vec known;   /* One plane: 0 where a pixel is missing, and there y is 0 too. Otherwise 1. */

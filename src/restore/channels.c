@@ -212,6 +212,10 @@ static void restore_channel(splitting *s, pel_restore_fn *restore, const pel_pri
         return;
     merge_images(s, &one, channel);
     merge_findings(s, &one, channel);
+    if (!s->job.result->blur_map.data) { /* The first channel with a map speaks for all. */
+        s->job.result->blur_map = one.blur_map;
+        one.blur_map = (pel_image){0};
+    }
     s->kernels[channel] = one.kernel;
     one.kernel = (pel_image){0};
     s->calls += one.calls;

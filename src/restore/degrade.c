@@ -1,7 +1,7 @@
 /* pel_degrade: simulate a measurement. */
 #include "base/filter.h"
 #include "estimate/blur/settle.h"
-#include "job/kernel.h"
+#include "job/field.h"
 #include "job/mask.h"
 #include "operators/operators.h"
 #include "restore/memory_need.h"
@@ -56,13 +56,14 @@ static void degrade(pel_job *job)
         pel_run_blame(&job->run, "image", PEL_ERR_SHAPE, "a %zux%zu image is too small to reduce %zu times",
                       image.shape.w, image.shape.h, scale);
     pel_job_take_mask(job, measured.w, measured.h, (pel_rect){0, 0, measured.w, measured.h});
-    pel_job_take_kernel(job);
+    pel_job_take_field(job, 1);
     if (!pel_run_ok(&job->run))
         return;
     const pel_vec x = whole_pixels(image, scale);
     if (x.data != image.data)
         pel_note(job, "scale: used the first %zux%zu pixels, which %zu divides", x.shape.w, x.shape.h, scale);
     job->plan.y.shape = measured;
+    pel_job_export_blur_map(job);
     job->plan.sigma = 2 * job->problem->noise;
     job->plan.photons = pel_scaled_photons(job->problem);
     pel_vec alpha = job->alpha;

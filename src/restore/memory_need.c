@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "job/kernel.h"
 #include "pellucid/memory.h"
+#include "restore/field_need.h"
 #include "samplers/methods.h"
 #include "uncertainty/samples.h"
 
@@ -21,6 +22,7 @@ static pel_plan outline(const pel_image *image, const pel_problem *p)
     plan.kernel.shape = (pel_shape){p->blur.kind != PEL_BLUR_NONE, 1, kernel.height, kernel.width};
     plan.known.shape = (pel_shape){p->mask.data != NULL, 1, h, w};
     plan.boundary = PEL_BOUNDARY_UNKNOWN;
+    pel_outline_field(&plan, image, p);
     return plan;
 }
 
@@ -52,6 +54,7 @@ static double restoring_planes(const pel_plan *plan, const pel_options *options,
         return 4.5 + 5 * channels; /* One call of the prior. */
 
     double planes = 9 + (pel_vec_size(plan->kernel) ? 10.5 + own : 9.5) * channels;
+    planes += pel_field_planes(plan, channels);
     if (pel_vec_size(plan->known))
         planes += 8;
     if (needs_gradient(&options->sampling))
@@ -85,7 +88,8 @@ double pel_degrade_memory(const pel_image *x, const pel_options *options)
     const bool plain = !pel_vec_size(plan.kernel) && plan.scale == 1 && plan.kind != PEL_LIKELIHOOD_CLIPPED;
     plan.scale = 1; /* The outline is that of the frame already. */
     return input_bytes(x, &options->problem, plan.y.shape) +
-           bytes_of((plain ? 2 : 5) + 3 * (double)x->channels, pel_plan_scene(&plan));
+           bytes_of((plain ? 2 : 5) + pel_field_planes(&plan, 0) + 3 * (double)x->channels,
+                    pel_plan_scene(&plan));
 }
 
 typedef struct trial {
@@ -104,6 +108,7 @@ static double bytes_for_part(const void *context, size_t height, size_t width)
     } else {
         options.problem.crop = (pel_rect){.width = width, .height = height};
     }
+    pel_state_found_field(&options.problem, t->job);
     if (!t->prior)
         return pel_degrade_memory(t->job->input, &options);
     return pel_planned_memory(t->job->input, t->prior, &options, t->job->plan.kind);

@@ -1,6 +1,7 @@
 /* pel_restore: check, assess, pose, sample, judge, hand back. */
 #include "estimate/reference.h"
 #include "estimate/variance.h"
+#include "job/field.h"
 #include "priors/adapters/patches.h"
 #include "restore/channels.h"
 #include "restore/flux.h"
@@ -150,6 +151,7 @@ static void deliver(pel_restoration *r, __attribute__((unused)) void *context)
     judge(r, x);
     pel_run_trim(&job->run);
     pel_job_export_estimate(job, &job->result->image, p->likelihood, x);
+    pel_job_export_blur_map(job);
     pel_bounds_make(&bounds, job, p, x);
     pel_samples_make(job, p, x);
     job->result->calls = p->calls;
@@ -165,7 +167,8 @@ static void pose(pel_restoration *r, const pel_prior *prior)
     job->plan.photons = pel_scaled_photons(job->problem);
     pel_take_variance(job);
     r->findings = pel_assess(job, prior);
-    if (job->plan.kernel.data && pel_model_of(job->plan.kind)->planes > reserved) {
+    if (job->plan.kernel.data &&
+        (pel_model_of(job->plan.kind)->planes > reserved || pel_field_varies(&job->plan.field))) {
         pel_run_trim(&job->run);
         pel_job_reserve(job, prior);
     }

@@ -1,6 +1,7 @@
 #include "estimate/blur/settle.h"
 
 #include "estimate/blur/support.h"
+#include "job/field.h"
 #include "job/kernel.h"
 #include "job/setting_text.h"
 #include "likelihood/fill.h"
@@ -42,7 +43,7 @@ pel_blur_outcome pel_settle_blur(pel_job *job, const pel_prior *prior, double si
 {
     pel_problem *p = job->problem;
     if (!pel_blur_is_open(&p->blur)) {
-        pel_job_take_kernel(job);
+        pel_job_take_field(job, p->scale);
         return PEL_BLUR_FOUND;
     }
     const pel_blur_outcome outcome = search(job, prior, sigma);
@@ -58,5 +59,6 @@ pel_blur_outcome pel_settle_blur(pel_job *job, const pel_prior *prior, double si
         pel_job_take_kernel(job);
         pel_note(job, "blur: fitted as %s", pel_blur_format(&p->blur).text);
     }
+    pel_job_take_only(job, p->scale);
     return outcome;
 }
