@@ -9,12 +9,12 @@ extern const pel_kernels pel_kernels_portable;
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-extern const pel_kernels pel_kernels_avx2, pel_kernels_avxvnni, pel_kernels_avx512, pel_kernels_avx512vnni,
-    pel_kernels_avx512zen;
-static const pel_kernels *const all[] = {&pel_kernels_portable,   &pel_kernels_avx2,
-                                         &pel_kernels_avxvnni,    &pel_kernels_avx512,
-                                         &pel_kernels_avx512vnni, &pel_kernels_avx512zen};
-static const char names[] = "portable, avx2, avxvnni, avx512, avx512vnni, avx512zen";
+extern const pel_kernels pel_kernels_avx2, pel_kernels_avx2zen, pel_kernels_avxvnni, pel_kernels_avx512,
+    pel_kernels_avx512vnni, pel_kernels_avx512zen;
+static const pel_kernels *const all[] = {&pel_kernels_portable, &pel_kernels_avx2,   &pel_kernels_avx2zen,
+                                         &pel_kernels_avxvnni,  &pel_kernels_avx512, &pel_kernels_avx512vnni,
+                                         &pel_kernels_avx512zen};
+static const char names[] = "portable, avx2, avx2zen, avxvnni, avx512, avx512vnni, avx512zen";
 
 /* Older compilers' __builtin_cpu_supports does not know this feature. */
 static bool has_avxvnni(void)
@@ -38,6 +38,8 @@ static bool supported(const pel_kernels *k)
         return avx512;
     if (k == &pel_kernels_avxvnni)
         return avx2 && has_avxvnni();
+    if (k == &pel_kernels_avx2zen) /* Zen 1 and 2. */
+        return avx2 && __builtin_cpu_is("amdfam17h");
     return k == &pel_kernels_portable || avx2;
 }
 #else

@@ -54,10 +54,11 @@ INLINE void add_step(accumulators *s, const float *a, const float *b, int rows, 
  *     a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1
  *
  * The excess terms depend on the row alone or the column alone, so they are summed beforehand. In integers
- * the result is the same to the bit. All four pipes are busy when two rows in three go this way. */
+ * the result is the same to the bit. All four pipes are busy when two rows in three go this way. Before Zen 3
+ * only one pipe multiplies integers, and every row goes this way. */
 INLINE bool is_paired(int row)
 {
-    return PAIRED && row % 3 != 2;
+    return PAIRED && (LANES == 8 || row % 3 != 2);
 }
 
 INLINE void add_two_steps(accumulators *s, const float *a, const float *b, int rows)
@@ -169,9 +170,11 @@ static __attribute__((noinline)) void multiply_rows(const piece *p, int rows)
         multiply_either(p, 8);
         break;
 #endif
+#if MAX_ROWS >= 6
     case 6:
         multiply_either(p, 6);
         break;
+#endif
     case 4:
         multiply_either(p, 4);
         break;

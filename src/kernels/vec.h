@@ -15,10 +15,14 @@
 #define HAS_INT16 1
 #define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
 #define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31
-#elif defined(PEL_ISA_avx2) || defined(PEL_ISA_avxvnni)
+#elif defined(PEL_ISA_avx2) || defined(PEL_ISA_avx2zen) || defined(PEL_ISA_avxvnni)
 #include <immintrin.h>
 #define LANES 8
+#ifdef PEL_ISA_avx2zen
+#define MAX_ROWS 4 /* Paired products need the other eight registers. */
+#else
 #define MAX_ROWS 6
+#endif
 #define HAS_INT16 1
 #define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14
 #define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15
@@ -36,7 +40,7 @@
 #endif
 
 /* Whether int16 products are taken two at a time; see multiply.c. */
-#ifdef PEL_ISA_avx512zen
+#if defined(PEL_ISA_avx2zen) || defined(PEL_ISA_avx512zen)
 #define PAIRED 1
 #else
 #define PAIRED 0
@@ -194,7 +198,12 @@ INLINE ints add_pair_products(ints sum, ints a, ints b)
  * registers. */
 INLINE ints add_crossed_products(ints sum, ints a0, ints a1, ints b0, ints b1)
 {
-#if PAIRED
+#if defined(PEL_ISA_avx2zen)
+    ints left, right;
+    __asm__("vpaddw %3, %6, %1\n\tvpaddw %4, %5, %2\n\tvpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sum), "=&x"(left), "=&x"(right)
+            : "x"(a0), "x"(a1), "x"(b0), "x"(b1));
+#elif PAIRED
     ints left, right;
     __asm__("vpaddw %3, %6, %1\n\tvpaddw %4, %5, %2\n\tvpdpwssd %2, %1, %0"
             : "+v"(sum), "=&v"(left), "=&v"(right)
