@@ -15,6 +15,11 @@
  * forward pass. */
 enum { GRADIENT_ALLOWANCE = 4 };
 
+/* A restoration's answer hardly depends on what lies further away than this, though the network sees eight
+ * times as far. With so short a halo, smaller tiles waste little too. */
+enum { NEAR_HALO = 16 };
+static const double NEAR_ALLOWANCE = 0.3;
+
 /* Below this level the network must find faint noise on a strong signal, and 16-bit products would
  * blur it. */
 static const double FAINT_NOISE = 0.012;
@@ -82,16 +87,24 @@ static void reserve(pel_vec *kept, pel_vec v)
     kept->data = data;
 }
 
-static sweep lay_out(const pel_network_prior *prior, pel_vec z, bool gradient)
+/* What a call needs of its tiles. */
+typedef enum need { NEAR_CONTEXT, WHOLE_CONTEXT, GRADIENT } need;
+
+static sweep lay_out(const pel_network_prior *prior, pel_vec z, need what)
 {
     const pel_model *model = &prior->model;
-    const double pixels = (double)prior->placement.activation_bytes * (gradient ? GRADIENT_ALLOWANCE : 1) /
-                          prior->geometry.bytes[gradient];
+    const double allowance[] = {
+        [NEAR_CONTEXT] = NEAR_ALLOWANCE, [WHOLE_CONTEXT] = 1, [GRADIENT] = GRADIENT_ALLOWANCE};
+    pel_geometry geometry = prior->geometry;
+    const double pixels =
+        (double)prior->placement.activation_bytes * allowance[what] / geometry.bytes[what == GRADIENT];
+    if (what == NEAR_CONTEXT)
+        geometry.halo = pel_min(geometry.halo, NEAR_HALO);
     sweep s = {.prior = prior, .run = z.run, .grey = z.shape.c != 3 && model->channels == 3};
     s.line = z.shape.h == 1 || z.shape.w == 1;
-    s.tiling = prior->geometry.local ? pel_tiling_with_halo(z.shape.h, z.shape.w, &prior->geometry, pixels)
-                                     : pel_tiling_with_fades(z.shape.h, z.shape.w, (size_t)model->training_h,
-                                                             (size_t)model->training_w);
+    s.tiling = geometry.local ? pel_tiling_with_halo(z.shape.h, z.shape.w, &geometry, pixels)
+                              : pel_tiling_with_fades(z.shape.h, z.shape.w, (size_t)model->training_h,
+                                                      (size_t)model->training_w);
     s.pieces = pel_tiling_count(&s.tiling) * pel_vec_planes(z) / (s.grey ? 1 : (size_t)model->channels);
     const size_t fit = pel_max((size_t)pixels / (s.tiling.rows.side * s.tiling.columns.side), 1);
     s.batch = pel_ceil_div(s.pieces, pel_ceil_div(s.pieces, fit));
@@ -259,6 +272,12 @@ static void denoise_in_pieces(const sweep *s, const memory *m, pel_vec x, pel_ve
     }
 }
 
+/* Holes are filled from far away, and so is the nearly pure noise that samplers without hints start from. */
+static bool is_near_sighted(const pel_network_prior *prior, pel_request request)
+{
+    return prior->model.takes_hints && request.hint && request.hint->traits.masked == 0 && !request.keep;
+}
+
 static void denoise(const pel_prior *base, pel_vec x, pel_vec z, double tau, pel_request request)
 {
     const pel_network_prior *prior = (const pel_network_prior *)base;
@@ -271,7 +290,7 @@ static void denoise(const pel_prior *base, pel_vec x, pel_vec z, double tau, pel
     m->tau = tau;
     m->hint = request.hint ? *request.hint : (pel_hint){0};
     const unsigned keep = m->kept = request.keep & (prior->model.has_variance ? ~0U : PEL_KEEP_GRADIENT);
-    const bool activations_stay = keep & PEL_KEEP_GRADIENT && is_one_batch(lay_out(prior, z, true));
+    const bool activations_stay = keep & PEL_KEEP_GRADIENT && is_one_batch(lay_out(prior, z, GRADIENT));
     if (keep & PEL_KEEP_GRADIENT && !activations_stay) {
         reserve(&m->z, z);
         pel_vec_copy(m->z, z);
@@ -282,7 +301,10 @@ static void denoise(const pel_prior *base, pel_vec x, pel_vec z, double tau, pel
     }
 
     const pel_mark mark = pel_run_mark(run);
-    sweep s = lay_out(prior, z, activations_stay);
+    sweep s = lay_out(prior, z,
+                      activations_stay                  ? GRADIENT
+                      : is_near_sighted(prior, request) ? NEAR_CONTEXT
+                                                        : WHOLE_CONTEXT);
     if (begin(&s, m, activations_stay)) {
         if (is_uncut(&s, z) && !(keep & PEL_KEEP_VARIANCE))
             denoise_uncut(&s, x, z);
@@ -302,7 +324,7 @@ static void gradient(const pel_prior *base, pel_vec out, pel_vec w)
     const pel_mark mark = pel_run_mark(run);
     if (out.data == w.data)
         w = pel_vec_clone(w);
-    sweep s = lay_out((const pel_network_prior *)base, out, true);
+    sweep s = lay_out((const pel_network_prior *)base, out, GRADIENT);
     if (begin(&s, m, true))
         pel_vec_scale(out, s.scaling.skip, w);
     for (size_t first = 0; first < s.pieces && pel_run_ok(run); first += s.batch) {
@@ -329,7 +351,7 @@ static void variance(const pel_prior *base, pel_vec v)
 static pel_net_plan_bytes sweep_bytes(const pel_network_prior *prior, const pel_net *net, pel_shape shape,
                                       bool gradient, size_t threads)
 {
-    const sweep s = lay_out(prior, (pel_vec){.shape = shape}, gradient);
+    const sweep s = lay_out(prior, (pel_vec){.shape = shape}, gradient ? GRADIENT : WHOLE_CONTEXT);
     const pel_net_plan_spec spec = {(int)s.batch, (int)s.tiling.rows.side, (int)s.tiling.columns.side,
                                     gradient};
     pel_net_plan_bytes bytes = pel_net_memory(net, spec, threads ? threads : pel_default_threads());

@@ -106,6 +106,31 @@ TEST(tiles_with_halos_equal_the_whole_image)
     pel_prior_free(&prior->base);
 }
 
+/* A hint buys tiles with a short halo, unless it tells of holes. */
+TEST(a_restoration_s_tiles_differ_little_from_the_whole_image)
+{
+    pel_prior *base;
+    assert_int_equal(pel_prior_load(&base, NULL, &(pel_prior_options){.device = PEL_DEVICE_CPU}, NULL),
+                     PEL_OK);
+    pel_run run = pel_run_begin(1);
+    const pel_vec z = random_vec(&run, (pel_shape){1, 1, 64, 200}), whole = pel_vec_like(z),
+                  x = pel_vec_like(z);
+    for (size_t i = 0; i < pel_vec_size(z); i++)
+        z.data[i] = 0.1F * z.data[i] + 0.5F * sinf((float)(i % 200) / 7);
+    pel_hint hint = {.traits.last = 1};
+    for (int masked = 0; masked < 2; masked++) {
+        hint.traits.masked = (float)masked;
+        ((pel_network_prior *)base)->placement.activation_bytes = 1 << 30;
+        base->ops->denoise(base, whole, z, 0.1, (pel_request){.hint = &hint});
+        ((pel_network_prior *)base)->placement.activation_bytes = 1;
+        base->ops->denoise(base, x, z, 0.1, (pel_request){.hint = &hint});
+        assert_true(masked ? vec_error(x, whole) == 0 : vec_error(x, whole) > 0);
+        assert_at_most(vec_error(x, whole), 2e-3);
+    }
+    assert_run_succeeded(&run);
+    pel_prior_free(base);
+}
+
 /* Far pixels weigh so little that a short halo could hide in rounding, so this one is worked out by hand.
  * Each level has two 3x3 layers, each end has one, and a halving rounds the reach up to its new pixel. */
 TEST(the_halo_is_the_networks_reach)
@@ -321,6 +346,7 @@ int main(void)
         cmocka_unit_test(large_images_waste_little_on_halos),
         cmocka_unit_test(fading_tiles_leave_no_seam),
         cmocka_unit_test(tiles_with_halos_equal_the_whole_image),
+        cmocka_unit_test(a_restoration_s_tiles_differ_little_from_the_whole_image),
         cmocka_unit_test(the_halo_is_the_networks_reach),
         cmocka_unit_test(the_gradient_passes_through_fades_padding_and_grey),
         cmocka_unit_test(batch_memory_and_threads_change_no_bit),
