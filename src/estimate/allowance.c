@@ -23,6 +23,12 @@ static const double SAVED_BEFORE = 0.35;
 /* A kernel that was found from the picture has fitted some of its own errors out of sight. */
 static const double LEAST_IF_SEARCHED = 0.2;
 
+/* The least noise that the misfit's network knows, and a reading that no exact kernel reaches. */
+static const double LEAST_PROBED = 0.001, SURELY_INEXACT = 0.6;
+
+/* The white noise that stands for a good measured kernel's error, over the scene's detail. */
+static const double USUAL_KERNEL_ERROR = 0.13;
+
 /* The most noise that the schedules know. */
 static const double MOST_SIGMA = 0.25;
 
@@ -111,17 +117,39 @@ void pel_allow_for_noise(pel_job *job, const pel_findings *found, const pel_prio
         note_noise(job, &found->noise.model);
 }
 
+/* A kernel's error makes an error in proportion to the scene, and so most of it at low frequencies. In a
+ * quiet picture the probe looks at high ones only, and sees the least of it. */
+static void allow_for_usual_error(pel_plan *plan, pel_findings *found, double probed)
+{
+    const pel_misfit seen = found->misfit;
+    const double unexplained = probed * sqrt(expm1(2 * fmax(seen.overall - EXACT_WITHIN, 0)));
+    const double sure = fmin(fmax(log(hypot(1, unexplained / plan->sigma)) / SURELY_INEXACT * 2 - 1, 0), 1);
+    const double usual = sure * USUAL_KERNEL_ERROR * seen.detail;
+    if (usual <= probed * exp(seen.overall))
+        return;
+    plan->sigma = usual;
+    plan->misfit += sure * SURELY_INEXACT;
+    plan->inexact = true;
+    found->misfit = pel_measure_misfit(plan, usual);
+}
+
 void pel_allow_for_misfit(pel_job *job, pel_findings *found)
 {
     pel_plan *plan = &job->plan;
-    found->misfit = pel_measure_misfit(plan, fmax(plan->sigma, found->stated ? found->noise.white : 0));
+    const double noise = plan->sigma, shown = fmax(noise, found->stated ? found->noise.white : 0);
+    const double probed = fmax(shown, LEAST_PROBED);
+    found->misfit = pel_measure_misfit(plan, probed);
+    if (found->stated || !pel_is_fast(&job->options->sampling))
+        return;
+    allow_for_usual_error(plan, found, probed);
     const double misfit =
         fmax(found->misfit.overall, pel_blur_is_open(&job->options->problem.blur) ? LEAST_IF_SEARCHED : 0);
-    if (found->stated || misfit < EXACT_WITHIN || !pel_is_fast(&job->options->sampling))
-        return;
-    const double more = fmax(fmin(misfit, log(MOST_SIGMA / plan->sigma)), 0);
-    plan->misfit += more;
-    plan->sigma *= exp(more);
-    plan->inexact = true;
-    pel_note(job, "the kernel is not exact, so %.2g times the noise was allowed for", exp(plan->misfit));
+    if (misfit >= EXACT_WITHIN) {
+        const double more = fmax(fmin(misfit, log(MOST_SIGMA / plan->sigma)), 0);
+        plan->misfit += more;
+        plan->sigma = fmax(plan->sigma, LEAST_PROBED) * exp(more);
+        plan->inexact = true;
+    }
+    if (plan->sigma > noise)
+        pel_note(job, "the kernel is not exact, so a noise of %.2g was allowed for", plan->sigma / 2);
 }

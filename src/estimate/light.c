@@ -68,7 +68,9 @@ static double odds_for_light(pel_job *job, const pel_noise *noise)
         return camera ? FROM_ORIGIN : -FROM_ORIGIN;
     pel_vec picture = pel_without_holes(plan->y, plan->known);
     const pel_vec kept = pel_fade_clipped(&picture);
-    const pel_linearity seen = measure(picture, kept, plan->kernel);
+    const pel_linearity seen = pel_field_varies(&plan->field) ? (pel_linearity){0, INFINITY}
+                                                              /* No one spectrum. */
+                                                              : measure(picture, kept, plan->kernel);
     const double harmonics =
         fmin(log_likelihood(seen, OF_LINEAR) - log_likelihood(seen, OF_STORED), MOST_FROM_HARMONICS);
     if (!camera && harmonics < -MOST_FROM_HARMONICS) /* That settles it, and the rest takes time. */

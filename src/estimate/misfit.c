@@ -2,6 +2,7 @@
  * A network that is shown a bold and a timid solve tells that from detail, and from the noise's own share. */
 #include "estimate/misfit.h"
 
+#include "base/filter.h"
 #include "base/memory.h"
 #include "base/quantile.h"
 #include "likelihood/likelihood.h"
@@ -64,6 +65,8 @@ typedef struct probe {
 
     pel_vec planes;
     float row[MOST_REGIONS], column[MOST_REGIONS];
+    double detail; /* The sum of the crops' mean squares. */
+    size_t crops;
 } probe;
 
 static pel_vec coarse_transfer(pel_vec kernel)
@@ -125,10 +128,13 @@ typedef struct views {
     pel_vec bold, timid, picture;
 } views;
 
-static void solve_both(views *v, const probe *p, pel_vec known)
+static void solve_both(views *v, const probe *p, size_t top, size_t left)
 {
+    const pel_vec known = cut(p->plan->known, top, left, p->rows.side, p->columns.side);
     pel_run *run = v->picture.run;
     pel_plan plan = pel_plan_of(v->picture, p->kernel, p->noise * exp(p->raised));
+    const pel_blur_field part = pel_field_part(&p->plan->field, top, left, p->rows.side, p->columns.side);
+    plan.field = pel_field_of_plane(&part, p->plan->y.shape.c / 2);
     if (p->plan->boundary == PEL_BOUNDARY_PERIODIC && p->rows.crops * p->columns.crops == 1)
         plan.boundary = PEL_BOUNDARY_PERIODIC; /* The crop is the whole picture. */
     if (known.data && pel_vec_mean(known) < 1) {
@@ -170,9 +176,19 @@ static void describe(pel_vec planes, const probe *p, const views *v, size_t top,
     pel_vec_fill(plane[7], p->raised);
 }
 
+/* The mean square of what is between about 4 and 16 pixels across. */
+static double detail_of(pel_vec x)
+{
+    const pel_vec fine = pel_vec_like(x), coarse = pel_vec_like(x);
+    pel_vec_box_mean(fine, x, 1);
+    pel_vec_box_mean(coarse, fine, 3);
+    pel_vec_combine(fine, 1, fine, -1, coarse);
+    return pel_vec_dot(fine, fine) / (double)pel_max(pel_vec_size(x), 1);
+}
+
 static bool trusted(const probe *p, size_t top, size_t left)
 {
-    const pel_vec weights[] = {p->plan->known, p->plan->weights};
+    const pel_vec weights[] = {p->plan->known, p->plan->weights, p->plan->field.cover};
     for (size_t i = 0; i < PEL_COUNT(weights); i++)
         if (weights[i].data && pel_vec_mean(cut(pel_vec_plane(weights[i], 0), top, left, p->rows.tile,
                                                 p->columns.tile)) < LEAST_WEIGHT)
@@ -193,13 +209,17 @@ static void add_crop(probe *p, size_t top, size_t left)
         if (!trusted(p, top + y, left + x))
             continue;
         if (!v.bold.data)
-            solve_both(&v, p, cut(plan->known, top, left, rows.side, columns.side));
+            solve_both(&v, p, top, left);
         if (!pel_run_ok(plan->y.run))
             break;
         const size_t n = p->planes.shape.n++;
         p->row[n] = ((float)(top + y) + (float)rows.tile / 2) / (float)rows.length;
         p->column[n] = ((float)(left + x) + (float)columns.tile / 2) / (float)columns.length;
         describe(pel_vec_item(p->planes, n), p, &v, y, x);
+    }
+    if (v.bold.data) {
+        p->detail += detail_of(v.timid);
+        p->crops++;
     }
     pel_run_release(plan->y.run, mark);
 }
@@ -229,6 +249,7 @@ static pel_misfit pool(const probe *p, pel_vec answers)
     for (size_t i = 0; i < count; i++)
         found.overall += fminf(squares[i], most) / (float)count;
     found.overall = log(found.overall) / 2;
+    found.detail = sqrt(p->detail / (double)p->crops);
     return found;
 }
 

@@ -11,6 +11,7 @@ typedef struct pel_misfit {
     double overall;
     double worst;       /* In one region, */
     double row, column; /* whose centre lies at these shares of the picture's height and width. */
+    double detail;      /* The root mean square of the scene at the middle frequencies. */
 } pel_misfit;
 
 /* For a plan with a kernel, no scale, and y in the file's own terms, whose noise alone has this level. */

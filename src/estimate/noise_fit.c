@@ -17,6 +17,10 @@ static const double LOSSLESS_WITHIN = 0.11;
 
 static const double PLAINEST_SHARE = 0.05;
 
+/* That of 250,000 photons at full scale, which is more than a pixel holds. A fainter rise with brightness is
+ * the scene's own texture. */
+static const double LEAST_SHOT_NOISE = 0.004;
+
 /* What a bend of the curve costs, as a share of all the blocks' weight. */
 static const double STIFFNESS = 0.004;
 
@@ -188,7 +192,7 @@ static void fit_line(pel_noise *noise, const point *points, size_t count, double
     }
     noise->dark_value = darkest;
     noise->dark_variance = floor;
-    noise->slope = slope * (brightest - darkest) > fmax(floor, pow(10 * PEL_LEAST_NOISE, 2)) &&
+    noise->slope = slope * (brightest - darkest) > fmax(floor, LEAST_SHOT_NOISE * LEAST_SHOT_NOISE) &&
                            misses < 2 * LEAST_ERROR * weights
                        ? slope
                        : 0;

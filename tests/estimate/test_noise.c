@@ -123,6 +123,19 @@ TEST(an_inexact_kernel_is_allowed_for_and_an_exact_one_costs_nothing)
                    psnr(restored(y, options_of("blur line:16,35"))->image, x));
 }
 
+/* With next to no noise, the error that the probe sees is the least of it. */
+TEST(a_slightly_wrong_kernel_is_allowed_for_in_a_picture_without_noise)
+{
+    const pel_image x = leaves(128, 128, 1), y = degraded(x, options_of("blur line:15,30 noise 0"));
+    double best = 0;
+    for (int i = 0; i < 4; i++) {
+        pel_options stated = options_of("blur line:15.6,33");
+        stated.problem.noise = ldexp(0.002, i);
+        best = fmax(best, psnr(restored(y, stated)->image, x));
+    }
+    assert_at_most(best - 0.5, psnr(restored(y, options_of("blur line:15.6,33"))->image, x));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -135,6 +148,7 @@ int main(void)
         cmocka_unit_test(noise_is_found_in_one_row_and_under_a_dense_mask),
         cmocka_unit_test(a_jpeg_s_tables_count_as_noise_unless_a_level_is_stated),
         cmocka_unit_test(an_inexact_kernel_is_allowed_for_and_an_exact_one_costs_nothing),
+        cmocka_unit_test(a_slightly_wrong_kernel_is_allowed_for_in_a_picture_without_noise),
     };
     return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
 }

@@ -241,7 +241,8 @@ bool pel_deblurs_measurement(const pel_job *job)
 void pel_separate_points(pel_job *job, pel_variance_line noise)
 {
     pel_plan *plan = &job->plan;
-    if (!pel_deblurs_measurement(job) || pel_min(plan->y.shape.h, plan->y.shape.w) < LEAST_SIDE)
+    if (!pel_deblurs_measurement(job) || pel_field_varies(&plan->field) ||
+        pel_min(plan->y.shape.h, plan->y.shape.w) < LEAST_SIDE)
         return;
     const pel_mark start = pel_run_mark(&job->run);
     plan->points = pel_vec_like(plan->y);

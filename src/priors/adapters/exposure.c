@@ -37,7 +37,7 @@ static void show_faint_noise(pel_exposure *e, pel_vec y, pel_vec known, double s
 {
     const pel_mark mark = pel_run_mark(y.run);
     const pel_sample sample = pel_sample_of(y, known);
-    const double low = pel_sample_at(sample, 0.01), ground = pel_sample_at(sample, 0.75) - low;
+    const double low = pel_sample_at(sample, 0.001), ground = pel_sample_at(sample, 0.75) - low;
     const double contrast = fmax(sigma / (5 * tau_min), ground / 1.6);
     if (ground > sigma && contrast < e->contrast / 2)
         *e = (pel_exposure){low + 0.8 * contrast, contrast};
