@@ -51,7 +51,8 @@ static void degrade(pel_job *job)
 {
     const size_t scale = job->plan.scale;
     const pel_vec image = pel_job_import(job);
-    const pel_shape measured = {1, image.shape.c, image.shape.h / scale, image.shape.w / scale};
+    const pel_shape measured = {1, image.shape.c, image.shape.h / scale, image.shape.w / scale,
+                                image.shape.slices};
     if (!measured.h || !measured.w)
         pel_run_blame(&job->run, "image", PEL_ERR_SHAPE, "a %zux%zu image is too small to reduce %zu times",
                       image.shape.w, image.shape.h, scale);
