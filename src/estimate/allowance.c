@@ -142,8 +142,8 @@ void pel_allow_for_misfit(pel_job *job, pel_findings *found)
     if (found->stated || !pel_is_fast(&job->options->sampling))
         return;
     allow_for_usual_error(plan, found, probed);
-    const double misfit =
-        fmax(found->misfit.overall, pel_blur_is_open(&job->options->problem.blur) ? LEAST_IF_SEARCHED : 0);
+    const bool searched = pel_blur_is_open(&job->options->problem.blur) && !plan->field.level.data;
+    const double misfit = fmax(found->misfit.overall, searched ? LEAST_IF_SEARCHED : 0);
     if (misfit >= EXACT_WITHIN) {
         const double more = fmax(fmin(misfit, log(MOST_SIGMA / plan->sigma)), 0);
         plan->misfit += more;
