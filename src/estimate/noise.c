@@ -263,9 +263,29 @@ static pel_noise estimate(pel_vec image, pel_vec known, size_t most_tiles)
     return noise;
 }
 
+static pel_vec every_second_pixel(pel_vec x)
+{
+    if (!x.data)
+        return x;
+    const pel_vec half = pel_vec_resized(x, x.shape.h / 2, x.shape.w / 2);
+    const size_t h = half.shape.h, w = half.shape.w;
+    for (size_t row = 0; row < pel_vec_planes(x) * h && half.data; row++)
+        for (size_t i = 0; i < w; i++)
+            half.data[row * w + i] = x.data[(row / h * x.shape.h + row % h * 2) * x.shape.w + 2 * i];
+    return half;
+}
+
+/* The network takes grains that were smoothed or enlarged for detail. In every second pixel they are as
+ * strong, and nearly white. */
 pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
 {
-    return estimate(image, known, MOST_TILES);
+    const pel_noise fine = estimate(image, known, MOST_TILES);
+    if (!pel_is_worth_a_coarser_look(&fine) || pel_min(image.shape.h, image.shape.w) < 3 * PEL_TILE / 2)
+        return fine;
+    const pel_mark mark = pel_run_mark(image.run);
+    const pel_noise coarse = estimate(every_second_pixel(image), every_second_pixel(known), MOST_TILES);
+    pel_run_release(image.run, mark);
+    return pel_surer_noise(&fine, &coarse);
 }
 
 pel_noise pel_estimate_noise_quickly(pel_vec image)

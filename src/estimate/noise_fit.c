@@ -4,6 +4,8 @@
 
 #include "base/quantile.h"
 
+#include <string.h>
+
 enum { ROUNDS = 8, K = PEL_KNOTS };
 
 /* The network is surest of plain blocks, but they must not silence the others. */
@@ -20,6 +22,10 @@ static const double PLAINEST_SHARE = 0.05;
 /* That of 250,000 photons at full scale, which is more than a pixel holds. A fainter rise with brightness is
  * the scene's own texture. */
 static const double LEAST_SHOT_NOISE = 0.004;
+
+/* A reading of every second pixel replaces the first only if it has this share of its doubt, and no more than
+ * the network has about a camera's noise. Aliased detail looks like noise, but leaves it unsure. */
+static const double SURER_BY = 0.8, MOST_COARSE_DOUBT = 0.35, SURE_ENOUGH = 0.2;
 
 /* What a bend of the curve costs, as a share of all the blocks' weight. */
 static const double STIFFNESS = 0.004;
@@ -244,5 +250,37 @@ pel_noise pel_fit_noise(pel_run *run, const pel_noise_reading *readings, size_t 
     noise.plainest = plainest_of(m, readings, count, channels / 2, values);
     noise.white = pel_noise_equivalent(m);
     noise.doubt = doubt_of(points, total);
+    return noise;
+}
+
+bool pel_is_worth_a_coarser_look(const pel_noise *fine)
+{
+    return fine->doubt > SURE_ENOUGH;
+}
+
+/* Dropping pixels doubles every frequency, and folds four of them onto one. Three of those hold little but
+ * the white floor, which the finer reading shows:  P(f) = floor + 4 (coarse P(2 f) - floor). */
+static void unfold_spectrum(pel_noise_model *m, const pel_noise_model *fine)
+{
+    enum { LAST = PEL_FREQUENCIES - 1 };
+    for (int i = 0; i < 2; i++) {
+        double *s = m->spectrum[i];
+        const double floor =
+            fmin(pow(fine->typical / m->typical * exp(fine->spectrum[i][LAST]), 2), exp(2 * s[LAST]));
+        for (int f = 0; f < LAST; f++) /* At the last but one, two of the four are the same frequency. */
+            s[f] = log(floor + (f + 1 < LAST ? 4 : 2) * fmax(exp(2 * s[f + 1]) - floor, 0)) / 2;
+        s[LAST] = fmax(log(floor) / 2, -3);
+    }
+}
+
+pel_noise pel_surer_noise(const pel_noise *fine, const pel_noise *coarse)
+{
+    if (!(coarse->doubt < fmin(SURER_BY * fine->doubt, MOST_COARSE_DOUBT)))
+        return *fine;
+    pel_noise noise = *coarse;
+    unfold_spectrum(&noise.model, &fine->model);
+    memcpy(noise.model.jpeg, fine->model.jpeg, sizeof noise.model.jpeg);
+    noise.model.subsampled = fine->model.subsampled;
+    noise.white = pel_noise_equivalent(&noise.model);
     return noise;
 }

@@ -16,4 +16,9 @@ typedef struct pel_noise_reading {
 /* There must be at least one reading. A grey picture has its own in the first channel. */
 pel_noise pel_fit_noise(pel_run *run, const pel_noise_reading *readings, size_t count, size_t channels);
 
+/* Whether the picture is to be read again at every second pixel; and the surer of the two readings, in the
+ * terms of the finer. */
+bool pel_is_worth_a_coarser_look(const pel_noise *fine);
+pel_noise pel_surer_noise(const pel_noise *fine, const pel_noise *coarse);
+
 #endif

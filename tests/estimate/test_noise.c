@@ -45,19 +45,24 @@ TEST(each_channel_and_brightness_gets_its_own_level)
     assert_run_succeeded(&run);
 }
 
-/* The filter (1, 4, 1) / 6 along both axes leaves half of white noise, and all of its lowest frequencies. */
+/* The filter (t, 1 - 2 t, t) along both axes leaves the sum of its squares of white noise, and has the gain
+ * 1 - 2 t (1 - cos(2 pi f)). At t = 1/4 nothing is left of the highest frequency, as after resampling. */
 TEST(correlated_noise_is_seen_with_its_spectrum)
 {
-    pel_run run = pel_run_begin(1);
-    const pel_vec x = planes_of(&run, leaves(192, 192, 1)), white = pel_vec_like(x), grain = pel_vec_like(x);
-    pel_vec_noise(white, 0.15);
-    pel_vec_filter(grain, white, pel_vec_taps(x, (const float[]){1 / 6.F, 4 / 6.F, 1 / 6.F}, 3), 1);
-    pel_vec_combine(x, 1, x, 1, grain);
-    const pel_noise found = pel_estimate_noise(x, (pel_vec){0});
-    assert_near(found.model.typical / (0.15 / 2), 1, 0.2);
-    assert_near(found.white / (0.15 * (4 + 2 * cos(M_PI / 4)) / 6), 1, 0.2);
-    assert_at_most(0.5, pel_noise_correlation(&found.model));
-    assert_run_succeeded(&run);
+    for (int parts = 4; parts <= 6; parts += 2) {
+        const float t = 1.F / (float)parts;
+        pel_run run = pel_run_begin(1);
+        const pel_vec x = planes_of(&run, leaves(192, 192, 1)), white = pel_vec_like(x),
+                      grain = pel_vec_like(x);
+        pel_vec_noise(white, 0.15);
+        pel_vec_filter(grain, white, pel_vec_taps(x, (const float[]){t, 1 - 2 * t, t}, 3), 1);
+        pel_vec_combine(x, 1, x, 1, grain);
+        const pel_noise found = pel_estimate_noise(x, (pel_vec){0});
+        assert_near(found.model.typical / (0.15 * (2 * t * t + pow(1 - 2 * t, 2))), 1, 0.2);
+        assert_near(found.white / (0.15 * (1 - 2 * t * (1 - cos(M_PI / 4)))), 1, 0.2);
+        assert_at_most(0.5, pel_noise_correlation(&found.model));
+        assert_run_succeeded(&run);
+    }
 }
 
 TEST(a_camera_s_noise_is_allowed_for)
