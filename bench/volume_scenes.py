@@ -65,11 +65,11 @@ def cells(rng, shape, squat):
 SPECIMENS = {"filaments": filaments, "cells": cells, "nuclei": nuclei, "beads": beads}
 
 
-def optics(shape, aperture=1.3, wavelength=0.52, voxel=(0.1, 0.25), confocal=False):
+def optics(shape, aperture=1.3, wavelength=0.52, voxel=(0.1, 0.25), confocal=False, aberration=0.0):
     import psfmodels
 
-    same = dict(dxy=voxel[0], dz=voxel[1], NA=aperture, ni=1.515, ni0=1.515, ns=1.515, model="scalar")
-    psf = psfmodels.make_psf(shape[0], shape[1], wvl=wavelength, **same) ** (2 if confocal else 1)
+    same = dict(dxy=voxel[0], dz=voxel[1], NA=aperture, ni=1.515, ni0=1.515, ns=1.47, model="scalar")
+    psf = psfmodels.make_psf(shape[0], shape[1], wvl=wavelength, pz=aberration, **same) ** (2 if confocal else 1)
     return (psf / psf.sum()).astype("f4")
 
 
@@ -93,10 +93,14 @@ class Blur:
         return fft.irfftn(fft.rfftn(padded) * self.conjugate, self.canvas)
 
 
-def measure(name, seed, frame, psf, peak, squat=2.5, haze=0.0):
-    """The truth and its counted photons. `haze` is an even background, as a share of the peak."""
+def measure(name, seed, frame, psf, peak, squat=2.5, haze=0.0, confined=False):
+    """The truth and its counted photons. `haze` is an even background, as a share of the peak. A
+    `confined` specimen ends within the stack, and any other goes on past all six faces."""
     rng, blur = np.random.default_rng([seed, *name.encode()]), Blur(frame, psf)
     scene = SPECIMENS[name](rng, blur.canvas, squat).astype("f4")
+    if confined:
+        depth = (np.arange(len(scene)) - blur.frame[0].start + 0.5) / frame[0]
+        scene *= ((0.32 - abs(depth - 0.5)) * frame[0] / 2).clip(0, 1)[:, None, None].astype("f4")
     light = blur.forward(scene).clip(0)
     scale = peak * (1 - haze) / light.max()
     return scale * scene[blur.frame] + haze * peak, rng.poisson(scale * light + haze * peak).astype("f4")

@@ -1,6 +1,7 @@
 #include "batch/batch.h"
 
 #include "batch/one_input.h"
+#include "batch/survey.h"
 #include "files/folder.h"
 #include "files/record.h"
 
@@ -48,6 +49,9 @@ static void check_usage(const cli_batch *batch)
         cli_misuse("--format must be " CLI_WRITTEN_SUFFIXES ", not '%s'", batch->format);
     if (batch->format && !is_folder(batch, batch->destinations[CLI_IMAGE]))
         cli_misuse("--format is for writing to a folder; a single file's format follows from its name");
+    pel_error err;
+    if (batch->given_axes && pel_axes_check(batch->given_axes, &err))
+        cli_misuse("--%s", err.message);
     if (batch->destinations[CLI_KERNEL] && !batch->args.kernel_path &&
         batch->args.options.problem.blur.kind == PEL_BLUR_NONE)
         cli_misuse("--save-kernel needs --blur");
@@ -181,24 +185,34 @@ static pel_status make_folders(const cli_batch *batch, pel_error *err)
     return PEL_OK;
 }
 
-/* A single input is not shared out: each task of a job array may have been given its own. */
+/* A single input is not shared out here: each task of a job array may have been given its own. Its volumes
+ * are (volumes.c). */
 static pel_status find_share(cli_rank *rank, const cli_batch *batch, pel_error *err)
 {
     const size_t count = batch->inputs->len;
     *rank = (cli_rank){0, 1};
     if ((count > 1 || batch->rank) && cli_rank_find(rank, batch->rank, err))
         return err->status;
-    if (rank->count > 1)
+    if (rank->count > 1 && count > 1)
         cli_say("rank %zu of %zu: taking %zu of the %zu inputs", rank->index, rank->count,
                 (count + rank->count - 1 - rank->index) / rank->count, count);
     return PEL_OK;
+}
+
+/* What a kernel of many pages means is left to the survey of each input. */
+static pel_status load_problem(cli_arguments *args, pel_error *err)
+{
+    if (!args->kernel_path || !cli_kernel_is_deep(args->kernel_path))
+        return cli_load_problem(args, err);
+    args->options.problem.blur.kind = PEL_BLUR_KERNEL;
+    return cli_load_masks(args, err);
 }
 
 static int process_inputs(cli_batch *batch)
 {
     pel_error err;
     cli_rank rank;
-    if (list_inputs(batch, &err) || find_share(&rank, batch, &err) || cli_load_problem(&batch->args, &err) ||
+    if (list_inputs(batch, &err) || find_share(&rank, batch, &err) || load_problem(&batch->args, &err) ||
         (batch->calibration_path &&
          pel_calibration_load(&batch->calibration, batch->calibration_path, &err)) ||
         make_folders(batch, &err) || check_paths(batch, &err))
@@ -209,7 +223,8 @@ static int process_inputs(cli_batch *batch)
     if (rank.count > 1)
         cli_rank_enter(batch->destinations[CLI_IMAGE]);
     for (size_t i = 0; i < batch->inputs->len; i++) {
-        if (!cli_rank_owns(rank, i))
+        batch->spare_rank = !cli_rank_owns(rank, i);
+        if (batch->spare_rank && batch->inputs->len > 1)
             continue;
         g_autoptr(GPtrArray) paths = paths_for(batch, batch->inputs->pdata[i]);
         if (cli_process_input(batch, batch->inputs->pdata[i], paths, &err))
@@ -228,11 +243,13 @@ int cli_batch_run(cli_batch *batch)
                      (batch->args.file_count && g_file_test(batch->args.files[0], G_FILE_TEST_IS_DIR));
     check_usage(batch);
     batch->saving = saving_of(batch);
+    batch->axes = batch->given_axes ? g_ascii_strup(batch->given_axes, -1) : NULL;
     batch->inputs = g_ptr_array_new_with_free_func(g_free);
     const int status = process_inputs(batch);
     cli_arguments_free(&batch->args);
     pel_calibration_free(batch->calibration);
     g_free(batch->checksums);
+    g_free(batch->axes);
     g_ptr_array_unref(batch->inputs);
     return status;
 }

@@ -15,11 +15,14 @@ typedef struct cli_batch {
     cli_arguments args;
     const char *destinations[CLI_SAMPLE]; /* A file or folder for each kind, or NULL if it is not wanted. */
     const char *format, *depth, *quality, *rank, *calibration_path, *variance_path, *json, *quiet;
+    char *axes; /* In capitals. */
+    const char *given_axes;
     cli_saving saving; /* For the result, its bounds and its samples. */
     pel_calibration *calibration;
     GPtrArray *inputs; /* The files that were named, and the images in the folders that were. */
     bool several;      /* They go to a folder. */
     char *checksums;   /* Of the kernel and mask files, for the record. */
+    bool spare_rank;   /* The one input is another rank's, unless it has volumes to share. */
     bool broken;       /* The prior could not be loaded, so no input can succeed. */
 } cli_batch;
 
@@ -28,6 +31,8 @@ typedef struct cli_batch {
 #define CLI_BATCH_FLAGS(batch)                                                                                \
     {"output", "OUT", "the file to write, or a folder for several inputs",                                    \
      &(batch).destinations[CLI_IMAGE], .letter = 'o'},                                                        \
+    {"axes", "TZCYX", "what the axes of an array or a plain stack are: Y, X and any of the rest, in any order", \
+     .text = &(batch).given_axes},                                                                            \
     {"format", "SUFFIX", "for a folder: " CLI_WRITTEN_SUFFIXES " (default: each input's)",                    \
      .text = &(batch).format},                                                                                \
     {"depth", "8|16|float", "of the output (default: the input's, or float where a measured peak would clip)",\

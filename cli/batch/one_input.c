@@ -1,5 +1,6 @@
 #include "batch/one_input.h"
 
+#include "batch/input_work.h"
 #include "batch/page_problem.h"
 #include "files/memory_check.h"
 #include "files/record.h"
@@ -7,21 +8,7 @@
 #include "frontend/page.h"
 #include "terminal/progress.h"
 
-typedef struct input_work {
-    cli_batch *batch;
-    const char *input;
-    const GPtrArray *paths;
-    cli_writer *writers; /* By kind, like the paths. */
-    cli_output report;
-    GPtrArray *lines; /* The JSON of each page, held back until the files exist. */
-
-    cli_reader reader, variances;
-    size_t page;
-    size_t pages_told; /* Their notes are not repeated if the work starts again. */
-    bool roomy;        /* A peak has outgrown the input's type, so floats are written. */
-    cli_picture picture;
-    pel_result result;
-} input_work;
+typedef cli_input_work input_work;
 
 static const char *path_of(const input_work *j, size_t kind)
 {
@@ -70,6 +57,9 @@ static cli_picture origin_of(const input_work *j, size_t kind)
 {
     const cli_metadata *input = &j->picture.metadata;
     cli_picture origin = j->picture;
+    if (origin.image.slices > 1) /* A volume is saved as the pages that it came from. */
+        origin.image = j->survey.input.first.image;
+    const size_t colours = origin.image.channels - origin.image.alpha;
     if (is_scene(kind)) {
         const pel_rect size =
             result_size(&origin.image, &j->batch->args.options.problem, j->batch->restoring);
@@ -83,7 +73,11 @@ static cli_picture origin_of(const input_work *j, size_t kind)
         .metadata = {
             .type = CLI_F32, .page = j->page, .pages = input->pages, .extensions = input->extensions}};
     if (kind == CLI_RESIDUAL) {
-        origin.image.channels = j->picture.image.channels - j->picture.image.alpha;
+        origin.image.channels = colours;
+        if (input->array && input->stack) { /* It keeps its shape. */
+            origin.metadata = *input;
+            origin.metadata.type = CLI_F32;
+        }
         if (cli_writer_wants_unrounded(path_of(j, kind), CLI_DEPTH_OF_INPUT, input))
             origin.metadata.type = input->type;
     }
@@ -96,7 +90,9 @@ static pel_status open_files(input_work *j, pel_error *err)
         const char *path = path_of(j, kind);
         if (!path)
             continue;
-        const cli_picture like = origin_of(j, kind);
+        cli_picture like = origin_of(j, kind);
+        if (kind == CLI_KERNEL && j->survey.as_volumes) /* See cli_volume_write. */
+            like.metadata = (cli_metadata){CLI_F32, .pages = like.metadata.pages, .array = true};
         if (kind == CLI_REPORT && cli_output_open(&j->report, path, err))
             return cli_blame(err, err->status, path);
         if (kind != CLI_REPORT && cli_writer_open(&j->writers[kind], path, &like, saving_of(j, kind), err))
@@ -121,9 +117,18 @@ static pel_status load_models(cli_batch *batch, pel_error *err)
     return batch->broken ? err->status : PEL_OK;
 }
 
+static size_t channel_of(const input_work *j)
+{
+    const cli_stack *stack = j->picture.metadata.stack;
+    return j->survey.as_volumes ? cli_volume_channel(&j->survey.input, j->page)
+           : stack              ? cli_index_along(stack->channel, j->page)
+                                : 0;
+}
+
 static pel_options options_for(const input_work *j)
 {
     pel_options options = j->batch->args.options;
+    cli_survey_complete(&options.problem, &j->survey, channel_of(j));
     options.extras.bounds = path_of(j, CLI_LOWER) || path_of(j, CLI_UPPER);
     options.extras.calibration = j->batch->calibration;
     options.extras.residual = path_of(j, CLI_RESIDUAL);
@@ -168,8 +173,8 @@ static double bytes_to_work(const input_work *j, const pel_image *input, const p
             encoder = fmax(encoder, cli_writer_bytes(path_of(j, kind), &result));
     const size_t results =
         1 + 2 * options->extras.bounds + options->extras.residual + options->extras.samples;
-    const size_t copies =
-        (extent_for(j) == CLI_EXACT_VALUES ? 2 : 0) + cli_count_evidence(&j->picture, &j->variances);
+    const size_t copies = (extent_for(j) == CLI_EXACT_VALUES ? 2 : 0) +
+                          (j->survey.as_volumes ? 0 : cli_count_evidence(&j->picture, &j->variances));
     return (double)copies * cli_image_bytes(input) +
            fmax(j->batch->restoring ? pel_restore_memory(input, j->batch->args.prior, options)
                                     : pel_degrade_memory(input, options),
@@ -205,7 +210,8 @@ static pel_status check_memory(const input_work *j, pel_error *err)
 
 static pel_status restore(input_work *j, pel_options *options, pel_error *err)
 {
-    cli_progress bar = cli_progress_start(j->page, j->picture.metadata.pages);
+    cli_progress bar = cli_progress_start(j->page, j->survey.as_volumes ? cli_volume_count(&j->survey.input)
+                                                                        : j->picture.metadata.pages);
     options->progress = j->batch->quiet ? NULL : cli_progress_update;
     options->progress_context = &bar;
     const pel_status status = (path_of(j, CLI_REPORT) ? page_restore : pel_restore)(
@@ -214,12 +220,12 @@ static pel_status restore(input_work *j, pel_options *options, pel_error *err)
     return status;
 }
 
-static pel_status compute(input_work *j, const char *subject, pel_error *err)
+pel_status cli_work_compute(input_work *j, const char *subject, pel_error *err)
 {
     const cli_arguments *args = &j->batch->args;
     pel_options options = options_for(j);
     g_auto(cli_page_images) images = {0};
-    if (cli_pick_kernel(&options.problem, &images, args, &j->picture, err))
+    if (cli_pick_kernel(&options.problem, &images, j->survey.from_pages, &j->picture, err))
         return cli_blame_file(err, args, subject);
     if (!j->batch->restoring) {
         options.sampling.seed += j->page;             /* Pages must not share their noise. */
@@ -254,7 +260,7 @@ static const pel_image *image_of(const pel_result *r, size_t kind)
 
 static bool overflows(const pel_image *image, cli_type type)
 {
-    for (size_t i = 0; i < image->height * image->width * image->channels; i++)
+    for (size_t i = 0; i < MAX(image->slices, 1) * image->height * image->width * image->channels; i++)
         if (cli_overflows(type, image->data[i]))
             return true;
     return false;
@@ -274,8 +280,11 @@ static bool needs_room(const input_work *j)
     return false;
 }
 
-static pel_status make_room(input_work *j, pel_error *err)
+pel_status cli_work_make_room(bool *reopened, input_work *j, pel_error *err)
 {
+    *reopened = needs_room(j);
+    if (!*reopened)
+        return PEL_OK;
     const size_t size = cli_types[j->picture.metadata.type].size;
     cli_say("%s: peaks would be clipped in %zu bits, so the result is saved as floats in the same units%s",
             j->input, 8 * size,
@@ -316,6 +325,11 @@ static pel_status save_report(input_work *j, pel_error *err)
     return cli_blame(err, cli_report_write(&j->report, &report, err), path_of(j, CLI_REPORT));
 }
 
+pel_status cli_work_save(input_work *j, size_t kind, pel_error *err)
+{
+    return kind == CLI_REPORT ? save_report(j, err) : save_image(j, kind, err);
+}
+
 static pel_status save(input_work *j, pel_error *err)
 {
 
@@ -334,7 +348,12 @@ static json_t *to_json(const input_work *j)
     json_t *line = json_object();
     json_object_set_new(line, "input", cli_json_text(j->input));
     json_object_set_new(line, "output", cli_json_text(path_of(j, CLI_IMAGE)));
-    if (j->picture.metadata.pages > 1)
+    if (j->survey.as_volumes) {
+        const size_t channels = j->survey.input.layout.sizes[PEL_AXIS_C];
+        json_object_set_new(line, "time", json_integer((json_int_t)(j->page / channels) + 1));
+        json_object_set_new(line, "channel", json_integer((json_int_t)(j->page % channels) + 1));
+        json_object_set_new(line, "slices", json_integer((json_int_t)r->image.slices));
+    } else if (j->picture.metadata.pages > 1)
         json_object_set_new(line, "page", json_integer((json_int_t)j->page + 1));
     json_object_set_new(line, "width", json_integer((json_int_t)r->image.width));
     json_object_set_new(line, "height", json_integer((json_int_t)r->image.height));
@@ -345,6 +364,9 @@ static json_t *to_json(const input_work *j)
     if (r->kernel.data)
         json_object_set_new(line, "kernel_size",
                             json_pack("[II]", (json_int_t)r->kernel.width, (json_int_t)r->kernel.height));
+    if (r->kernel.slices > 1)
+        json_array_append_new(json_object_get(line, "kernel_size"),
+                              json_integer((json_int_t)r->kernel.slices));
     if (r->problem.blur_grid.columns)
         json_object_set_new(line, "blur_grid", json_string(pel_options_get(&solved, "blur-grid").text));
     json_object_set_new(line, "boundary", json_string(pel_options_get(&solved, "boundary").text));
@@ -367,14 +389,15 @@ static json_t *to_json(const input_work *j)
     return line;
 }
 
-static void tell(input_work *j, const char *subject)
+void cli_work_record(input_work *j)
 {
     if (j->batch->json)
         g_ptr_array_add(j->lines, to_json(j));
-    if (j->page < j->pages_told)
-        return;
-    j->pages_told++;
-    const bool several = j->batch->several || j->picture.metadata.pages > 1;
+}
+
+void cli_work_tell(input_work *j, const char *subject, bool one_of_several)
+{
+    const bool several = j->batch->several || one_of_several;
     cli_say_lines(j->input, j->picture.metadata.notes.lines);
     g_auto(GStrv) notes = g_strsplit(j->result.notes, "\n", -1);
     for (char **note = notes; *note; note++)
@@ -394,16 +417,23 @@ static pel_status check_kind(const input_work *j, pel_error *err)
     return PEL_OK;
 }
 
+pel_status cli_work_prepare(input_work *j, const char *subject, pel_error *err)
+{
+    if (check_kind(j, err) ||
+        (!j->writers[CLI_IMAGE].path && (open_files(j, err) || load_models(j->batch, err))))
+        return err->status;
+    return cli_blame(err, check_memory(j, err), subject);
+}
+
 /* All that can be refused from the header is, before the values are decoded. */
 static pel_status read_page(input_work *j, char **subject, pel_error *err)
 {
-    if (cli_reader_get(&j->picture, &j->reader, j->page, CLI_HEADER, err) || check_kind(j, err) ||
-        (!j->writers[CLI_IMAGE].path && (open_files(j, err) || load_models(j->batch, err))))
+    if (cli_reader_get(&j->picture, &j->reader, j->page, CLI_HEADER, err))
         return err->status;
     *subject = j->picture.metadata.pages > 1 ? g_strdup_printf("%s, page %zu", j->input, j->page + 1)
                                              : g_strdup(j->input);
-    if (check_memory(j, err))
-        return cli_blame(err, err->status, *subject);
+    if (cli_work_prepare(j, *subject, err))
+        return err->status;
     const cli_extent extent = extent_for(j);
     cli_picture_free(&j->picture);
     const pel_status status = cli_reader_get(&j->picture, &j->reader, j->page, extent, err);
@@ -417,10 +447,10 @@ static pel_status do_page(input_work *j, pel_error *err)
     g_autofree char *subject = NULL;
     if (read_page(j, &subject, err))
         return err->status;
-    if (compute(j, subject, err))
+    if (cli_work_compute(j, subject, err))
         return err->status;
-    const bool outgrown = needs_room(j);
-    if (outgrown && make_room(j, err))
+    bool outgrown;
+    if (cli_work_make_room(&outgrown, j, err))
         return err->status;
     if (outgrown && j->page > 0) {
         j->page = 0;
@@ -428,25 +458,44 @@ static pel_status do_page(input_work *j, pel_error *err)
     }
     if (save(j, err))
         return err->status;
-    tell(j, subject);
+    cli_work_record(j);
+    if (j->page == j->pages_told) {
+        cli_work_tell(j, subject, j->picture.metadata.pages > 1);
+        j->pages_told++;
+    }
     j->page++;
     return PEL_OK;
 }
 
 static pel_status do_pages(input_work *j, pel_error *err)
 {
-    pel_status status = cli_reader_open(&j->reader, j->input, err);
-    if (status == PEL_OK && j->batch->variance_path)
-        status = cli_reader_open(&j->variances, j->batch->variance_path, err);
+    pel_status status = PEL_OK;
     for (size_t pages = 1; status == PEL_OK && j->page < pages;) {
         status = do_page(j, err);
         pages = j->picture.metadata.pages;
         pel_result_free(&j->result);
         cli_picture_free(&j->picture);
     }
-    cli_reader_close(&j->reader);
-    cli_reader_close(&j->variances);
     return status;
+}
+
+static pel_status do_input(input_work *j, pel_error *err)
+{
+    const cli_batch *batch = j->batch;
+    if (cli_reader_open(&j->reader, j->input, err) ||
+        (batch->variance_path && cli_reader_open(&j->variances, batch->variance_path, err)) ||
+        cli_survey_input(&j->survey, &j->reader, &batch->args, batch->axes, err))
+        return err->status;
+    if (!batch->quiet)
+        cli_say_lines(j->input, j->survey.notes.lines);
+    if (j->survey.as_volumes && batch->variance_path)
+        return pel_fail(err, PEL_ERR_UNSUPPORTED, "%s: a volume does not go with --variance", j->input);
+    if (j->survey.as_volumes)
+        return cli_work_on_volumes(j, err);
+    j->unfinished = batch->spare_rank;
+    if (j->unfinished)
+        cli_say("%s: is the share of rank 0", j->input);
+    return j->unfinished ? PEL_OK : do_pages(j, err);
 }
 
 /* The image itself comes last: whoever finds it finds the rest. */
@@ -476,7 +525,10 @@ pel_status cli_process_input(cli_batch *batch, const char *input, const GPtrArra
     g_autofree cli_writer *writers = g_new0(cli_writer, paths->len);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(release_json);
     input_work j = {batch, input, paths, writers, .lines = lines};
-    const bool failed = do_pages(&j, err) || commit(&j, err);
+    const bool failed = do_input(&j, err) || (!j.unfinished && commit(&j, err));
+    cli_survey_free(&j.survey);
+    cli_reader_close(&j.reader);
+    cli_reader_close(&j.variances);
     close_files(&j);
     return failed ? err->status : PEL_OK;
 }

@@ -30,11 +30,10 @@ static cli_axis axis_for(size_t count, bool from_pages, cli_metadata *metadata)
     return axis;
 }
 
-pel_status cli_pick_kernel(pel_problem *problem, cli_page_images *images, const cli_arguments *args,
-                           cli_picture *page, pel_error *err)
+pel_status cli_pick_kernel(pel_problem *problem, cli_page_images *images, bool from_pages, cli_picture *page,
+                           pel_error *err)
 {
-    const pel_image *all = &args->options.problem.blur.kernel;
-    const bool from_pages = args->kernel_from_pages; /* Rather than perhaps the colours of one kernel. */
+    const pel_image *all = &problem->blur.kernel;
     pel_image *own = &images->kernel;
     cli_metadata *metadata = &page->metadata;
 
@@ -60,15 +59,6 @@ pel_status cli_pick_kernel(pel_problem *problem, cli_page_images *images, const 
 
 /* ---- What is known of the values ---- */
 
-static void blank_out(cli_picture *page)
-{
-    const pel_image *image = &page->image;
-    const cli_no_data no_data = page->metadata.no_data;
-    for (size_t i = 0; no_data.declared && i < image->height * image->width * image->channels; i++)
-        if (image->data[i] == (float)no_data.value && !(image->alpha && (i + 1) % image->channels == 0))
-            image->data[i] = NAN;
-}
-
 /* The middle slice of the first frame, in the page's own channel. Then all can be compared. */
 static size_t reference_of(const cli_metadata *metadata)
 {
@@ -92,7 +82,7 @@ static pel_status read_other(pel_image *values, const cli_reader *reader, size_t
     cli_picture_free(&other);
     if (!fits || cli_reader_get(&other, reader, index, CLI_VALUES, err))
         return fits ? err->status : PEL_OK;
-    blank_out(&other);
+    cli_picture_blank_out(&other);
     *values = other.image;
     cli_metadata_clear(&other.metadata);
     return PEL_OK;
@@ -121,13 +111,15 @@ pel_status cli_take_evidence(pel_problem *problem, cli_page_images *images, cli_
                              const cli_reader *reader, const cli_reader *variances, pel_error *err)
 {
     const cli_metadata *metadata = &page->metadata;
-    blank_out(page);
+    cli_picture_blank_out(page);
     problem->file = metadata->facts;
     problem->file.measurement =
         metadata->instrument && (metadata->counts || !cli_is_geotiff(metadata->tiff_tags));
 
     const bool noise_is_open = isnan(problem->noise) && isnan(problem->photons.gain) &&
                                isnan(problem->photons.offset) && isnan(problem->photons.read_noise);
+    if (page->image.slices > 1) /* A volume is its own reference. */
+        return PEL_OK;
     const size_t reference = reference_of(metadata);
     if ((variances->path && read_named_variance(&images->variance, variances, page, err)) ||
         (!variances->path && metadata->fits && noise_is_open &&

@@ -13,9 +13,10 @@ typedef struct cli_page_images {
 void cli_page_images_free(cli_page_images *images);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cli_page_images, cli_page_images_free)
 
-/* Gives the page its own of several kernels. The message does not name the file. */
-pel_status cli_pick_kernel(pel_problem *problem, cli_page_images *images, const cli_arguments *args,
-                           cli_picture *page, pel_error *err);
+/* Gives the page its own of several kernels, which were pages or perhaps the colours of one. The message does
+ * not name the file. */
+pel_status cli_pick_kernel(pel_problem *problem, cli_page_images *images, bool from_pages, cli_picture *page,
+                           pel_error *err);
 
 /* For restoring: turns what is no data into NaN, and tells the problem what the file says of its values,
  * their variance, and the frame whose range and noise they share. `variances` is not open if none were named.

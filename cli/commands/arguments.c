@@ -212,9 +212,15 @@ pel_status cli_load_problem(cli_arguments *args, pel_error *err)
     pel_problem *problem = &args->options.problem;
     if (args->kernel_path) {
         problem->blur.kind = PEL_BLUR_KERNEL;
-        if (cli_kernel_read(&problem->blur.kernel, &args->kernel_from_pages, args->kernel_path, err))
+        if (cli_kernel_read(&problem->blur.kernel, &(bool){0}, args->kernel_path, err))
             return err->status;
     }
+    return cli_load_masks(args, err);
+}
+
+pel_status cli_load_masks(cli_arguments *args, pel_error *err)
+{
+    pel_problem *problem = &args->options.problem;
     if (args->only_path && cli_mask_read(&problem->only, args->only_path, err))
         return err->status;
     return args->mask_path ? cli_mask_read(&problem->mask, args->mask_path, err) : PEL_OK;

@@ -29,7 +29,6 @@ typedef struct cli_arguments {
     pel_options options;
     pel_prior_options prior_options;
     const char *kernel_path, *mask_path, *only_path, *prior_name, *prior_config_path; /* NULL if not given. */
-    bool kernel_from_pages;          /* Set by cli_load_problem. */
     char *prior_path, *prior_config; /* Set by cli_load_prior. */
     pel_prior *prior;                /* Likewise. */
 } cli_arguments;
@@ -45,6 +44,7 @@ void cli_protect_named_files(cli_guard *guard, const cli_arguments *args);
 
 /* Reads the kernel and the masks, if any were named, into args->options.problem. */
 pel_status cli_load_problem(cli_arguments *args, pel_error *err);
+pel_status cli_load_masks(cli_arguments *args, pel_error *err);
 
 /* Puts before the library's message the file that is at fault: the kernel, the mask, or else `image`, which
  * may be NULL. Returns the error's status. */

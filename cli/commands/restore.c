@@ -29,6 +29,7 @@ int cli_restore(int argc, char **argv)
         "  pellucid restore defocused.jpg --blur disk:6 --crop 900,600,400,400 -o trial.png\n"
         "  pellucid restore scan.tif --mask scratches.png -o clean.tif\n"
         "  pellucid restore cells.tif --blur gaussian:2 -o out.tif --lower lo.tif --upper hi.tif\n"
+        "  pellucid restore stack.ome.tif --blur widefield:1.45,461,1.512 -o sharp.ome.tif\n"
         "  pellucid restore small/*.png --scale 2 -o large/\n",
         flags,
         PEL_SETTINGS_PROBLEM | PEL_SETTINGS_SAMPLING | PEL_SETTINGS_PRIOR | PEL_SETTINGS_EXTRAS,

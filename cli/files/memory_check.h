@@ -17,7 +17,8 @@ pel_status cli_check_memory(const cli_picture *header, cli_work_fn *work, const 
 
 static inline double cli_image_bytes(const pel_image *image)
 {
-    return sizeof(float) * (double)image->height * (double)image->width * (double)image->channels;
+    return sizeof(float) * (double)MAX(image->slices, 1) * (double)image->height * (double)image->width *
+           (double)image->channels;
 }
 
 #endif

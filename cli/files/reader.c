@@ -79,8 +79,20 @@ pel_status cli_reader_open(cli_reader *reader, const char *path, pel_error *err)
     return cli_blame(err, status, path);
 }
 
+pel_status cli_reader_take_as_pages(cli_reader *reader, bool samples, pel_error *err)
+{
+    if (!begins_as(reader, cli_npy_recognise))
+        return PEL_OK;
+    g_clear_pointer(&reader->array, g_free);
+    return cli_blame(err,
+                     cli_npy_describe(&reader->array, g_bytes_get_data(reader->head, NULL),
+                                      g_bytes_get_size(reader->head), samples, err),
+                     reader->path);
+}
+
 void cli_reader_close(cli_reader *reader)
 {
+    g_clear_pointer(&reader->array, g_free);
     g_clear_pointer(&reader->head, g_bytes_unref);
     g_clear_pointer(&reader->tiff, cli_tiff_close);
     g_clear_pointer(&reader->fits, cli_fits_close);
@@ -147,7 +159,7 @@ static bool holds_counts(const cli_picture *picture)
 pel_status cli_reader_get(cli_picture *picture, const cli_reader *reader, size_t page, cli_extent extent,
                           pel_error *err)
 {
-    *picture = (cli_picture){.metadata = {.page = page, .pages = 1}};
+    *picture = (cli_picture){.metadata = {.page = page, .pages = 1, .stack = reader->array}};
     pel_status status = decode(picture, reader, extent, err);
     if (status == PEL_OK)
         status = pel_image_check(&picture->image, err);

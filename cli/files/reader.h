@@ -10,6 +10,7 @@ typedef struct cli_reader {
     GBytes *head;                /* Its first bytes. */
     struct cli_tiff_pages *tiff; /* NULL for other formats. */
     struct cli_fits_file *fits;  /* Likewise. */
+    struct cli_stack *array;     /* NULL unless it is an array that is read as pages. */
     bool tables;                 /* Set it to accept a table of numbers. */
 } cli_reader;
 
@@ -17,6 +18,10 @@ typedef struct cli_reader {
 pel_status cli_reader_open(cli_reader *reader, const char *path, pel_error *err);
 void cli_reader_close(cli_reader *reader);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cli_reader, cli_reader_close)
+
+/* If it is an array, its axes before the last two, or with `samples` three, are from now on those of pages.
+ */
+pel_status cli_reader_take_as_pages(cli_reader *reader, bool samples, pel_error *err);
 
 /* Pages count from 0, up to metadata.pages. On failure there is nothing to free. */
 pel_status cli_reader_get(cli_picture *picture, const cli_reader *reader, size_t page, cli_extent extent,

@@ -37,6 +37,7 @@ static void add_settings(GString *line, const cli_batch *batch, bool with_folder
     const pel_options_text settings = pel_options_describe(&args->options, &args->prior_options);
     if (*settings.text)
         g_string_append_printf(line, " %s", settings.text);
+    add_option(line, "--axes", batch->axes);
     add_option(line, "--depth", batch->depth);
     add_option(line, "--quality", batch->quality);
 }

@@ -161,7 +161,8 @@ static pel_status check_room(const format *f, const cli_picture *like, cli_depth
 {
     const size_t colours = like->image.channels - like->image.alpha;
     const bool extensions = like->metadata.extensions;
-    if (like->metadata.pages > 1 && f->family != TIFF_FILE && !(extensions && f->family == FITS))
+    if (like->metadata.pages > 1 && f->family != TIFF_FILE && !(extensions && f->family == FITS) &&
+        !(like->metadata.array && f->family == NPY))
         return pel_fail(err, PEL_ERR_UNSUPPORTED, "%s cannot hold the input's %zu %s", f->name,
                         like->metadata.pages,
                         extensions ? "image extensions; save as .fits" : "pages; save as .tif");
@@ -350,8 +351,8 @@ static pel_status write_raster(cli_writer *writer, const cli_raster *raster, con
     if (f->family == TIFF_FILE && !tagged)
         return cli_tiff_add(&writer->tiff, raster, origin, page->record, &writer->notes, err);
     if (f->family == NPY) {
-        g_autoptr(GString) header = cli_npy_header(raster, origin->channel_axis, page->record);
-        if (cli_output_write(&writer->output, header->str, header->len, err))
+        g_autoptr(GString) header = cli_npy_header(raster, origin, page->record);
+        if (origin->page == 0 && cli_output_write(&writer->output, header->str, header->len, err))
             return err->status;
         return cli_output_write(&writer->output, raster->bytes, raster->size, err);
     }

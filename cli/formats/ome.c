@@ -155,6 +155,45 @@ static void read_axes(cli_stack *stack, const xmlNode *pixels)
         *stack = ordered;
 }
 
+/* The one that the image names, or else the only one. */
+static const xmlNode *objective_of(const xmlNode *image, const xmlNode *root)
+{
+    const char *wanted = attribute(child(image, "ObjectiveSettings"), "ID", "");
+    const xmlNode *last = NULL;
+    size_t count = 0;
+    for (xmlNode *instrument = child(root, "Instrument"); instrument; instrument = next_like(instrument))
+        for (xmlNode *lens = child(instrument, "Objective"); lens; lens = next_like(lens), count++)
+            if (g_str_equal(attribute(last = lens, "ID", "none"), wanted))
+                return lens;
+    return count == 1 ? last : NULL;
+}
+
+static double index_of(const char *immersion)
+{
+    static const struct {
+        const char *name;
+        double index;
+    } media[] = {{"Oil", 1.515}, {"Water", 1.333}, {"WaterDipping", 1.333}, {"Air", 1}, {"Glycerol", 1.47}};
+    for (size_t i = 0; i < G_N_ELEMENTS(media); i++)
+        if (g_str_equal(immersion, media[i].name))
+            return media[i].index;
+    return 0;
+}
+
+static void read_optics(cli_stack *stack, const xmlNode *image, const xmlNode *root)
+{
+    const xmlNode *objective = objective_of(image, root);
+    stack->aperture = number(objective, "LensNA", 0);
+    stack->index = number(child(image, "ObjectiveSettings"), "RefractiveIndex",
+                          index_of(attribute(objective, "Immersion", "")));
+    for (xmlNode *c = child(child(image, "Pixels"), "Channel"); c; c = next_like(c)) {
+        const double micrometres = cli_micrometres_in(attribute(c, "EmissionWavelengthUnit", "nm"));
+        const cli_channel channel = {
+            .emission = round(1e6 * micrometres * number(c, "EmissionWavelength", 0)) / 1000};
+        g_array_append_val(stack->channels, channel);
+    }
+}
+
 bool cli_ome_read(cli_stack *stack, const char *description)
 {
     g_autoptr(xmlDoc) document = parse(description);
@@ -173,6 +212,7 @@ bool cli_ome_read(cli_stack *stack, const char *description)
     }
     stack->interval =
         number(pixels, "TimeIncrement", 0) * cli_seconds_in(attribute(pixels, "TimeIncrementUnit", "s"));
+    read_optics(stack, image, root);
     if (pixels && presence_of(image, root) == WHOLE)
         read_axes(stack, pixels);
     return true;

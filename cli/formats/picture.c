@@ -78,3 +78,12 @@ void cli_divide_by_opacity(pel_image *image)
         for (size_t c = 0; c + 1 < channels && pixel[channels - 1] > 0; c++)
             pixel[c] /= pixel[channels - 1];
 }
+
+void cli_picture_blank_out(cli_picture *page)
+{
+    const pel_image *image = &page->image;
+    const cli_no_data no_data = page->metadata.no_data;
+    for (size_t i = 0; no_data.declared && i < image->height * image->width * image->channels; i++)
+        if (image->data[i] == (float)no_data.value && !(image->alpha && (i + 1) % image->channels == 0))
+            image->data[i] = NAN;
+}

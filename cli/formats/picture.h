@@ -87,6 +87,9 @@ void cli_picture_free(cli_picture *picture);
 void cli_picture_fill(cli_picture *picture, size_t first, size_t stride, const void *bytes, size_t count,
                       bool swapped);
 
+/* Turns the values that the file marks as no data into NaN. */
+void cli_picture_blank_out(cli_picture *page);
+
 /* For formats that store colours multiplied by their opacity. */
 void cli_divide_by_opacity(pel_image *image);
 

@@ -15,20 +15,23 @@ typedef struct cli_axis {
 typedef struct cli_channel {
     char *name;      /* May be NULL. */
     uint32_t colour; /* 0xRRGGBBAA, or 0. */
+    double emission; /* Its wavelength in nanometres, or 0. */
 } cli_channel;
 
 typedef struct cli_stack {
     cli_dialect dialect;
     size_t pages, width, height; /* The sides are those of the first page. */
     bool planar;                 /* It stores a pixel's samples apart. */
+    bool array_has_samples;      /* Of an array that is read as pages: its last axis is their channels. */
     bool named_axes;             /* Otherwise all pages count as slices. */
     cli_axis channel, slice, frame;
     cli_axis unnamed[4]; /* Those that only a shape tells, the fastest first. Any others have the size 0. */
     double voxel[3];     /* Across, down and between slices, in micrometres; 0 if not known. */
     double interval;     /* Between frames, in seconds; likewise. */
-    GArray *channels;    /* Of cli_channel. It may be shorter than their axis. */
-    char *file_name;     /* Without its folder. */
-    char *remarks;       /* ImageJ's "Info", or NULL. */
+    double aperture, index; /* Of the objective and its immersion; likewise. */
+    GArray *channels;       /* Of cli_channel. It may be shorter than their axis. */
+    char *file_name;        /* Without its folder. */
+    char *remarks;          /* ImageJ's "Info", or NULL. */
 
     /* How ImageJ shows the values. */
     bool big_endian, inverted, has_lut;

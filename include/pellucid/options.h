@@ -11,22 +11,47 @@
 
 typedef enum pel_blur_kind {
     PEL_BLUR_NONE,
-    PEL_BLUR_KERNEL,   /* Given in `kernel`. */
-    PEL_BLUR_GAUSSIAN, /* `size` is the standard deviation. */
-    PEL_BLUR_DISK,     /* `size` is the radius. */
-    PEL_BLUR_LINE,     /* `size` is the length. */
-    PEL_BLUR_SHAKE,    /* A random camera shake, drawn from the seed. Only for pel_degrade. */
-    PEL_BLUR_AUTO,     /* Found from the picture: a shake, a defocus or none. Only for pel_restore. */
-    PEL_BLUR_TURN,     /* A random shake with rotation, drawn from the seed. Only for pel_degrade. */
+    PEL_BLUR_KERNEL,    /* Given in `kernel`. */
+    PEL_BLUR_GAUSSIAN,  /* `size` is the standard deviation. */
+    PEL_BLUR_DISK,      /* `size` is the radius. */
+    PEL_BLUR_LINE,      /* `size` is the length. */
+    PEL_BLUR_SHAKE,     /* A random camera shake, drawn from the seed. Only for pel_degrade. */
+    PEL_BLUR_AUTO,      /* Found from the picture: a shake, a defocus or none. Only for pel_restore. */
+    PEL_BLUR_TURN,      /* A random shake with rotation, drawn from the seed. Only for pel_degrade. */
+    PEL_BLUR_WIDEFIELD, /* A microscope's PSF, from `optics` and the problem's `voxel`. */
+    PEL_BLUR_CONFOCAL,  /* Likewise. */
 } pel_blur_kind;
+
+/* In micrometres. 0: not known. */
+typedef struct pel_voxel {
+    double xy, z;
+} pel_voxel;
+
+enum { PEL_MAX_WAVELENGTHS = 8 };
+
+/* A microscope. 0 stands for "auto" in the settings' text, which a front end fills in from its file. */
+typedef struct pel_optics {
+    double aperture; /* Numerical. */
+    double
+        wavelengths[PEL_MAX_WAVELENGTHS]; /* Of the emission, in nanometres: one, or one for each channel. */
+    double index;                         /* Refractive, of the immersion and the specimen alike. */
+    double pinhole;                       /* A confocal's diameter in Airy units. 0: one. */
+} pel_optics;
 
 /* A true convolution. The centre of a kernel of side n is index n / 2, rounded down. */
 typedef struct pel_blur {
     pel_blur_kind kind;
     double size;      /* In pixels. PEL_AUTO fits it, and the angle, from the picture. */
     double angle;     /* In degrees, anticlockwise from the horizontal. */
-    pel_image kernel; /* One channel, or one for each of the image's; any sum. */
+    pel_image kernel; /* One channel, or one for each of the image's; any sum. A volume's has slices. */
+    pel_voxel voxel;  /* Of a kernel with slices, which is resampled if this is not the problem's. */
+    pel_optics optics;
 } pel_blur;
+
+static inline bool pel_blur_is_optical(const pel_blur *blur)
+{
+    return blur->kind == PEL_BLUR_WIDEFIELD || blur->kind == PEL_BLUR_CONFOCAL;
+}
 
 /* What lies outside the frame, for blur. */
 typedef enum pel_boundary {
@@ -99,6 +124,7 @@ typedef struct pel_problem { /* NOLINT(clang-analyzer-optin.performance.Padding)
     pel_file_facts file;
     pel_grid blur_grid; /* The blur's kernel is such a mosaic, over the whole input. */
     pel_image only;     /* The blur acts only where this is white, and partly where it is grey. */
+    pel_voxel voxel;    /* Of the input. */
 } pel_problem;
 
 typedef enum pel_preset {

@@ -17,6 +17,7 @@
 #ifndef PELLUCID_H
 #define PELLUCID_H
 
+#include "pellucid/axes.h"
 #include "pellucid/calibration.h"
 #include "pellucid/experiment.h"
 #include "pellucid/memory.h"

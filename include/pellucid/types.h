@@ -47,7 +47,8 @@ PEL_API pel_status pel_blame(pel_error *err, const char *subject, pel_status sta
     __attribute__((format(printf, 4, 5)));
 
 enum {
-    PEL_MAX_PIXELS = 250 * 1000 * 1000, /* Of an input and of a result. */
+    PEL_MAX_PIXELS = 250 * 1000 * 1000,  /* Of an input and of a result. */
+    PEL_MAX_VOXELS = 2000 * 1000 * 1000, /* Of a volume, which is solved in blocks. */
     PEL_MAX_CHANNELS = 64,
     PEL_MAX_KERNEL_SIDE = 1023,
     PEL_MAX_GRID_SIDE = 64, /* The columns, and the rows, of a grid of kernels. */

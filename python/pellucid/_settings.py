@@ -40,6 +40,7 @@ class CommonSettings(TypedDict, total=False):
     light: Literal["auto", "linear", "stored"]
     range: Sequence[float] | None
     crop: Sequence[int] | None
+    voxel: Sequence[float] | float | None
     seed: int
     threads: int | None
 

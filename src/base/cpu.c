@@ -191,6 +191,7 @@ const pel_backend pel_cpu_backend = {
     .fold = pel_cpu_fold,
     .decimate = pel_cpu_decimate,
     .interpolate = pel_cpu_interpolate,
+    .stencil = pel_cpu_stencil,
     .fft = pel_cpu_fft,
     .ifft = pel_cpu_ifft,
 };

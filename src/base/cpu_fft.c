@@ -76,6 +76,16 @@ static fftwf_plan find_plan(pel_run *run, size_t length, int sign, pair *in, pai
     return p->fftw;
 }
 
+const pel_line_fft *pel_line_fft_plan(pel_run *run, size_t length, float *out, float *in)
+{
+    return (const pel_line_fft *)find_plan(run, length, FFTW_FORWARD, (pair *)in, (pair *)out);
+}
+
+void pel_line_fft_run(const pel_line_fft *line, float *out, float *in)
+{
+    fftwf_execute_dft((fftwf_plan)line, (fftwf_complex *)in, (fftwf_complex *)out);
+}
+
 typedef struct pass {
     pel_vec image, spectrum;
     int sign;
@@ -251,16 +261,32 @@ static void run_pass(pel_task *task, pel_vec image, pel_vec spectrum, int sign, 
     pel_run_release(run, mark);
 }
 
+/* With each slice taken as one long row, the third axis is the columns. */
+static void transform_depth(pel_vec spectrum, int sign)
+{
+    const pel_shape s = spectrum.shape;
+    spectrum.shape = (pel_shape){s.n, s.c, s.slices, s.h * s.w};
+    if (s.slices > 1)
+        run_pass(transform_columns, spectrum, spectrum, sign, 1);
+}
+
+static double count_of(pel_vec image)
+{
+    return (double)pel_vec_size(pel_vec_channel(image, 0));
+}
+
 void pel_cpu_fft(pel_vec spectrum, pel_vec image)
 {
-    run_pass(transform_rows, image, spectrum, FFTW_FORWARD, (double)(image.shape.h * image.shape.w));
+    run_pass(transform_rows, image, spectrum, FFTW_FORWARD, count_of(image));
     run_pass(transform_columns, image, spectrum, FFTW_FORWARD, 1);
+    transform_depth(spectrum, FFTW_FORWARD);
 }
 
 void pel_cpu_ifft(pel_vec image, pel_vec spectrum)
 {
+    transform_depth(spectrum, FFTW_BACKWARD);
     run_pass(transform_columns, image, spectrum, FFTW_BACKWARD, 1);
-    run_pass(transform_rows, image, spectrum, FFTW_BACKWARD, (double)(image.shape.h * image.shape.w));
+    run_pass(transform_rows, image, spectrum, FFTW_BACKWARD, count_of(image));
 }
 
 void pel_cpu_fft_rows(pel_vec spectra, pel_vec rows)

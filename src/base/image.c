@@ -2,7 +2,12 @@
 
 pel_status pel_image_check(const pel_image *image, pel_error *err)
 {
-    if ((double)pel_max(image->slices, 1) * (double)image->height * (double)image->width > PEL_MAX_PIXELS)
+    const double pixels = (double)image->height * (double)image->width;
+    if (image->slices > 1 && (double)image->slices * pixels > PEL_MAX_VOXELS)
+        return pel_blame(err, "image", PEL_ERR_LIMIT,
+                         "a %zux%zux%zu volume is past the limit of %d million voxels", image->width,
+                         image->height, image->slices, PEL_MAX_VOXELS / 1000000);
+    if (pixels > PEL_MAX_PIXELS)
         return pel_blame(err, "image", PEL_ERR_LIMIT, "a %zux%zu image is past the limit of %d megapixels",
                          image->width, image->height, PEL_MAX_PIXELS / 1000000);
     if (image->channels > PEL_MAX_CHANNELS)

@@ -11,10 +11,15 @@ typedef struct pixel_work {
     bool to_pixels;
 } pixel_work;
 
+static size_t area_of(pel_vec v)
+{
+    return pel_shape_slices(v.shape) * v.shape.h * v.shape.w;
+}
+
 PEL_INLINE void move_range(pixel_work work, size_t first, size_t end, size_t planes, size_t stride,
                            bool to_pixels)
 {
-    const size_t area = work.planes.shape.h * work.planes.shape.w;
+    const size_t area = area_of(work.planes);
     float *restrict planar = work.planes.data, *restrict pixels = work.pixels;
     for (size_t i = first; i < end; i++) {
         for (size_t c = 0; c < planes; c++) {
@@ -30,7 +35,7 @@ PEL_INLINE void move_range(pixel_work work, size_t first, size_t end, size_t pla
 PEL_VECTORISED static void move_some(void *context, size_t index, __attribute__((unused)) size_t worker)
 {
     const pixel_work work = *(const pixel_work *)context;
-    const size_t planes = pel_vec_planes(work.planes), area = work.planes.shape.h * work.planes.shape.w;
+    const size_t planes = work.planes.shape.n * work.planes.shape.c, area = area_of(work.planes);
     const size_t first = index * PIXELS_PER_TASK, end = pel_min(first + PIXELS_PER_TASK, area);
     if (planes == 3 && work.stride == 3)
         move_range(work, first, end, 3, 3, work.to_pixels);
@@ -42,8 +47,8 @@ PEL_VECTORISED static void move_some(void *context, size_t index, __attribute__(
 
 static void move(pixel_work work)
 {
-    const pel_shape shape = work.planes.shape;
-    pel_run_parallel(work.planes.run, pel_ceil_div(shape.h * shape.w, PIXELS_PER_TASK), 64, move_some, &work);
+    pel_run_parallel(work.planes.run, pel_ceil_div(area_of(work.planes), PIXELS_PER_TASK), 64, move_some,
+                     &work);
 }
 
 void pel_vec_from_pixels(pel_vec out, const float *pixels, size_t stride)

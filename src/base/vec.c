@@ -203,6 +203,58 @@ void pel_vec_fold(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_ed
     out.backend->fold(out, in, top, left, edge);
 }
 
+static pel_vec slice_of(pel_vec v, size_t channel, ptrdiff_t z)
+{
+    return pel_vec_plane(v, channel * pel_shape_slices(v.shape) + (size_t)z);
+}
+
+void pel_vec_box(pel_vec out, pel_vec in, pel_corner corner, pel_edge edge)
+{
+    const ptrdiff_t slices = (ptrdiff_t)pel_shape_slices(out.shape),
+                    from = (ptrdiff_t)pel_shape_slices(in.shape);
+    if (slices == from && corner.front == 0) {
+        pel_vec_window(out, in, corner.top, corner.left, edge);
+        return;
+    }
+    for (size_t c = 0; c < out.shape.n * out.shape.c; c++) {
+        for (ptrdiff_t z = 0; z < slices; z++) {
+            const ptrdiff_t source = pel_edge_index(corner.front + z, from, edge);
+            if (source < 0)
+                pel_vec_fill(slice_of(out, c, z), 0);
+            else
+                pel_vec_window(slice_of(out, c, z), slice_of(in, c, source), corner.top, corner.left, edge);
+        }
+    }
+}
+
+void pel_vec_fold_box(pel_vec out, pel_vec in, pel_corner corner, pel_edge edge)
+{
+    const ptrdiff_t slices = (ptrdiff_t)pel_shape_slices(in.shape),
+                    onto = (ptrdiff_t)pel_shape_slices(out.shape);
+    if (slices == onto && corner.front == 0) {
+        pel_vec_fold(out, in, corner.top, corner.left, edge);
+        return;
+    }
+    for (size_t c = 0; c < out.shape.n * out.shape.c; c++) {
+        for (ptrdiff_t z = 0; z < slices; z++) {
+            const ptrdiff_t target = pel_edge_index(corner.front + z, onto, edge);
+            if (target >= 0)
+                pel_vec_fold(slice_of(out, c, target), slice_of(in, c, z), corner.top, corner.left, edge);
+        }
+    }
+}
+
+void pel_vec_stencil(pel_vec out, pel_stencil stencil, pel_vec a, pel_vec b, double p, double q)
+{
+    if (!pel_run_poll(out.run))
+        return;
+    const size_t voxels = pel_vec_size(pel_vec_channel(out, 0));
+    assert(a.backend == out.backend && b.backend == out.backend &&
+           pel_vec_size(pel_vec_channel(a, 0)) == voxels);
+    out.backend->stencil(
+        out, stencil, &(pel_stencil_args){out.data, a.data, b.data, (ptrdiff_t)voxels, (float)p, (float)q});
+}
+
 static bool decimates_to(pel_vec large, pel_vec small, pel_vec taps, size_t stride)
 {
     return same_planes(large, small) && taps.backend == large.backend &&

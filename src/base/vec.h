@@ -2,13 +2,14 @@
  *
  * A pel_vec is a small handle, passed by value; its memory is its run's scratch. An operation uses the run
  * and back end of its first argument, and does nothing once that run has failed (see run.h). Element-wise
- * operations may write over one of their inputs; the others may not. Windows, filters and transforms act on
- * each plane, so on each slice of a volume. */
+ * operations may write over one of their inputs; the others may not. Windows and filters act on each plane,
+ * so on each slice of a volume. */
 #ifndef PEL_BASE_VEC_H
 #define PEL_BASE_VEC_H
 
 #include "all_formulas.h"
 #include "base/run.h"
+#include "base/stencils.h"
 
 /* n images of c channels, each `slices` planes of h rows of w values. */
 typedef struct pel_shape {
@@ -130,6 +131,17 @@ void pel_vec_window(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_
 /* Adds the window's adjoint: out[top + y][left + x] += in[y][x]. */
 void pel_vec_fold(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge);
 
+/* The same two along all three axes: out[z][y][x] = in[front + z][top + y][left + x], and its adjoint. */
+typedef struct pel_corner {
+    ptrdiff_t front, top, left;
+} pel_corner;
+
+void pel_vec_box(pel_vec out, pel_vec in, pel_corner corner, pel_edge edge);
+void pel_vec_fold_box(pel_vec out, pel_vec in, pel_corner corner, pel_edge edge);
+
+/* One of stencils.h, on one volume. A stencil that does not read b takes any vector for it. */
+void pel_vec_stencil(pel_vec out, pel_stencil stencil, pel_vec a, pel_vec b, double p, double q);
+
 /* A separable filter with a stride, from a row of taps t: out[y][x] = sum of t[i] t[j] in[stride y +
  * i][stride x + j]. A side of `in` is stride (side of `out` - 1) + taps long. */
 void pel_vec_decimate(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
@@ -137,8 +149,9 @@ void pel_vec_decimate(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
 /* Its adjoint. */
 void pel_vec_interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
 
-/* The 2-D Fourier transform of each plane, as h rows of w / 2 + 1 (real, imaginary) pairs. It is scaled to
- * keep dot products: by 1 / sqrt(h w), and by sqrt(2) in the columns that also stand for their conjugates. */
+/* The Fourier transform of each channel, as slices of h rows of w / 2 + 1 (real, imaginary) pairs. It is
+ * scaled to keep dot products: by 1 / sqrt(slices h w), and by sqrt(2) in the columns that also stand for
+ * their conjugates. */
 pel_shape pel_spectrum_shape(pel_shape image);
 
 /* The squared scale of column x of the pairs, for images w wide, times h w. */
@@ -172,6 +185,8 @@ struct pel_backend {
     void (*fold)(pel_vec out, pel_vec in, ptrdiff_t top, ptrdiff_t left, pel_edge edge);
     void (*decimate)(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
     void (*interpolate)(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
+
+    void (*stencil)(pel_vec out, pel_stencil stencil, const pel_stencil_args *args);
 
     void (*fft)(pel_vec spectrum, pel_vec image);
     void (*ifft)(pel_vec image, pel_vec spectrum);

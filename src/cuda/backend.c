@@ -177,10 +177,18 @@ static void interpolate(pel_vec out, pel_vec in, pel_vec taps, size_t stride)
     pel_gpu_interpolate(&job, pel_vec_size(out), false, out.run);
 }
 
+static void stencil(pel_vec out, pel_stencil kind, const pel_stencil_args *args)
+{
+    const pel_stencil_launch job = {kind, *args, (int)pel_shape_slices(out.shape), (int)out.shape.h,
+                                    (int)out.shape.w};
+    pel_chain_flush(out.run);
+    pel_gpu_stencil(&job, (size_t)args->voxels, false, out.run);
+}
+
 static void scale_spectrum(pel_vec spectrum, pel_shape image, double paired)
 {
     const int row = (int)pel_spectrum_shape(image).w;
-    const double single = 1 / sqrt((double)image.h * (double)image.w);
+    const double single = 1 / sqrt((double)(pel_shape_slices(image) * image.h * image.w));
     const pel_link link = {PEL_LINK_SPECTRUM,  .out = spectrum.data,
                            .p = (float)single, .q = (float)(single * paired),
                            .length = row,      .end_of_pairs = image.w % 2 ? row : row - 2};
@@ -233,6 +241,7 @@ const pel_backend pel_gpu_backend = {
     .fold = fold,
     .decimate = decimate,
     .interpolate = interpolate,
+    .stencil = stencil,
     .fft = fft,
     .ifft = ifft,
 };

@@ -8,7 +8,7 @@
 enum { KEPT = 16 };
 
 typedef struct plan {
-    int planes, h, w;
+    int count, slices, h, w;
     bool inverse;
     cufftHandle handle;
 } plan;
@@ -21,20 +21,21 @@ static cufftResult find_plan(cufftHandle *handle, plan wanted)
 {
     cudaStream_t stream = pel_cuda_stream();
     for (const plan *p = plans; p < plans + KEPT; p++)
-        if (p->planes == wanted.planes && p->h == wanted.h && p->w == wanted.w &&
+        if (p->count == wanted.count && p->slices == wanted.slices && p->h == wanted.h && p->w == wanted.w &&
             p->inverse == wanted.inverse) {
             *handle = p->handle;
             return CUFFT_SUCCESS;
         }
     plan *place = &plans[oldest];
-    if (place->planes) {
+    if (place->count) {
         cudaStreamSynchronize(stream);
         cufftDestroy(place->handle);
-        place->planes = 0;
+        place->count = 0;
     }
-    int sides[] = {wanted.h, wanted.w};
-    const cufftResult result = cufftPlanMany(&wanted.handle, 2, sides, NULL, 1, 0, NULL, 1, 0,
-                                             wanted.inverse ? CUFFT_C2R : CUFFT_R2C, wanted.planes);
+    int sides[] = {wanted.slices, wanted.h, wanted.w};
+    const int flat = wanted.slices == 1;
+    const cufftResult result = cufftPlanMany(&wanted.handle, 3 - flat, sides + flat, NULL, 1, 0, NULL, 1, 0,
+                                             wanted.inverse ? CUFFT_C2R : CUFFT_R2C, wanted.count);
     if (result != CUFFT_SUCCESS)
         return result;
     *place = wanted;
@@ -48,8 +49,8 @@ void pel_gpu_fft(float *spectrum, float *image, pel_shape shape, bool inverse, p
         return;
     pthread_mutex_lock(&lock);
     cufftHandle handle = 0;
-    cufftResult result = find_plan(
-        &handle, (plan){(int)pel_shape_planes(shape), (int)shape.h, (int)shape.w, .inverse = inverse});
+    cufftResult result = find_plan(&handle, (plan){(int)(shape.n * shape.c), (int)pel_shape_slices(shape),
+                                                   (int)shape.h, (int)shape.w, .inverse = inverse});
     if (result == CUFFT_SUCCESS)
         result = inverse ? cufftExecC2R(handle, (cufftComplex *)spectrum, image)
                          : cufftExecR2C(handle, image, (cufftComplex *)spectrum);

@@ -83,7 +83,7 @@ typedef struct pel_matrices {
 void pel_gpu_multiply(pel_matrices c, pel_matrices a, pel_matrices b, int m, int n, int k, int count,
                       float scale, pel_run *run);
 
-/* The real 2-D Fourier transform, not scaled. The inverse destroys the spectrum. */
+/* The real Fourier transform of each channel, not scaled. The inverse destroys the spectrum. */
 void pel_gpu_fft(float *spectrum, float *image, pel_shape shape, bool inverse, pel_run *run);
 
 #ifdef __cplusplus

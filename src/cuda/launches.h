@@ -61,6 +61,12 @@ typedef struct pel_planes_launch {
     int tap_count, stride;
 } pel_planes_launch;
 
+typedef struct pel_stencil_launch {
+    pel_stencil stencil;
+    pel_stencil_args args;
+    int slices, h, w;
+} pel_stencil_launch;
+
 /* The layers. */
 
 /* Two sums for each group of channels of each image, as [image][group][PEL_TALLY_PITCH]. Blocks add floats to
@@ -199,6 +205,7 @@ typedef struct pel_fused_launch {
     X(fold, pel_planes_launch, 1)            \
     X(decimate, pel_planes_launch, 1)        \
     X(interpolate, pel_planes_launch, 1)     \
+    X(stencil, pel_stencil_launch, 1)        \
     X(peak, pel_planar_launch, 1)            \
     X(import, pel_planar_launch, 1)          \
     X(export, pel_planar_launch, 1)          \

@@ -158,4 +158,19 @@ PEL_BODY void pel_interpolate_body(const pel_planes_launch *job, int i, PEL_UNUS
     job->out[i] = sum;
 }
 
+#define PEL_STENCIL_CASE(NAME, name)         \
+    case PEL_STENCIL_##NAME:                 \
+        pel_stencil_##name(job->args, i, n); \
+        break;
+
+PEL_BODY void pel_stencil_body(const pel_stencil_launch *job, int i, PEL_UNUSED bool half)
+{
+    const ptrdiff_t place[3] = {i % job->w, i / job->w % job->h, i / job->w / job->h};
+    const ptrdiff_t sides[3] = {job->w, job->h, job->slices};
+    const pel_neighbours n = pel_neighbours_of(place, sides);
+    switch (job->stencil) {
+        PEL_STENCILS(PEL_STENCIL_CASE)
+    }
+}
+
 #endif

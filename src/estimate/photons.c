@@ -104,7 +104,7 @@ static pel_noise_model noise_of_roots(pel_noise_model m, pel_vec counts, double 
     return m;
 }
 
-static void take_roots(pel_job *job, const pel_noise_model *seen, double read_variance)
+void pel_take_roots(pel_job *job, const pel_noise_model *seen, double read_variance)
 {
     pel_plan *plan = &job->plan;
     const double photon = plan->photons.gain, dark = PEDESTAL + read_variance;
@@ -137,7 +137,7 @@ void pel_count_photons(pel_job *job, pel_findings *found)
     /* Below a photon or so, least squares needs the variance of about half of one. */
     pel_separate_points(
         job, (pel_variance_line){(0.5 + read_variance) * photon * photon, photon, plan->photons.offset});
-    take_roots(job, found->stated ? &(pel_noise_model){0} : &found->noise.model, read_variance);
+    pel_take_roots(job, found->stated ? &(pel_noise_model){0} : &found->noise.model, read_variance);
     found->noise.white = plan->sigma;
     plan->sigma *= exp(plan->misfit);
     if (plan->kernel.data && plan->scale == 1 && pel_is_fast(&job->options->sampling))

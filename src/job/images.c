@@ -38,16 +38,19 @@ static pel_vec read_planes(pel_job *job, size_t first_channel, size_t count)
 {
     const pel_image *input = job->input;
     const pel_rect part = pel_job_frame(job);
-    const pel_vec out = pel_vec_host(&job->run, (pel_shape){1, count, part.height, part.width});
-    const float *rows = input->data + part.y * input->width * input->channels + first_channel;
-    if (part.width == input->width) {
+    const pel_vec out =
+        pel_vec_host(&job->run, (pel_shape){1, count, part.height, part.width, input->slices});
+    const pel_rect read =
+        input->slices > 1 ? (pel_rect){.height = input->height} : part; /* Rows that adjoin. */
+    const float *rows = input->data + read.y * input->width * input->channels + first_channel;
+    if (part.width == input->width && part.height == read.height) {
         pel_vec_from_pixels(out, rows, input->channels);
         return out;
     }
     const pel_mark mark = pel_run_mark(&job->run);
-    const pel_vec chunk = pel_vec_resized(out, part.height, input->width);
+    const pel_vec chunk = pel_vec_resized(out, read.height, input->width);
     pel_vec_from_pixels(chunk, rows, input->channels);
-    pel_vec_window(out, chunk, 0, (ptrdiff_t)part.x, PEL_EDGE_ZERO);
+    pel_vec_window(out, chunk, (ptrdiff_t)(part.y - read.y), (ptrdiff_t)part.x, PEL_EDGE_ZERO);
     pel_run_release(&job->run, mark);
     return out;
 }
@@ -119,7 +122,8 @@ void pel_job_export_floats(pel_job *job, pel_image *out, pel_vec values)
 {
     const pel_mark mark = pel_run_mark(&job->run);
     if (allocate(job, out,
-                 (pel_image){NULL, values.shape.h, values.shape.w, values.shape.c, .depth = PEL_DEPTH_FLOAT}))
+                 (pel_image){NULL, values.shape.h, values.shape.w, values.shape.c, PEL_DEPTH_FLOAT,
+                             .slices = values.shape.slices}))
         pel_vec_to_pixels(out->data, out->channels, pel_vec_on_host(values));
     pel_run_release(&job->run, mark);
 }
@@ -130,7 +134,7 @@ static void write_channels(pel_image *out, size_t channel, pel_vec values, size_
                            double scale, double offset)
 {
     enum { CHUNK_PIXELS = 1 << 16 };
-    const size_t rows = pel_ceil_div(CHUNK_PIXELS, out->width);
+    const size_t rows = out->slices > 1 ? out->height : pel_ceil_div(CHUNK_PIXELS, out->width);
     const pel_mark mark = pel_run_mark(values.run);
     for (size_t y = 0; y < out->height && pel_run_ok(values.run); y += rows) {
         const pel_vec chunk = pel_vec_resized(values, pel_min(rows, out->height - y), out->width);
@@ -153,7 +157,9 @@ void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_
         job->plan.kind == PEL_LIKELIHOOD_CUSTOM ? x.shape.c : job->input->channels - job->input->alpha;
     const bool opacity = alpha.data != NULL;
     const pel_depth depth = job->options->extras.unrounded ? PEL_DEPTH_FLOAT : job->input->depth;
-    if (!allocate(job, out, (pel_image){NULL, part.height, part.width, colours + opacity, depth, opacity}))
+    if (!allocate(
+            job, out,
+            (pel_image){NULL, part.height, part.width, colours + opacity, depth, opacity, x.shape.slices}))
         return;
     for (size_t c = 0; c < colours; c += x.shape.c)
         write_channels(out, c, x, part.y, part.x, (p->white - p->black) / 2, (p->white + p->black) / 2);

@@ -101,12 +101,11 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     if (!(isnan(p->black) && isnan(p->white)) && !(p->black < p->white && p->white - p->black < finite))
         pel_run_blame(run, "range", PEL_ERR_ARGUMENT,
                       "the range needs two finite numbers, the smaller one first");
-    if (input->slices > 1 || p->blur.kernel.slices > 1 || p->mask.slices > 1)
-        pel_run_blame(run,
-                      input->slices > 1    ? "image"
-                      : p->mask.slices > 1 ? "mask"
-                                           : "blur",
-                      PEL_ERR_UNSUPPORTED, "a volume must be given one slice at a time");
+    if (p->blur_grid.columns && p->blur.kernel.slices > 1)
+        pel_run_blame(run, "blur-grid", PEL_ERR_UNSUPPORTED, "a mosaic of kernels cannot have slices");
+    if (p->mask.slices > 1)
+        pel_run_blame(run, "mask", PEL_ERR_UNSUPPORTED, "a mask cannot be a volume");
+    check_number(run, "voxel", fmin(p->voxel.xy, p->voxel.z), 0, finite);
     if (p->crop.width && !pel_rect_fits(p->crop, input))
         pel_run_blame(run, "crop", PEL_ERR_SHAPE, "the crop %zu,%zu,%zu,%zu does not fit a %zux%zu image",
                       p->crop.x, p->crop.y, p->crop.width, p->crop.height, input->width, input->height);
@@ -115,6 +114,34 @@ static void check_options(pel_run *run, const pel_options *options, const pel_im
     if (custom && (p->blur.kind != PEL_BLUR_NONE || p->scale > 1 || p->mask.data || p->crop.width))
         pel_run_blame(run, "operator", PEL_ERR_ARGUMENT,
                       "an operator of your own takes the place of blur, scale, mask and crop");
+}
+
+static void check_volume(pel_run *run, const pel_problem *p, const pel_image *input)
+{
+    if (pel_run_ok(run))
+        pel_image_check(input, &run->error);
+    if (!pel_blur_is_optical(&p->blur) && !(p->blur.kind == PEL_BLUR_KERNEL && p->blur.kernel.slices > 1))
+        pel_run_blame(
+            run, "image", PEL_ERR_UNSUPPORTED,
+            "a volume needs a PSF with slices, or a microscope's optics; with any other blur, give it "
+            "one slice at a time");
+    const struct {
+        const char *subject, *what;
+        bool given;
+    } parts[] = {{"mask", "a mask; make its missing voxels NaN", p->mask.data != NULL},
+                 {"blur-grid", "a grid of kernels", p->blur_grid.columns > 0},
+                 {"only", "a blur in only a part", p->only.data != NULL},
+                 {"scale", "a scale", p->scale > 1},
+                 {"variance", "a variance for each value", p->variance.data != NULL},
+                 {"reference", "a reference", p->reference.data != NULL},
+                 {"camera", "a photographic camera", p->camera},
+                 {"light", "values that are not in proportion to light", p->light == PEL_LIGHT_LINEAR},
+                 {"channels", "rgb: its channels are separate", p->channels == PEL_CHANNELS_RGB},
+                 {"image", "opacity", input->alpha}};
+    for (size_t i = 0; i < PEL_COUNT(parts); i++)
+        if (parts[i].given)
+            pel_run_blame(run, parts[i].subject, PEL_ERR_UNSUPPORTED, "a volume does not go with %s",
+                          parts[i].what);
 }
 
 void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, const pel_options *options)
@@ -131,6 +158,8 @@ void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, con
     check_input(&job->run, input);
     check_options(&job->run, options, input, job->plan.kind == PEL_LIKELIHOOD_CUSTOM);
     pel_job_check_field(job);
+    if (input->slices > 1)
+        check_volume(&job->run, &options->problem, input);
 }
 
 pel_status pel_job_end(pel_job *job, pel_error *err)
@@ -158,4 +187,11 @@ pel_rect pel_job_frame(const pel_job *job)
 {
     return job->problem->crop.width ? job->problem->crop
                                     : (pel_rect){0, 0, job->input->width, job->input->height};
+}
+
+pel_shape pel_job_shape(const pel_job *job)
+{
+    const pel_rect part = pel_job_frame(job);
+    return (pel_shape){1, job->input->channels - job->input->alpha, part.height, part.width,
+                       job->input->slices};
 }

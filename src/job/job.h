@@ -37,6 +37,9 @@ pel_status pel_job_end(pel_job *job, pel_error *err);
 /* The part of the input that the job is about. */
 pel_rect pel_job_frame(const pel_job *job);
 
+/* Its sizes, with the input's slices and colours. */
+pel_shape pel_job_shape(const pel_job *job);
+
 /* Sets the range to that of `values`, with a note if it is not the usual one. */
 void pel_job_take_range(pel_job *job, const pel_image *values);
 

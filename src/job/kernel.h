@@ -15,8 +15,11 @@ pel_rect pel_kernel_extent(const pel_blur *blur);
  * and with a sum of 1 in each plane. The job's notes say what was done. */
 pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours);
 
-/* A step of that, on one plane. `whole_numbers`: its values have been rounded. */
-void pel_remove_kernel_background(pel_job *job, pel_vec plane, bool whole_numbers);
+/* Its last step, which cuts off the borders that do not matter to this job. */
+pel_vec pel_trim_to_job(pel_job *job, pel_vec kernel);
+
+/* Another, on one channel. `whole_numbers`: its values have been rounded. */
+void pel_remove_kernel_background(pel_job *job, pel_vec channel, bool whole_numbers);
 
 /* Sets the plan's kernel and the result's from the problem's blur, if it has one. */
 void pel_job_take_kernel(pel_job *job);

@@ -3,6 +3,7 @@
  * disk. */
 #include "base/quantile.h"
 #include "job/kernel.h"
+#include "job/measured_psf.h"
 
 static const double SD_PER_MAD = 1.4826;   /* For Gaussian noise, */
 static const double MEDIAN_ERROR = 1.2533; /* as is this ratio of a median's standard error to a mean's. */
@@ -154,28 +155,48 @@ static void remove_noise(const survey *s, size_t peak, double noise)
     }
 }
 
-void pel_remove_kernel_background(pel_job *job, pel_vec plane, bool whole_numbers)
+/* `sign` is 1 for a bright kernel on that level, -1 for a dark one, and 0 if there is no background. */
+typedef struct backdrop {
+    double level, noise, sign;
+    size_t peak;
+} backdrop;
+
+static backdrop find_background(const survey *s, bool whole_numbers)
 {
     enum { LEAST_SIDE = 5 };
+    const pel_vec plane = s->plane;
     const size_t size = pel_vec_size(plane);
-    const survey s = {plane, pel_run_alloc(&job->run, size, sizeof(float))};
-    if (!s.scratch || plane.shape.h < LEAST_SIDE || plane.shape.w < LEAST_SIDE)
-        return;
-    const level outside = level_in(&s, OUTSIDE);
-    const double background = outside.median, sum = pel_vec_mean(plane) * (double)size;
-    if (fabs(background) * (double)size <= 0.01 * fabs(sum)) /* Too little to matter. */
-        return;
-    const double noise = fmin(noise_of(&s, 0), noise_of(&s, 1));
-    const size_t peak = find_peak(plane, background);
-    const double height = plane.data[peak] - background;
-    if (!is_flat(&s, outside, noise, whole_numbers, sum) ||
-        !stands_out(plane, background, fabs(height), noise))
-        return;
+    if (!s->scratch || plane.shape.h < LEAST_SIDE || plane.shape.w < LEAST_SIDE)
+        return (backdrop){0};
+    const level outside = level_in(s, OUTSIDE);
+    const double sum = pel_vec_mean(plane) * (double)size;
+    if (fabs(outside.median) * (double)size <= 0.01 * fabs(sum)) /* Too little to matter. */
+        return (backdrop){0};
+    const double noise = fmin(noise_of(s, 0), noise_of(s, 1));
+    const size_t peak = find_peak(plane, outside.median);
+    const double height = plane.data[peak] - outside.median;
+    if (!is_flat(s, outside, noise, whole_numbers, sum) ||
+        !stands_out(plane, outside.median, fabs(height), noise))
+        return (backdrop){0};
+    return (backdrop){outside.median, fmax(noise, outside.spread), height > 0 ? 1 : -1, peak};
+}
 
-    PEL_MAP(plane, RESCALE, .a = plane, .p = background, .q = height > 0 ? 1 : -1);
-    remove_noise(&s, peak, fmax(noise, outside.spread));
+/* A volume's shows in the slice that is in focus. In the others the light itself reaches the corners. */
+void pel_remove_kernel_background(pel_job *job, pel_vec channel, bool whole_numbers)
+{
+    const bool deep = channel.shape.slices > 1;
+    const pel_vec plane = deep ? pel_vec_plane(channel, (size_t)pel_brightest_voxel(channel).front) : channel;
+    const survey s = {plane, pel_run_alloc(&job->run, pel_vec_size(plane), sizeof(float))};
+    const backdrop b = find_background(&s, whole_numbers);
+    if (b.sign == 0)
+        return;
+    PEL_MAP(channel, RESCALE, .a = channel, .p = b.level, .q = b.sign);
+    if (deep)
+        pel_quieten_psf(channel, b.noise);
+    else
+        remove_noise(&s, b.peak, b.noise);
     pel_note(job,
-             height > 0 ? "kernel: removed a background of %.4g"
+             b.sign > 0 ? "kernel: removed a background of %.4g"
                         : "kernel: read as dark on a background of %.4g",
-             background);
+             b.level);
 }

@@ -1,7 +1,9 @@
 /* Kernels as people have them: pictures of a bead or a streak, tables, arrays laid out for an FFT. */
-#include "base/memory.h"
+#include "base/image.h"
 #include "base/quantile.h"
 #include "job/kernel.h"
+#include "job/measured_psf.h"
+#include "operators/convolution.h"
 
 #include <stdlib.h>
 
@@ -15,7 +17,7 @@ static pel_vec read_kernel(pel_job *job, const pel_image *given, size_t colours)
 {
     pel_run *run = &job->run;
     const size_t own = given->channels - given->alpha;
-    const pel_vec all = pel_vec_host(run, (pel_shape){1, given->channels, given->height, given->width});
+    const pel_vec all = pel_vec_host(run, pel_image_shape(given));
     pel_vec_from_pixels(all, given->data, given->channels);
     if (!isfinite(pel_vec_norm(all)))
         pel_run_blame(run, "blur", PEL_ERR_ARGUMENT, "the kernel has values that are NaN or infinite");
@@ -24,19 +26,19 @@ static pel_vec read_kernel(pel_job *job, const pel_image *given, size_t colours)
     if (given->alpha && pel_vec_norm(kernel) == 0) /* Black ink on a clear sheet. */
         pel_vec_fill(kernel, 1);
     if (given->alpha)
-        pel_vec_multiply(kernel, kernel, pel_vec_plane(all, own));
+        pel_vec_multiply(kernel, kernel, pel_vec_channel(all, own));
 
-    const pel_vec first = pel_vec_plane(kernel, 0);
+    const pel_vec first = pel_vec_channel(kernel, 0);
     const size_t bytes = pel_vec_size(first) * sizeof(float);
     if (!pel_run_ok(run) || !memcmp(first.data, first.data + pel_vec_size(first), (own - 1) * bytes))
         return first;
     if (own == colours)
         return kernel;
-    if (own != 3)
+    if (own != 3 || given->slices > 1)
         pel_run_blame(run, "blur", PEL_ERR_SHAPE, "the kernel has %zu channels but the image has %zu", own,
                       colours);
     else
-        pel_vec_combine3(first, 1, first, 1, pel_vec_plane(kernel, 1), 1, pel_vec_plane(kernel, 2));
+        pel_vec_combine3(first, 1, first, 1, pel_vec_channel(kernel, 1), 1, pel_vec_channel(kernel, 2));
     pel_note(job, "kernel: added its three colours together");
     return first;
 }
@@ -62,16 +64,21 @@ typedef struct profile {
     ptrdiff_t reach;                 /* The farthest place that holds anything. */
 } profile;
 
-static profile profile_of(pel_vec kernel, bool of_rows)
+typedef enum axis { SLICES, ROWS, COLUMNS } axis;
+
+static profile profile_of(pel_vec kernel, axis along)
 {
-    const size_t side = of_rows ? kernel.shape.h : kernel.shape.w;
+    const size_t sides[] = {pel_shape_slices(kernel.shape), kernel.shape.h, kernel.shape.w},
+                 side = sides[along];
     double *mass = pel_run_alloc(kernel.run, side, sizeof *mass), total = 0, peak = 0;
     profile p = {.core_first = PTRDIFF_MAX};
     if (!mass)
         return p;
-    for (size_t row = 0; row < kernel.shape.c * kernel.shape.h; row++)
+    for (size_t row = 0; row < pel_vec_planes(kernel) * kernel.shape.h; row++)
         for (size_t x = 0; x < kernel.shape.w; x++)
-            mass[of_rows ? row % side : x] += fabsf(at(kernel, row, x));
+            mass[along == COLUMNS ? x
+                 : along == ROWS  ? row % side
+                                  : row / kernel.shape.h % side] += fabsf(at(kernel, row, x));
     for (size_t i = 0; i < side; i++) {
         total += mass[i];
         peak = fmax(peak, mass[i]);
@@ -99,7 +106,7 @@ static double spread_of(pel_vec kernel)
         return 0;
     PEL_MAP(power, AFFINE, .a = kernel, .p = 1, .q = -pel_quantile(power.data, pel_vec_size(power), 0.5));
     pel_vec_multiply(power, power, power);
-    return profile_of(power, true).variance + profile_of(power, false).variance;
+    return profile_of(power, ROWS).variance + profile_of(power, COLUMNS).variance;
 }
 
 /* Whether nothing crosses the middle row or the middle column, but noise on a level. */
@@ -137,8 +144,8 @@ static pel_vec unwrap(pel_job *job, pel_vec kernel)
     if (pel_vec_size(kernel) < 25 || !may_wrap_around(kernel))
         return kernel;
     const pel_vec rolled = pel_vec_like(kernel);
-    pel_vec_window(rolled, kernel, -(ptrdiff_t)(kernel.shape.h / 2), -(ptrdiff_t)(kernel.shape.w / 2),
-                   PEL_EDGE_PERIODIC);
+    const pel_corner middle = pel_kernel_centre(kernel.shape);
+    pel_vec_box(rolled, kernel, (pel_corner){-middle.front, -middle.top, -middle.left}, PEL_EDGE_PERIODIC);
 
     if (!(spread_of(rolled) < 0.25 * spread_of(kernel)))
         return kernel;
@@ -146,20 +153,11 @@ static pel_vec unwrap(pel_job *job, pel_vec kernel)
     return rolled;
 }
 
-/* The part within so many rows and columns of the place (down, right) from the centre. */
-static pel_vec cut_around(pel_vec kernel, ptrdiff_t down, ptrdiff_t right, ptrdiff_t rows, ptrdiff_t columns)
-{
-    const pel_vec part = pel_vec_resized(kernel, 2 * (size_t)rows + 1, 2 * (size_t)columns + 1);
-    pel_vec_window(part, kernel, (ptrdiff_t)(kernel.shape.h / 2) + down - rows,
-                   (ptrdiff_t)(kernel.shape.w / 2) + right - columns, PEL_EDGE_ZERO);
-    return part;
-}
-
 /* A kernel whose core does not even cover its centre was cut out carelessly, and would only move the picture.
  * Any other stays where it is, since its offset may be part of the measurement. */
 static pel_vec centre(pel_job *job, pel_vec kernel)
 {
-    const profile rows = profile_of(kernel, true), columns = profile_of(kernel, false);
+    const profile rows = profile_of(kernel, ROWS), columns = profile_of(kernel, COLUMNS);
     if (!pel_run_ok(&job->run))
         return kernel;
     if (rows.core_first > 0 || rows.core_last < 0 || columns.core_first > 0 || columns.core_last < 0) {
@@ -168,7 +166,8 @@ static pel_vec centre(pel_job *job, pel_vec kernel)
                  "kernel: was off centre by %td columns and %td rows; centred it, so that the picture is not "
                  "shifted",
                  right, down);
-        return cut_around(kernel, down, right, rows.reach + labs(down), columns.reach + labs(right));
+        return pel_cut_kernel(kernel, (pel_corner){0, down, right},
+                              (pel_corner){0, rows.reach + labs(down), columns.reach + labs(right)});
     }
     if (hypot(rows.mean, columns.mean) >= 1)
         pel_note(job,
@@ -178,14 +177,21 @@ static pel_vec centre(pel_job *job, pel_vec kernel)
     return kernel;
 }
 
-static pel_vec trim(pel_job *job, pel_vec kernel)
+pel_vec pel_trim_to_job(pel_job *job, pel_vec kernel)
 {
-    const ptrdiff_t rows = profile_of(kernel, true).reach, columns = profile_of(kernel, false).reach;
-    if (2 * rows + 1 > PEL_MAX_KERNEL_SIDE || 2 * columns + 1 > PEL_MAX_KERNEL_SIDE)
+    pel_corner reach = {profile_of(kernel, SLICES).reach, profile_of(kernel, ROWS).reach,
+                        profile_of(kernel, COLUMNS).reach};
+    if (job->input->slices > 1)
+        reach = pel_reach_within(reach, pel_job_shape(job));
+    if (2 * reach.front >= PEL_MAX_KERNEL_SIDE || 2 * reach.top >= PEL_MAX_KERNEL_SIDE ||
+        2 * reach.left >= PEL_MAX_KERNEL_SIDE)
         pel_run_blame(&job->run, "blur", PEL_ERR_LIMIT,
                       "a %zux%zu kernel is past the limit of %d pixels across", kernel.shape.w,
                       kernel.shape.h, PEL_MAX_KERNEL_SIDE);
-    return cut_around(kernel, 0, 0, rows, columns);
+    const pel_vec kept = pel_cut_kernel(kernel, (pel_corner){0}, reach);
+    if (job->input->slices > 1)
+        pel_scale_to_unit_sums(kept);
+    return kept;
 }
 
 pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours)
@@ -199,8 +205,8 @@ pel_vec pel_clean_kernel(pel_job *job, const pel_image *given, size_t colours)
         pel_note(job, "kernel: is a larger picture than the input; are the two swapped?");
     const pel_vec kernel = unwrap(job, read_kernel(job, given, colours));
     for (size_t i = 0; i < kernel.shape.c; i++) {
-        pel_remove_kernel_background(job, pel_vec_plane(kernel, i), given->depth != PEL_DEPTH_FLOAT);
-        normalise(job, pel_vec_plane(kernel, i));
+        pel_remove_kernel_background(job, pel_vec_channel(kernel, i), given->depth != PEL_DEPTH_FLOAT);
+        normalise(job, pel_vec_channel(kernel, i));
     }
-    return trim(job, centre(job, kernel));
+    return pel_trim_to_job(job, given->slices > 1 ? pel_fit_measured_psf(job, kernel) : centre(job, kernel));
 }

@@ -1,5 +1,6 @@
 /* Kernels from formulas. */
 #include "job/kernel.h"
+#include "job/optics.h"
 #include "operators/shake.h"
 
 /* The share of the pixel at (x, y) that lies within `radius` of the origin, by 64 chords. */
@@ -51,6 +52,8 @@ pel_rect pel_kernel_extent(const pel_blur *blur)
     if (blur->kind == PEL_BLUR_KERNEL)
         return (pel_rect){0, 0, within_limits((double)blur->kernel.width),
                           within_limits((double)blur->kernel.height)};
+    if (pel_blur_is_optical(blur))
+        return (pel_rect){0, 0, 2 * PEL_OPTICS_REACH + 1, 2 * PEL_OPTICS_REACH + 1};
     const size_t side = blur->kind == PEL_BLUR_SHAKE ? PEL_SHAKE_SIDE : within_limits(2 * reach(blur) + 1);
     return (pel_rect){0, 0, side, side};
 }
@@ -80,6 +83,8 @@ void pel_job_take_kernel(pel_job *job)
         return;
     if (blur->kind == PEL_BLUR_KERNEL)
         job->plan.kernel = pel_clean_kernel(job, &blur->kernel, job->input->channels - job->input->alpha);
+    else if (pel_blur_is_optical(blur))
+        job->plan.kernel = pel_trim_to_job(job, pel_optical_kernel(job));
     else if (blur->kind == PEL_BLUR_SHAKE)
         job->plan.kernel = pel_shake_kernel(&job->run, job->run.seed);
     else

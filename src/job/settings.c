@@ -36,6 +36,7 @@ typedef enum kind {
     RECT,   /* pel_rect */
     BLUR,   /* pel_blur */
     GRID,   /* pel_grid */
+    VOXEL,  /* pel_voxel */
 } kind;
 
 typedef struct entry {
@@ -64,13 +65,17 @@ enum {
 // clang-format off
 static const entry table[] = {
     {{"blur", "KERNEL", "auto finds the shake or defocus; or gaussian:SD, disk:RADIUS, line:LENGTH,DEGREES, "
-      "where auto in place of the numbers fits them; or a kernel file", PROBLEM},
+      "where auto in place of the numbers fits them; or a microscope, widefield:NA,NM,INDEX or "
+      "confocal:NA,NM,INDEX; or a kernel file", PROBLEM},
      IN(problem.blur, BLUR),
      .expected = "auto; gaussian:SD, disk:RADIUS or line:LENGTH,DEGREES with a size above 0, or one of those "
-                 "as in disk:auto (or random-shake or random-turn, to simulate)"},
+                 "as in disk:auto; or widefield:NA,NM,INDEX or confocal:NA,NM,INDEX "
+                 "(or random-shake or random-turn, to simulate)"},
     {{"blur-grid", "CxR", "the kernel file is a mosaic of C columns and R rows of kernels, each for the centre "
       "of its part of the picture", PROBLEM},
      IN(problem.blur_grid, GRID), .expected = "COLUMNSxROWS, such as 5x3, each from 1 to 64; or none"},
+    {{"voxel", "XY,Z", "the size of a voxel in micrometres, where the file does not say", PROBLEM},
+     IN(problem.voxel, VOXEL), .expected = "XY,Z, or XY for a plane: sizes in micrometres, such as 0.1,0.25"},
     {{"scale", "N", "the measurement is N times smaller than the scene (bicubic)", PROBLEM},
      IN(problem.scale, SIZE), .least = 1, .most = PEL_MAX_SCALE},
     {{"noise", "SD", "white noise, as a fraction of full scale, such as 0.02 or 5/255", PROBLEM},
@@ -234,6 +239,15 @@ static bool parse_grid(pel_grid *grid, const char *text)
     return true;
 }
 
+static bool parse_voxel(pel_voxel *voxel, const char *text)
+{
+    double sizes[2] = {0};
+    const bool deep = strchr(text, ',');
+    const bool numbers = pel_numbers_parse(sizes, 1 + deep, text);
+    *voxel = (pel_voxel){sizes[0], sizes[1]};
+    return numbers && sizes[0] > 0 && sizes[deep] > 0 && isfinite(sizes[0] + sizes[1]);
+}
+
 /* May spoil the field when it fails. */
 static bool parse(void *field, const entry *e, const char *text)
 {
@@ -259,6 +273,8 @@ static bool parse(void *field, const entry *e, const char *text)
         return pel_blur_parse(field, text);
     case GRID:
         return parse_grid(field, text);
+    case VOXEL:
+        return parse_voxel(field, text);
     }
     return false;
 }
@@ -278,6 +294,8 @@ static bool parse_auto(void *field, const entry *e, const char *text)
         ((pel_problem *)field)->black = ((pel_problem *)field)->white = PEL_AUTO;
     else if (e->kind == RECT)
         *(pel_rect *)field = (pel_rect){0};
+    else if (e->kind == VOXEL)
+        *(pel_voxel *)field = (pel_voxel){0};
     else
         return false;
     return true;
@@ -393,6 +411,10 @@ static pel_setting_text format(const void *object, const entry *e)
         const pel_grid *grid = field;
         snprintf(out.text, sizeof out.text, "%zux%zu", grid->columns, grid->rows);
         return grid->columns ? out : word("none");
+    }
+    case VOXEL: {
+        const pel_voxel *v = field;
+        return numbers_if(v->xy > 0, (const double[]){v->xy, v->z}, v->z > 0 ? 2 : 1);
     }
     }
     return out;

@@ -1,6 +1,6 @@
 #include "likelihood/plan.h"
 
-#include "operators/operators.h"
+#include "operators/convolution.h"
 
 pel_shape pel_plan_frame(const pel_plan *plan)
 {
@@ -12,12 +12,9 @@ pel_shape pel_plan_frame(const pel_plan *plan)
 
 pel_shape pel_plan_scene(const pel_plan *plan)
 {
-    pel_shape scene = pel_plan_frame(plan);
-    if (pel_vec_size(plan->kernel) && plan->boundary == PEL_BOUNDARY_UNKNOWN) {
-        scene.h = pel_blur_scene_side(scene.h, plan->kernel.shape.h);
-        scene.w = pel_blur_scene_side(scene.w, plan->kernel.shape.w);
-    }
-    return scene;
+    const pel_shape frame = pel_plan_frame(plan);
+    const bool wider = pel_vec_size(plan->kernel) && plan->boundary == PEL_BOUNDARY_UNKNOWN;
+    return wider ? pel_blur_scene(frame, plan->kernel.shape) : frame;
 }
 
 bool pel_plan_is_denoising(const pel_plan *plan)

@@ -25,6 +25,7 @@ typedef enum pel_likelihood_kind { PEL_LIKELIHOODS(PEL_LIKELIHOOD_KIND) } pel_li
 typedef struct pel_counts {
     double zero, span; /* A value on [-1, 1] is zero + span U. */
     double dark;       /* U without any light. */
+    double background; /* U in the darkest part of a volume. */
     bool pointed;      /* Its brightest things are points, far from where the linearisation starts. */
 } pel_counts;
 
@@ -39,6 +40,8 @@ typedef struct pel_plan {
     pel_vec kernel;       /* Each plane sums to 1. */
     pel_blur_field field; /* If the blur varies. Then `kernel` is a typical one of its kernels. */
     pel_boundary boundary;
+    double empty_faces[2]; /* From 0 to 1: how surely a volume's specimen ends before its first and last
+                              slice. */
     size_t scale;
     pel_vec known;   /* One plane: 0 where a pixel is missing, and there y is 0 too. Otherwise 1. */
     pel_vec weights; /* One plane, or one for each channel: how far each value is trusted, up to 1. */

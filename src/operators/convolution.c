@@ -1,4 +1,7 @@
 /* Blur. The periodic kind is diagonal in Fourier space, and the other boundaries are built on it. */
+#include "operators/convolution.h"
+#include "base/memory.h"
+#include "base/volume_filter.h"
 #include "operators/margin.h"
 #include "operators/operators.h"
 
@@ -10,7 +13,8 @@ typedef struct periodic {
 void pel_unscale_spectrum(pel_vec spectrum, size_t w)
 {
     const size_t h = spectrum.shape.h, length = spectrum.shape.w;
-    const float single = sqrtf((float)(h * w)), paired = sqrtf((float)(h * w) / 2);
+    const float count = (float)(pel_shape_slices(spectrum.shape) * h * w);
+    const float single = sqrtf(count), paired = sqrtf(count / 2);
     for (size_t row = 0; row < pel_vec_planes(spectrum) * h && pel_run_poll(spectrum.run); row++) {
         float *values = spectrum.data + row * length;
         const size_t end_of_pairs = w % 2 ? length : length - 2;
@@ -19,19 +23,35 @@ void pel_unscale_spectrum(pel_vec spectrum, size_t w)
     }
 }
 
-pel_vec pel_transfer_function(pel_vec kernel, size_t h, size_t w)
+static pel_corner opposite(pel_corner c)
 {
-    const pel_shape grid = {1, pel_vec_planes(kernel), h, w};
-    const pel_vec transfer = pel_vec_host(kernel.run, pel_spectrum_shape(grid));
-    const pel_mark mark = pel_run_mark(kernel.run);
+    return (pel_corner){-c.front, -c.top, -c.left};
+}
+
+/* With its centre at index 0. */
+static pel_vec wrapped_onto(pel_vec kernel, pel_shape grid)
+{
     const pel_vec wrapped = pel_vec_host(kernel.run, grid);
     pel_vec_fill(wrapped, 0);
-    pel_vec_fold(wrapped, kernel, -(ptrdiff_t)(kernel.shape.h / 2), -(ptrdiff_t)(kernel.shape.w / 2),
-                 PEL_EDGE_PERIODIC);
-    pel_vec_fft(transfer, wrapped);
-    pel_unscale_spectrum(transfer, w);
+    pel_vec_fold_box(wrapped, kernel, opposite(pel_kernel_centre(kernel.shape)), PEL_EDGE_PERIODIC);
+    return wrapped;
+}
+
+static pel_vec transfer_onto(pel_vec kernel, pel_shape grid)
+{
+    grid.n = 1;
+    grid.c = kernel.shape.n * kernel.shape.c;
+    const pel_vec transfer = pel_vec_host(kernel.run, pel_spectrum_shape(grid));
+    const pel_mark mark = pel_run_mark(kernel.run);
+    pel_vec_fft(transfer, wrapped_onto(kernel, grid));
+    pel_unscale_spectrum(transfer, grid.w);
     pel_run_release(kernel.run, mark);
     return transfer;
+}
+
+pel_vec pel_transfer_function(pel_vec kernel, size_t h, size_t w)
+{
+    return transfer_onto(kernel, (pel_shape){.h = h, .w = w});
 }
 
 void pel_squared_magnitude(pel_vec out, pel_vec spectrum)
@@ -101,7 +121,7 @@ static const pel_linop *periodic_blur(pel_run *run, pel_shape image, pel_vec ker
     periodic *op = pel_run_alloc(run, 1, sizeof *op);
     if (!op)
         return NULL;
-    const pel_vec transfer = pel_transfer_function(kernel, image.h, image.w), gain = pel_vec_like(transfer);
+    const pel_vec transfer = transfer_onto(kernel, image), gain = pel_vec_like(transfer);
     pel_squared_magnitude(gain, transfer);
     op->transfer = pel_vec_on_device(transfer);
     op->base = (pel_linop){&periodic_ops,
@@ -111,7 +131,7 @@ static const pel_linop *periodic_blur(pel_run *run, pel_shape image, pel_vec ker
                            pel_vec_on_device(gain),
                            .diagonal = true,
                            .complete = true,
-                           .planewise = pel_vec_planes(kernel) == 1};
+                           .planewise = pel_vec_planes(kernel) == 1 && image.slices <= 1};
     return pel_run_ok(run) ? &op->base : NULL;
 }
 
@@ -126,20 +146,90 @@ size_t pel_blur_scene_side(size_t frame_side, size_t kernel_side)
     return pel_fft_good_size(frame_side + (kernel_side > 1 ? kernel_side - 1 : 1));
 }
 
-/* The frame, cut from the periodic blur of a larger scene. */
-static const pel_linop *framed_blur(pel_run *run, pel_shape frame, pel_vec kernel)
+pel_corner pel_kernel_centre(pel_shape kernel)
 {
-    const pel_shape scene = {1, frame.c, pel_blur_scene_side(frame.h, kernel.shape.h),
-                             pel_blur_scene_side(frame.w, kernel.shape.w)};
-    const size_t top = pel_blur_margin(kernel.shape.h), left = pel_blur_margin(kernel.shape.w);
+    return (pel_corner){(ptrdiff_t)kernel.slices / 2, (ptrdiff_t)kernel.h / 2, (ptrdiff_t)kernel.w / 2};
+}
+
+pel_corner pel_blur_corner(pel_shape kernel)
+{
+    return (pel_corner){(ptrdiff_t)pel_blur_margin(pel_shape_slices(kernel)),
+                        (ptrdiff_t)pel_blur_margin(kernel.h), (ptrdiff_t)pel_blur_margin(kernel.w)};
+}
+
+static pel_shape scene_by(size_t (*side)(size_t, size_t), pel_shape frame, pel_shape kernel)
+{
+    return (pel_shape){frame.n, frame.c, side(frame.h, kernel.h), side(frame.w, kernel.w),
+                       frame.slices > 1 ? side(frame.slices, pel_shape_slices(kernel)) : frame.slices};
+}
+
+/* A microscope's PSF reaches far, and whole margins would make the scene up to 27 times the volume. So those
+ * of opposite faces overlap: no light wraps from the frame into the frame, and what lies within APART voxels
+ * of one face is out of the other's reach. */
+static size_t side_with_shared_margin(size_t frame_side, size_t kernel_side)
+{
+    enum { APART = 6 };
+    return frame_side + pel_max(pel_min(kernel_side - 1, kernel_side / 2 + APART), 1);
+}
+
+pel_shape pel_blur_scene(pel_shape frame, pel_shape kernel)
+{
+    return frame.slices > 1 ? pel_volume_filter_grid(scene_by(side_with_shared_margin, frame, kernel))
+                            : scene_by(pel_blur_scene_side, frame, kernel);
+}
+
+/* The frame, cut from the periodic blur of a larger scene. */
+static const pel_linop *framed_blur(pel_run *run, pel_shape frame, pel_shape scene, pel_vec kernel)
+{
+    scene.n = 1;
+    const pel_corner corner = pel_blur_corner(kernel.shape);
     const pel_linop *blur = periodic_blur(run, scene, kernel);
-    const pel_linop *crop = pel_framing(run, scene, frame, (ptrdiff_t)top, (ptrdiff_t)left, PEL_EDGE_ZERO);
+    const pel_linop *crop = pel_framing_at(run, scene, frame, corner, PEL_EDGE_ZERO);
     pel_linop *a = crop ? pel_chain(run, crop, blur, blur->gain) : NULL;
-    if (a) {
-        a->cut = (pel_cut){((const periodic *)blur)->transfer, top, left};
+    if (a && frame.slices <= 1) { /* A volume's margin is too large a part of it for a solve of its own. */
+        a->cut = (pel_cut){((const periodic *)blur)->transfer, (size_t)corner.top, (size_t)corner.left};
         a->own_solve = &pel_margin_solve;
     }
     return a;
+}
+
+/* The same for one volume on the CPU, where a filter that knows of the frame is much faster. */
+typedef struct filtered {
+    pel_linop base;
+    const pel_volume_filter *filter;
+    pel_corner corner;
+} filtered;
+
+static void filtered_forward(const pel_linop *a, pel_vec y, pel_vec x)
+{
+    const filtered *op = (const filtered *)a;
+    for (size_t i = 0; i < y.shape.n; i++)
+        pel_volume_filter_apply(op->filter, pel_vec_item(y, i), op->corner, pel_vec_item(x, i),
+                                (pel_corner){0}, false);
+}
+
+static void filtered_adjoint(const pel_linop *a, pel_vec x, pel_vec y)
+{
+    const filtered *op = (const filtered *)a;
+    for (size_t i = 0; i < y.shape.n; i++)
+        pel_volume_filter_apply(op->filter, pel_vec_item(x, i), (pel_corner){0}, pel_vec_item(y, i),
+                                op->corner, true);
+}
+
+static const pel_linop *filtered_blur(pel_run *run, pel_shape frame, pel_vec kernel)
+{
+    static const pel_linop_ops ops = {filtered_forward, filtered_adjoint, fourier_analyse,
+                                      .synthesise = fourier_synthesise};
+    filtered *op = pel_run_alloc(run, 1, sizeof *op);
+    if (!op)
+        return NULL;
+    const pel_shape scene = pel_blur_scene(frame, kernel.shape);
+    const pel_vec gain = transfer_onto(kernel, scene);
+    pel_squared_magnitude(gain, gain);
+    *op = (filtered){{&ops, scene, frame, gain.shape, gain, .complete = true},
+                     pel_volume_filter_of(wrapped_onto(kernel, scene)),
+                     pel_blur_corner(kernel.shape)};
+    return pel_run_ok(run) ? &op->base : NULL;
 }
 
 /* Mirror blur is a framed blur of the frame's reflections. Away from the edges it is the periodic blur, whose
@@ -166,15 +256,15 @@ static const pel_linop_ops mirrored_ops = {.forward = mirrored_forward,
 
 static const pel_linop *mirrored_blur(pel_run *run, pel_shape frame, pel_vec kernel)
 {
-    const pel_linop *framed = framed_blur(run, frame, kernel);
+    const pel_linop *framed =
+        framed_blur(run, frame, scene_by(pel_blur_scene_side, frame, kernel.shape), kernel);
     mirrored *op = pel_run_alloc(run, 1, sizeof *op);
     if (!op)
         return NULL;
     const pel_linop *reflect =
-        pel_framing(run, frame, framed->domain, -(ptrdiff_t)pel_blur_margin(kernel.shape.h),
-                    -(ptrdiff_t)pel_blur_margin(kernel.shape.w), PEL_EDGE_MIRROR);
+        pel_framing_at(run, frame, framed->domain, opposite(pel_blur_corner(kernel.shape)), PEL_EDGE_MIRROR);
     op->chain = pel_chain(run, framed, reflect, (pel_vec){0});
-    const pel_vec gain = pel_transfer_function(kernel, frame.h, frame.w);
+    const pel_vec gain = transfer_onto(kernel, frame);
     pel_squared_magnitude(gain, gain);
     op->base = (pel_linop){&mirrored_ops,
                            frame,
@@ -190,28 +280,27 @@ const pel_linop *pel_convolution(pel_run *run, pel_shape frame, pel_vec kernel, 
 {
     if (boundary == PEL_BOUNDARY_PERIODIC)
         return periodic_blur(run, frame, kernel);
-    return boundary == PEL_BOUNDARY_MIRROR ? mirrored_blur(run, frame, kernel)
-                                           : framed_blur(run, frame, kernel);
+    if (boundary == PEL_BOUNDARY_MIRROR)
+        return mirrored_blur(run, frame, kernel);
+    if (frame.slices > 1 && frame.c == 1 && run->backend == &pel_cpu_backend)
+        return filtered_blur(run, frame, kernel);
+    return framed_blur(run, frame, pel_blur_scene(frame, kernel.shape), kernel);
 }
 
 void pel_convolve(pel_vec out, pel_vec in, pel_vec kernel, pel_boundary boundary)
 {
     const pel_mark mark = pel_run_mark(out.run);
-    const size_t h = pel_blur_scene_side(in.shape.h, kernel.shape.h),
-                 w = pel_blur_scene_side(in.shape.w, kernel.shape.w);
-    const ptrdiff_t top = (ptrdiff_t)pel_blur_margin(kernel.shape.h),
-                    left = (ptrdiff_t)pel_blur_margin(kernel.shape.w);
-    const pel_vec transfer = pel_transfer_function(kernel, h, w),
-                  scene = pel_vec_resized(pel_vec_plane(in, 0), h, w);
-    const pel_vec spectrum = pel_vec_shaped(in, pel_spectrum_shape(scene.shape));
-    for (size_t i = 0; i < pel_vec_planes(in); i++) {
-        pel_vec_window(scene, pel_vec_plane(in, i), -top, -left,
-                       boundary == PEL_BOUNDARY_PERIODIC ? PEL_EDGE_PERIODIC : PEL_EDGE_MIRROR);
+    const pel_shape grid = scene_by(pel_blur_scene_side, pel_vec_channel(in, 0).shape, kernel.shape);
+    const pel_corner corner = pel_blur_corner(kernel.shape);
+    const pel_vec transfer = transfer_onto(kernel, grid), scene = pel_vec_shaped(in, grid);
+    const pel_vec spectrum = pel_vec_shaped(in, pel_spectrum_shape(grid));
+    for (size_t i = 0; i < in.shape.n * in.shape.c; i++) {
+        pel_vec_box(scene, pel_vec_channel(in, i), opposite(corner),
+                    boundary == PEL_BOUNDARY_PERIODIC ? PEL_EDGE_PERIODIC : PEL_EDGE_MIRROR);
         pel_vec_fft(spectrum, scene);
-        pel_vec_complex_multiply(spectrum, spectrum, pel_vec_plane(transfer, i % pel_vec_planes(transfer)),
-                                 false);
+        pel_vec_complex_multiply(spectrum, spectrum, pel_vec_channel(transfer, i % transfer.shape.c), false);
         pel_vec_ifft(scene, spectrum);
-        pel_vec_window(pel_vec_plane(out, i), scene, top, left, PEL_EDGE_ZERO);
+        pel_vec_box(pel_vec_channel(out, i), scene, corner, PEL_EDGE_ZERO);
     }
     pel_run_release(out.run, mark);
 }

@@ -46,7 +46,7 @@ const pel_linop *pel_reduced(pel_run *run, const pel_linop *blur, pel_shape meas
 const pel_linop *pel_imaging(pel_run *run, pel_shape measured, pel_vec kernel, pel_boundary boundary,
                              size_t scale, pel_vec weights)
 {
-    const pel_shape frame = {1, measured.c, scale * measured.h, scale * measured.w};
+    const pel_shape frame = {1, measured.c, scale * measured.h, scale * measured.w, measured.slices};
     const pel_linop *a = kernel.data ? pel_convolution(run, frame, kernel, boundary) : NULL;
     if (scale > 1)
         a = a ? pel_reduced(run, a, measured, scale) : pel_downsampling(run, measured, scale);

@@ -3,7 +3,10 @@
 #include "base/image.h"
 #include "estimate/colours.h"
 #include "estimate/reference.h"
+#include "job/optics.h"
+#include "operators/convolution.h"
 #include "restore/memory_need.h"
+#include "restore/volume/volume.h"
 
 #include <stdio.h>
 
@@ -40,6 +43,13 @@ static bool is_separate(splitting *s, const pel_prior *prior)
 {
     pel_job *job = &s->job;
     pel_job_reserve(job, prior);
+    if (job->input->slices > 1 && pel_run_ok(&job->run)) { /* A microscope's channels are dyes. */
+        if (isnan(job->problem->black))
+            pel_job_take_range(job, job->input);
+        while (s->varying < s->count)
+            s->constants[s->varying++] = NAN;
+        return true;
+    }
     pel_take_reference_range(job);
     const pel_vec y = pel_job_import_measurement(job);
     if (!pel_run_ok(&job->run) || !pel_channels_are_separate(job->options, y, job->plan.known))
@@ -87,6 +97,8 @@ static pel_options options_for(splitting *s, size_t channel)
     pel_options options = *s->job.options;
     pel_problem *p = &options.problem;
     p->blur.kernel = channel_of(s, &p->blur.kernel, channel);
+    if (pel_count_wavelengths(&p->blur.optics) == s->count)
+        p->blur.optics = pel_optics_of_channel(&p->blur.optics, channel);
     p->variance = channel_of(s, &p->variance, channel);
     p->reference = channel_of(s, &p->reference, channel);
     if (!isnan(p->noise)) { /* It is a fraction of the whole image's range. */
@@ -162,6 +174,7 @@ static void merge_findings(splitting *s, const pel_result *one, size_t channel)
             snprintf(all->advice, sizeof all->advice, "Channel %zu: %.480s", channel + 1, one->advice);
     }
     all->problem.blur.kernel = whole.blur.kernel;
+    all->problem.blur.optics = whole.blur.optics;
     all->problem.variance = whole.variance;
     all->problem.reference = whole.reference;
     all->problem.channels = PEL_CHANNELS_SEPARATE;
@@ -172,8 +185,8 @@ static void merge_findings(splitting *s, const pel_result *one, size_t channel)
 
 static bool same_image(const pel_image *a, const pel_image *b)
 {
-    return a->height == b->height && a->width == b->width &&
-           memcmp(a->data, b->data, a->height * a->width * sizeof(float)) == 0;
+    return a->height == b->height && a->width == b->width && a->slices == b->slices &&
+           memcmp(a->data, b->data, pel_image_pixels(a) * sizeof(float)) == 0;
 }
 
 /* One kernel if all are alike, and otherwise a plane for each, about a common centre. A constant channel
@@ -184,18 +197,19 @@ static void merge_kernels(splitting *s)
     pel_shape shape = {1, 1};
     for (const pel_image *k = s->kernels; k < s->kernels + s->count; k++) {
         first = first || !k->data ? first : k;
-        shape = (pel_shape){1, k->data && !same_image(first, k) ? s->count : shape.c,
-                            pel_max(shape.h, k->height), pel_max(shape.w, k->width)};
+        shape =
+            (pel_shape){1, k->data && !same_image(first, k) ? s->count : shape.c, pel_max(shape.h, k->height),
+                        pel_max(shape.w, k->width), pel_max(shape.slices, k->slices)};
     }
     if (!first)
         return;
     const pel_vec all = pel_vec_host(&s->job.run, shape);
     for (size_t c = 0; c < shape.c; c++) {
         const pel_image *k = s->kernels[c].data ? &s->kernels[c] : first;
-        pel_vec_window(pel_vec_plane(all, c),
-                       pel_vec_wrap(&s->job.run, k->data, (pel_shape){1, 1, k->height, k->width}),
-                       -(ptrdiff_t)(shape.h / 2 - k->height / 2), -(ptrdiff_t)(shape.w / 2 - k->width / 2),
-                       PEL_EDGE_ZERO);
+        const pel_corner own = pel_kernel_centre(pel_image_shape(k)), common = pel_kernel_centre(shape);
+        pel_vec_box(pel_vec_channel(all, c), pel_vec_wrap(&s->job.run, k->data, pel_image_shape(k)),
+                    (pel_corner){own.front - common.front, own.top - common.top, own.left - common.left},
+                    PEL_EDGE_ZERO);
     }
     pel_job_export_floats(&s->job, &s->job.result->kernel, all);
 }
@@ -242,7 +256,9 @@ static void restore_each(splitting *s, pel_restore_fn *restore, const pel_prior 
 pel_status pel_restore_channels(pel_restore_fn *restore, pel_result *result, const pel_image *y,
                                 const pel_prior *prior, const pel_options *options, pel_error *err)
 {
-    if (!pel_channels_may_be_separate(options, y->channels - y->alpha))
+    if (y->slices > 1)
+        restore = pel_restore_volume;
+    if (y->slices > 1 ? y->channels < 2 : !pel_channels_may_be_separate(options, y->channels - y->alpha))
         return restore(result, y, prior, options, err);
     splitting s = {.count = y->channels - y->alpha};
     pel_job_begin(&s.job, result, y, options);

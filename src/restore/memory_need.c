@@ -5,6 +5,7 @@
 #include "job/kernel.h"
 #include "pellucid/memory.h"
 #include "restore/field_need.h"
+#include "restore/volume/volume.h"
 #include "samplers/methods.h"
 #include "uncertainty/samples.h"
 
@@ -18,7 +19,7 @@ static pel_plan outline(const pel_image *image, const pel_problem *p)
     const size_t h = p->crop.width ? pel_min(p->crop.height, image->height) : image->height;
     const size_t w = p->crop.width ? pel_min(p->crop.width, image->width) : image->width;
     const pel_rect kernel = pel_kernel_extent(&p->blur);
-    plan.y.shape = (pel_shape){1, image->channels, h, w};
+    plan.y.shape = (pel_shape){1, image->channels, h, w, image->slices};
     plan.kernel.shape = (pel_shape){p->blur.kind != PEL_BLUR_NONE, 1, kernel.height, kernel.width};
     plan.known.shape = (pel_shape){p->mask.data != NULL, 1, h, w};
     plan.boundary = PEL_BOUNDARY_UNKNOWN;
@@ -28,14 +29,16 @@ static pel_plan outline(const pel_image *image, const pel_problem *p)
 
 static double bytes_of(double planes, pel_shape scene)
 {
-    return sizeof(float) * planes * (double)scene.h * (double)scene.w;
+    return sizeof(float) * planes * (double)pel_shape_slices(scene) * (double)scene.h * (double)scene.w;
 }
 
 /* A kernel is cleaned before its empty borders are cut off, and a crop is cut from whole rows. */
 static double input_bytes(const pel_image *image, const pel_problem *p, pel_shape part)
 {
     const pel_image *k = &p->blur.kernel;
-    return FIXED_BYTES + bytes_of(4 * (double)k->channels, (pel_shape){.h = k->height, .w = k->width}) +
+    return FIXED_BYTES +
+           bytes_of(4 * (double)k->channels,
+                    (pel_shape){.h = k->height, .w = k->width, .slices = k->slices}) +
            (part.w < image->width ? bytes_of((double)part.c, (pel_shape){.h = part.h, .w = image->width})
                                   : 0);
 }
@@ -66,6 +69,8 @@ double pel_planned_memory(const pel_image *y, const pel_prior *prior, const pel_
                           pel_likelihood_kind kind)
 {
     pel_plan plan = outline(y, &options->problem);
+    if (y->slices > 1)
+        return FIXED_BYTES + pel_volume_memory(plan.y.shape, y, prior, options);
     plan.kind = kind;
     const pel_shape scene = pel_plan_scene(&plan);
     const double channels = (double)scene.c;
@@ -86,6 +91,8 @@ double pel_degrade_memory(const pel_image *x, const pel_options *options)
 {
     pel_plan plan = outline(x, &options->problem);
     const bool plain = !pel_vec_size(plan.kernel) && plan.scale == 1 && plan.kind != PEL_LIKELIHOOD_CLIPPED;
+    if (x->slices > 1) /* It is blurred as a whole, with full margins. */
+        return FIXED_BYTES + pel_volume_degrade_memory(x, options);
     plan.scale = 1; /* The outline is that of the frame already. */
     return input_bytes(x, &options->problem, plan.y.shape) +
            bytes_of((plain ? 2 : 5) + pel_field_planes(&plan, 0) + 3 * (double)x->channels,

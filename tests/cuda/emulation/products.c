@@ -122,12 +122,12 @@ void pel_gpu_fft(float *spectrum, float *image, pel_shape shape, bool inverse, p
 {
     assert((uintptr_t)image % sizeof(fftwf_complex) == 0);
     ON_THE_GPU;
-    const int h = (int)shape.h, w = (int)shape.w;
+    const int d = (int)pel_shape_slices(shape), h = (int)shape.h, w = (int)shape.w;
     for (size_t i = 0; i < shape.n * shape.c && pel_run_ok(run); i++) {
-        float *pixels = image + i * h * w;
-        fftwf_complex *modes = (fftwf_complex *)spectrum + i * h * (w / 2 + 1);
-        fftwf_plan plan = inverse ? fftwf_plan_dft_c2r_2d(h, w, modes, pixels, FFTW_ESTIMATE)
-                                  : fftwf_plan_dft_r2c_2d(h, w, pixels, modes, FFTW_ESTIMATE);
+        float *pixels = image + i * d * h * w;
+        fftwf_complex *modes = (fftwf_complex *)spectrum + i * d * h * (w / 2 + 1);
+        fftwf_plan plan = inverse ? fftwf_plan_dft_c2r_3d(d, h, w, modes, pixels, FFTW_ESTIMATE)
+                                  : fftwf_plan_dft_r2c_3d(d, h, w, pixels, modes, FFTW_ESTIMATE);
         fftwf_execute(plan);
         fftwf_destroy_plan(plan);
     }

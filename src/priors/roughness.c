@@ -1,0 +1,51 @@
+#include "priors/roughness.h"
+
+/* J is averaged by so many steps of the heat equation, which makes a Gaussian of 1.3 voxels. */
+enum { HEAT_STEPS = 6 };
+static const double HEAT_RATE = 1.0 / 7;
+/* Keeps J invertible in floats. */
+static const double LEAST_ROUNDNESS = 1e-3;
+/* The largest eigenvalue of the Laplacian. */
+static const double STEEPEST = 12;
+
+pel_roughness pel_roughness_for(pel_vec u)
+{
+    pel_shape matrices = u.shape;
+    matrices.c = PEL_TENSOR_CHANNELS;
+    return (pel_roughness){pel_vec_shaped(u, matrices), pel_vec_like(u), pel_vec_like(u)};
+}
+
+static void find_trace(pel_vec out, pel_vec matrices)
+{
+    pel_vec_combine3(out, 1, pel_vec_channel(matrices, 0), 1, pel_vec_channel(matrices, 1), 1,
+                     pel_vec_channel(matrices, 2));
+}
+
+void pel_roughness_renew(const pel_roughness *r, pel_vec u, pel_roughness_weights weights)
+{
+    const pel_vec j = r->diffusivity, scratch = r->bound;
+    pel_vec_stencil(j, PEL_STENCIL_STRUCTURE, u, u, 0, 0);
+    for (size_t c = 0; c < PEL_TENSOR_CHANNELS; c++) {
+        const pel_vec element = pel_vec_channel(j, c);
+        for (int step = 0; step < HEAT_STEPS; step += 2) {
+            pel_vec_stencil(scratch, PEL_STENCIL_LAPLACIAN, element, element, 1, HEAT_RATE);
+            pel_vec_stencil(element, PEL_STENCIL_LAPLACIAN, scratch, scratch, 1, HEAT_RATE);
+        }
+    }
+    find_trace(scratch, j);
+    PEL_MAP(r->stiffness, TIMES_INVERSE_ROOT, .a = scratch, .p = weights.gentle, .q = weights.curvature);
+    PEL_MAP(scratch, TIMES_ROOT, .a = scratch, .p = weights.flat, .q = weights.edges);
+    pel_vec_stencil(j, PEL_STENCIL_INVERSE, j, scratch, weights.flat, LEAST_ROUNDNESS);
+    find_trace(r->bound, j);
+    pel_vec_combine(r->bound, STEEPEST / 3, r->bound, STEEPEST * STEEPEST, r->stiffness);
+}
+
+void pel_roughness_pull(const pel_roughness *r, pel_vec out, pel_vec u)
+{
+    const pel_mark mark = pel_run_mark(u.run);
+    const pel_vec bend = pel_vec_like(u);
+    pel_vec_stencil(bend, PEL_STENCIL_WEIGHTED_LAPLACIAN, u, r->stiffness, 0, 0);
+    pel_vec_stencil(out, PEL_STENCIL_LAPLACIAN, bend, bend, 0, -1);
+    pel_vec_stencil(out, PEL_STENCIL_DIFFUSION, u, r->diffusivity, 0, 0);
+    pel_run_release(u.run, mark);
+}

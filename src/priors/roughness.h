@@ -1,0 +1,34 @@
+/* A prior on volumes that needs no network: structures are smooth along themselves, whichever way they run.
+ *
+ * With J the local mean of grad u grad u^T, and t its trace, the penalty on a volume u whose noise is 1 is
+ *
+ *     1/2 sum of  edges sqrt(t + flat) grad u^T (J + flat I)^-1 grad u  +  curvature (Laplacian u)^2 / sqrt(t
+ * + gentle)
+ *
+ * The first term is near the structure-tensor total variation of Lefkimmiatis et al. (2015): it smooths along
+ * filaments and membranes and spares their edges. The second keeps spots round, which the first would
+ * flatten. J is held fixed between renewals, so the penalty is quadratic. */
+#ifndef PEL_PRIORS_ROUGHNESS_H
+#define PEL_PRIORS_ROUGHNESS_H
+
+#include "base/vec.h"
+
+typedef struct pel_roughness_weights {
+    double edges, curvature;
+    double flat, gentle;
+} pel_roughness_weights;
+
+typedef struct pel_roughness {
+    pel_vec diffusivity; /* The matrix of the first term. */
+    pel_vec stiffness;   /* The factor of the second. */
+    pel_vec bound;       /* A diagonal that is no less than the penalty's Hessian. */
+} pel_roughness;
+
+/* For volumes like u. It has to be renewed before it is used. */
+pel_roughness pel_roughness_for(pel_vec u);
+void pel_roughness_renew(const pel_roughness *r, pel_vec u, pel_roughness_weights weights);
+
+/* Minus the gradient of the penalty. */
+void pel_roughness_pull(const pel_roughness *r, pel_vec out, pel_vec u);
+
+#endif

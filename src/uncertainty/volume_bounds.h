@@ -1,0 +1,13 @@
+/* Bounds on each voxel of a volume that the default method has restored. */
+#ifndef PEL_UNCERTAINTY_VOLUME_BOUNDS_H
+#define PEL_UNCERTAINTY_VOLUME_BOUNDS_H
+
+#include "base/vec.h"
+#include "pellucid/options.h"
+
+/* Half the width of the bounds that hold the share `level` of true values. x and its blur are on the host, in
+ * the input's units, as are the photon settings and the background. */
+pel_vec pel_volume_error(pel_vec x, pel_vec blurred, pel_vec kernel, const pel_photons *photons,
+                         double background, double dispersion, double level);
+
+#endif
