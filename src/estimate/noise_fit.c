@@ -25,7 +25,7 @@ static const double LEAST_SHOT_NOISE = 0.004;
 
 /* A reading of every second pixel replaces the first only if it has this share of its doubt, and no more than
  * the network has about a camera's noise. Aliased detail looks like noise, but leaves it unsure. */
-static const double SURER_BY = 0.8, MOST_COARSE_DOUBT = 0.35, SURE_ENOUGH = 0.2;
+static const double SURER_BY = 0.8, MOST_COARSE_DOUBT = 0.4, SURE_ENOUGH = 0.2;
 
 /* What a bend of the curve costs, as a share of all the blocks' weight. */
 static const double STIFFNESS = 0.004;
