@@ -4,6 +4,7 @@
 #include "estimate/allowance.h"
 #include "estimate/borders.h"
 #include "estimate/light.h"
+#include "estimate/overexposure.h"
 #include "estimate/own_operator.h"
 #include "estimate/photons.h"
 #include "estimate/points/points.h"
@@ -35,11 +36,14 @@ static void fill_blanks(pel_job *job)
 static void separate_highlights(pel_job *job)
 {
     pel_plan *plan = &job->plan;
-    if (plan->kernel.data && plan->scale == 1 && !plan->known.data && !plan->weights.data &&
-        pel_has_highlights(plan, plan->light, plan->sigma)) {
+    if (!plan->kernel.data || plan->scale > 1)
+        return;
+    if (!plan->known.data && !plan->weights.data && pel_has_highlights(plan, plan->light, plan->sigma)) {
         pel_separate_highlights(plan);
         pel_note(job, "some lights are far brighter than white, and were restored apart from the rest");
     }
+    if (!job->problem->file.measurement && !job->range_from_values) /* Those have no white. */
+        pel_unclip(plan);
 }
 
 static bool looks_like_photons(const pel_job *job, const pel_findings *found)
