@@ -40,15 +40,17 @@ class Timing:
     seconds: float
     megabytes: float
     printed: list[str]
+    cpu_seconds: float
 
 
 def launch(*words: object) -> Timing:
     """A child of this process would inherit its peak memory, so GNU time stands between them."""
     started = time.perf_counter()
-    done = subprocess.run(["time", "-f", "%M", *map(str, words)], capture_output=True, text=True, check=False)
+    done = subprocess.run(["time", "-f", "%U %S %M", *map(str, words)], capture_output=True, text=True, check=False)
     if done.returncode:
         raise SystemExit(f"{' '.join(map(str, words))}\n{done.stderr}")
-    return Timing(time.perf_counter() - started, int(done.stderr.split()[-1]) * 1024 / 1e6, done.stdout.split())
+    user, system, kibibytes = map(float, done.stderr.split()[-3:])
+    return Timing(time.perf_counter() - started, kibibytes * 1024 / 1e6, done.stdout.split(), user + system)
 
 
 def mosaic(data: Path, height: int, width: int) -> np.ndarray:
@@ -163,11 +165,12 @@ class Trial:
                 words += [flags.get(name, f"--{name}"), f"{name}.npy" if name in FILES else self.value(name, value)]
         return [word for word in words if word]
 
-    def through_command_line(self) -> tuple[Timing, np.ndarray | None]:
+    def through_command_line(self, program: Path | None = None, *more: str) -> tuple[Timing, np.ndarray | None]:
         case = self.case
         out = Path("out.png") if case.command == "restore" else self.file.with_stem("out")
         words = [case.command, self.file, *self.options(self.settings), *(("-o", out) * (case.command != "compare"))]
-        best = min((self.program(*words) for _ in range(self.repeats)), key=lambda timing: timing.seconds)
+        runs = (launch(program, *words, *more) if program else self.program(*words) for _ in range(self.repeats))
+        best = min(runs, key=lambda timing: timing.seconds)
         return best, np.asarray(Image.open(out)) / np.float32(255) if case.command == "restore" else None
 
     def in_memory(self, *program: object) -> Timing:
@@ -235,6 +238,19 @@ def report(trial: Trial, only_c: bool) -> list[str]:
     return losses
 
 
+def compare_builds(trial: Trial, other: Path) -> None:
+    """CPU seconds on one thread, which other work on the machine disturbs least."""
+    row = f"{trial.case.name:30}{trial.size[1]:>6}x{trial.size[0]:<6}"
+    for program in (other, trial.arguments.build / "pellucid"):
+        timing, image = trial.through_command_line(program, "--threads", "1")
+        row += f"{timing.cpu_seconds:8.2f} s{timing.megabytes:6.0f} MB" + cells(trial.score(image), form=".2f") + " dB"
+    if "richardson_lucy" in trial.case.peers and trial.megapixels <= PEER_MEGAPIXELS["richardson_lucy"]:
+        started = time.process_time()
+        quality = trial.peer("richardson_lucy")[1]
+        row += f"   richardson_lucy {(time.process_time() - started) / trial.repeats:.2f} s, {quality:.2f} dB"
+    print(row, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=lambda text: Path(text).resolve())
@@ -242,24 +258,32 @@ def main() -> None:
     parser.add_argument("--cases", default="", metavar="PATTERN", help="only those whose names match")
     parser.add_argument("--megapixels", type=float, nargs=2, default=(0, np.inf), metavar=("LEAST", "MOST"))
     parser.add_argument("--only-c", action="store_true", help="leave out the other interfaces and the peers")
+    parser.add_argument(
+        "--against", type=lambda text: Path(text).resolve(), metavar="PROGRAM", help="only the command: that, then ours"
+    )
     parser.add_argument("--build", type=lambda text: Path(text).resolve(), default=BENCH.parent / "build")
     parser.add_argument("--weights", type=lambda text: Path(text).resolve(), default=BENCH.parent / "build/weights")
     arguments = parser.parse_args()
     if unknown := set(arguments.groups) - set(GROUPS):
         parser.error(f"there is no group {unknown.pop()}")
 
-    print(f"{'':43}{'seconds':^24}{'peak MB':^18} outside")
-    print(f"{'':43} command       C  Python   cmd     C    Py network      dB   peer: its time, over ours")
+    if not arguments.against:
+        print(f"{'':43}{'seconds':^24}{'peak MB':^18} outside")
+        print(f"{'':43} command       C  Python   cmd     C    Py network      dB   peer: its time, over ours")
     losses, (least, most) = [], arguments.megapixels
     with tempfile.TemporaryDirectory() as work:
         os.chdir(work)
         for group in arguments.groups or GROUPS:
             print(f"-- {group}")
-            for case in GROUPS[group]:
-                for size in case.sizes:
-                    if least <= size[0] * size[1] / 1e6 <= most and re.search(arguments.cases, case.name):
-                        losses += report(Trial(case, size, arguments), arguments.only_c)
-    print("-- peers that reach the same quality sooner", *losses or ["none"], sep="\n")
+            for case, size in [(each, size) for each in GROUPS[group] for size in each.sizes]:
+                if not (least <= size[0] * size[1] / 1e6 <= most and re.search(arguments.cases, case.name)):
+                    continue
+                if arguments.against:
+                    compare_builds(Trial(case, size, arguments), arguments.against)
+                else:
+                    losses += report(Trial(case, size, arguments), arguments.only_c)
+    if not arguments.against:
+        print("-- peers that reach the same quality sooner", *losses or ["none"], sep="\n")
 
 
 if __name__ == "__main__":

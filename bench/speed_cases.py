@@ -14,7 +14,7 @@ TINY, FACE, ONE, THREE, TWELVE, FORTY_EIGHT = (
     (6000, 8000),
 )
 PRIME_ONE, PRIME_TWELVE, STRIP, COLUMN = (863, 1153), (2999, 4001), (20, 50000), (50000, 20)
-SMALL, USUAL = (TINY, ONE), (TINY, ONE, TWELVE)
+SMALL, USUAL = (TINY, ONE), (TINY, ONE, THREE, TWELVE)
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,11 @@ GROUPS = {
     "sizes": [
         Case("shake", SHAKE, sizes=(TINY, FACE, ONE, THREE, TWELVE, FORTY_EIGHT), peers=DECONVOLVERS),
         Case("shake, awkward sides", SHAKE, sizes=(PRIME_ONE, STRIP, COLUMN)),
-        Case("shake, grey", SHAKE, sizes=SMALL, peers=DECONVOLVERS, grey=True),
+        Case("shake, grey", SHAKE, sizes=(*SMALL, THREE), peers=DECONVOLVERS, grey=True),
     ],
     "operators": [
         Case("denoising", "noise=0.05", peers=("non_local_means", "total_variation")),
+        Case("denoising, level stated", "noise=0.05", "noise=0.05"),
         Case("blur, only rounding", "blur=disk:4", peers=DECONVOLVERS),
         Case("blur, 255 wide", "blur=disk:127 noise=0.025", sizes=USUAL, peers=DECONVOLVERS),
         Case("blur, 255 wide, only rounding", "blur=disk:127", sizes=(ONE,)),
@@ -92,13 +93,14 @@ GROUPS = {
     ],
     "instruments": [
         Case("camera", "blur=disk:4 camera", format="jpg", peers=DECONVOLVERS),
+        Case("camera, auto", "blur=random-shake camera", "blur=auto", (FACE, ONE, THREE), format="jpg"),
         Case("camera, disk:auto", "blur=disk:4 camera", "blur=disk:auto", SMALL, format="jpg"),
         Case("camera, line:auto", "blur=line:15,40 camera", "blur=line:auto", SMALL, format="jpg"),
         Case(
             "camera, with lamps",
             "blur=disk:4 camera range=0,1",
             "blur=disk:4",
-            (ONE, TWELVE),
+            (ONE, THREE, TWELVE),
             format="jpg",
             scene="lamps",
         ),
