@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(pellucid VERSION 0.1.0 LANGUAGES C
+project(pellucid VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Restore blurred, small, noisy or damaged images with a diffusion prior")
 
 option(PELLUCID_CLI "Build the pellucid program, which needs libvips and libcurl" ON)
