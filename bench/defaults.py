@@ -1,4 +1,4 @@
-"""How well restoring does with no settings but the kernel. docs/restoring.md and docs/cameras.md have the results.
+"""How well restoring does with no settings but the kernel. docs/measurements.md has the results.
 
     python bench/defaults.py DATA [TABLE...]
 

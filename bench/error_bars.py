@@ -1,6 +1,6 @@
-"""How often the error bars hold, and how wide they are. docs/error-bars.md has the results.
+"""How often the error bars hold, and how wide they are. docs/measurements.md has the results.
 
-    python bench/error_bars.py DATA [--plot docs/images/coverage.png]
+    python bench/error_bars.py DATA [--plot coverage.png]
 
 DATA holds photos/ (from CBSD68), ffhq/ (256x256 faces) and kernels/levin1.npy to levin4.npy (Levin et al. 2009).
 """

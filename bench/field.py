@@ -1,4 +1,4 @@
-"""The defaults on real files, through the pellucid program. docs/noise.md has the results and names the data.
+"""The defaults on real files, through the pellucid program. docs/measurements.md has the results.
 
     python bench/field.py DATA [TABLE...]
 

@@ -1,4 +1,4 @@
-"""Mean PSNR in dB of a prior and its schedules, through the pellucid program. docs/training.md has the results.
+"""Mean PSNR in dB of a prior and its schedules, through the pellucid program. See docs/measurements.md.
 
     python bench/prior_quality.py DATA [TABLE...]
 

@@ -1,4 +1,4 @@
-"""The figures of docs/science.md.
+"""The figures for microscopy and astronomy in docs/measurements.md.
 
     python bench/science.py DATA [TABLE...]
 

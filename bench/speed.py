@@ -1,4 +1,4 @@
-"""Times every feature through the command line, C and Python, beside its peers. docs/speed.md has the results.
+"""Times every feature through the command line, C and Python, beside its peers. See docs/measurements.md.
 
     python bench/speed.py DATA [GROUP...]
 

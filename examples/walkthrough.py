@@ -1,4 +1,4 @@
-"""The four pictures of docs/cameras.md, from scikit-image's samples: python examples/walkthrough.py FOLDER"""
+"""Four pictures for the guides in docs/, from scikit-image's samples: python examples/walkthrough.py FOLDER"""
 
 import io
 import sys

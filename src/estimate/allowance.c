@@ -151,5 +151,5 @@ void pel_allow_for_misfit(pel_job *job, pel_findings *found)
         plan->inexact = true;
     }
     if (plan->sigma > noise)
-        pel_note(job, "the kernel is not exact, so a noise of %.2g was allowed for", plan->sigma / 2);
+        pel_note(job, "the kernel is not exact, so the assumed noise was raised to %.2g", plan->sigma / 2);
 }

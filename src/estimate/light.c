@@ -96,5 +96,5 @@ void pel_settle_light(pel_job *job, const pel_noise *noise)
     pel_run_release(&job->run, mark);
     job->problem->light = linear ? PEL_LIGHT_LINEAR : PEL_LIGHT_STORED;
     if (linear)
-        pel_note(job, "light: sharpened in linear light, as for a blur that a camera made");
+        pel_note(job, "light: the blur looks like a camera's, so it was removed in linear light");
 }

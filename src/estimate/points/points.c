@@ -263,7 +263,7 @@ void pel_separate_points(pel_job *job, pel_variance_line noise)
         pel_run_release(&job->run, mark);
     }
     if (count) {
-        pel_note(job, "%zu points of light were fitted apart from the rest", count);
+        pel_note(job, "%zu point sources were fitted separately", count);
     } else {
         pel_run_release(&job->run, start);
         plan->points = plan->points_error = (pel_vec){0};
