@@ -156,10 +156,10 @@ def build_with(constants: str, work: Path) -> Path:
     return work / "build/pellucid"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def main(bench: type[Bench], tables: tuple[str, ...], description: str) -> None:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
+    parser.add_argument("tables", nargs="*", help=", ".join(tables))
     parser.add_argument("--program", type=Path, default=ROOT / "build/pellucid")
     parser.add_argument("--pictures", default="photos", help="the folder of sharp pictures, within DATA")
     parser.add_argument("--count", type=int, default=12, help="how many of them")
@@ -172,9 +172,9 @@ def main() -> None:
             if constants:
                 print(f"\nWith {constants}")
             program = build_with(constants, Path(work)) if constants else arguments.program
-            for name in arguments.tables or TABLES:
-                getattr(Bench(arguments, program, Path(work)), name)()
+            for name in arguments.tables or tables:
+                getattr(bench(arguments, program, Path(work)), name)()
 
 
 if __name__ == "__main__":
-    main()
+    main(Bench, TABLES, __doc__)

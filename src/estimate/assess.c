@@ -14,6 +14,9 @@
 #include "likelihood/fill.h"
 #include "samplers/methods.h"
 
+/* The logarithm of a factor on the noise. See allow_for_depth. */
+static const double DEPTH_MISFIT = 0.3;
+
 /* A grey picture stored as RGB has the same noise in every channel, so it is one measurement. */
 static void merge_equal_channels(pel_job *job)
 {
@@ -40,10 +43,23 @@ static void separate_highlights(pel_job *job)
         return;
     if (!plan->known.data && !plan->weights.data && pel_has_highlights(plan, plan->light, plan->sigma)) {
         pel_separate_highlights(plan);
-        pel_note(job, "some lights are far brighter than white, and were restored apart from the rest");
+        pel_note(job, "blown-out lights, far brighter than white, were restored separately");
     }
-    if (!job->problem->file.measurement && !job->range_from_values) /* Those have no white. */
+    const bool has_white = !job->problem->file.measurement && !job->range_from_values;
+    if (has_white && !pel_field_varies(&plan->field)) /* It goes by the spectrum of the one kernel. */
         pel_unclip(plan);
+}
+
+/* A real scene that is partly sharp has more depths than one kernel or a map shows. Most of that error lies
+ * along the outline, where the misfit is not probed. */
+static void allow_for_depth(pel_job *job, const pel_findings *found)
+{
+    pel_plan *plan = &job->plan;
+    if (!(found->blur.unfit > 0) || found->stated || !pel_is_from_a_camera(job, &found->noise))
+        return;
+    plan->misfit += DEPTH_MISFIT;
+    plan->sigma *= exp(DEPTH_MISFIT);
+    plan->inexact = true;
 }
 
 static bool looks_like_photons(const pel_job *job, const pel_findings *found)
@@ -69,10 +85,11 @@ static pel_findings assess_picture(pel_job *job, const pel_prior *prior, bool fa
     const bool photons = counted || (fast && !only_holes && looks_like_photons(job, &found));
     if (!fast || photons)
         p->light = PEL_LIGHT_STORED;
-    found.blur = pel_settle_blur(job, prior, found.noise.white);
+    found.blur = pel_settle_blur(job, prior, &found.noise);
     if (!plan->kernel.data && (p->light == PEL_LIGHT_AUTO || p->scale == 1))
         p->light = PEL_LIGHT_STORED;
-    if (found.blur != PEL_BLUR_FOUND && p->scale == 1 && !found.stated) { /* The picture is left alone. */
+    if (found.blur.outcome != PEL_BLUR_FOUND && p->scale == 1 &&
+        !found.stated) { /* The picture is left alone. */
         plan->sigma = p->noise = 0;
         plan->light = p->light;
         return found;
@@ -94,6 +111,7 @@ static pel_findings assess_picture(pel_job *job, const pel_prior *prior, bool fa
         return found;
     }
     pel_allow_for_noise(job, &found, prior, only_holes);
+    allow_for_depth(job, &found);
     pel_separate_points(job, (pel_variance_line){plan->sigma * plan->sigma});
     if (fast)
         separate_highlights(job);

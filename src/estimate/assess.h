@@ -11,7 +11,7 @@ typedef struct pel_findings {
     bool stated;     /* The noise was given, and not estimated. */
     pel_noise noise; /* As the picture and its file show it, whatever was stated. */
     pel_misfit misfit;
-    pel_blur_outcome blur;
+    pel_settled_blur blur;
 } pel_findings;
 
 /* Settles what the problem leaves open: the kernel, the noise, the light and so the plan's kind. */

@@ -114,7 +114,7 @@ static void take_grid(pel_job *job, size_t scale)
         pel_note(job, "blur: drawn as a grid of %zux%zu kernels", whole.columns.count, whole.rows.count);
 }
 
-void pel_job_take_field(pel_job *job, size_t scale)
+void pel_job_take_kernels(pel_job *job, size_t scale)
 {
     if (!pel_run_ok(&job->run))
         return;
@@ -122,7 +122,6 @@ void pel_job_take_field(pel_job *job, size_t scale)
         take_grid(job, scale);
     else
         pel_job_take_kernel(job);
-    pel_job_take_only(job, scale);
 }
 
 /* ---- A mask. ---- */
@@ -130,6 +129,8 @@ void pel_job_take_field(pel_job *job, size_t scale)
 void pel_job_confine_blur(pel_job *job, pel_vec cover)
 {
     pel_blur_field *field = &job->plan.field;
+    if (!cover.data || !job->plan.kernel.data)
+        return;
     if (!pel_field_varies(field))
         *field = pel_field_of_grid(job->plan.kernel, 1, 1, (double)cover.shape.h, (double)cover.shape.w);
     if (field->cover.data)
@@ -174,11 +175,11 @@ static void check_only(pel_job *job, size_t scale)
         pel_run_blame(&job->run, "only", PEL_ERR_ARGUMENT, "the mask has values that are NaN or infinite");
 }
 
-void pel_job_take_only(pel_job *job, size_t scale)
+pel_vec pel_job_read_only(pel_job *job, size_t scale)
 {
     const pel_image *only = &job->problem->only;
-    if (!only->data || !job->plan.kernel.data)
-        return;
+    if (!only->data || !pel_run_ok(&job->run))
+        return (pel_vec){0};
     check_only(job, scale);
     const pel_rect part = pel_job_frame(job);
     const pel_vec cover = pel_vec_host(&job->run, (pel_shape){1, 1, scale * part.height, scale * part.width});
@@ -196,8 +197,7 @@ void pel_job_take_only(pel_job *job, size_t scale)
         pel_note(job, "warning: only: the mask is black here, so the blur acts nowhere");
     else
         pel_note(job, "only: the blur acts on %.3g%% of the picture", 100 * share);
-    if (share < 1)
-        pel_job_confine_blur(job, cover);
+    return share < 1 ? cover : (pel_vec){0};
 }
 
 /* ---- The result. ---- */

@@ -118,7 +118,8 @@ pel_local_gain pel_local_gain_of(pel_run *run, const pel_blur_field *field, pel_
                   left_of(column, side) - (ptrdiff_t)left);
     }
     pel_run_release(run, mark);
-    return (pel_local_gain){pel_vec_on_device(gains), pel_vec_on_device(window), 1};
+    return (pel_local_gain){pel_vec_on_device(gains), pel_vec_on_device(window), 1,
+                            field->cover.data != NULL};
 }
 
 /* A strip of the picture, one window wide, lies in memory as a batch of windows does. */

@@ -11,6 +11,7 @@ typedef struct pel_local_gain {
     pel_vec gains;  /* A spectrum for each window. Each item of the batch is a column of them that touch. */
     pel_vec window; /* One plane. */
     double factor;  /* On all the gains, for what follows the blur. */
+    bool outlined;  /* The blur changes at once along some lines, where the windows are a poor guide. */
 } pel_local_gain;
 
 /* For a field whose frame starts at (top, left) of the domain. */

@@ -22,7 +22,7 @@ size_t pel_few_iterations(const pel_solver *solver, double stiffness)
     if (solver->own && solver->own->few_iterations)
         return solver->own->few_iterations(stiffness);
     if (solver->a->local.gains.data) /* Its windows follow A more closely than any one set of modes. */
-        return (size_t)lround(3 * fmin(sqrt(stiffness), 4));
+        return (size_t)lround((solver->a->local.outlined ? 5 : 3) * fmin(sqrt(stiffness), 4));
     return (size_t)lround(4 * fmin(pow(stiffness, 0.65), 7));
 }
 

@@ -36,35 +36,69 @@ static void add_shifted(pel_vec out, pel_vec in, double down, double right)
                       (float)((1 - fabs(top + y - down)) * (1 - fabs(left + x - right))));
 }
 
-static double roll_of(pel_vec motion, size_t plane)
+static size_t side_for(double reach)
+{
+    return 2 * (size_t)ceil(reach) + 1;
+}
+
+pel_vec pel_motion_along(pel_run *run, const pel_pose path[PEL_MOMENTS])
+{
+    pel_pose reach = {0};
+    for (const pel_pose *p = path; p < path + PEL_MOMENTS; p++)
+        reach = (pel_pose){fmax(reach.roll, fabs(round(p->roll))), fmax(reach.down, fabs(p->down)),
+                           fmax(reach.right, fabs(p->right))};
+    const pel_vec motion =
+        pel_vec_host(run, (pel_shape){1, side_for(reach.roll), side_for(reach.down), side_for(reach.right)});
+    const pel_vec moment = pel_vec_host(run, (pel_shape){1, 1, 1, 1});
+    pel_vec_fill(motion, 0);
+    pel_vec_fill(moment, 1. / PEL_MOMENTS);
+    for (const pel_pose *p = path; p < path + PEL_MOMENTS && pel_run_ok(run); p++)
+        add_shifted(pel_vec_plane(motion, (size_t)(reach.roll + round(p->roll))), moment, p->down, p->right);
+    return motion;
+}
+
+static double roll_in(pel_vec motion, size_t plane)
 {
     return (double)plane - ((double)motion.shape.c - 1) / 2;
 }
 
-void pel_turn_kernel(pel_vec kernel, pel_vec motion, pel_offset at)
+/* With the rolls counted from `level`. */
+static void draw_kernel(pel_vec kernel, pel_vec motion, pel_offset at, double level)
 {
     pel_vec_fill(kernel, 0);
-    for (size_t i = 0; i < motion.shape.c && pel_run_ok(kernel.run); i++)
-        add_shifted(kernel, pel_vec_plane(motion, i), roll_of(motion, i) * at.right,
-                    -roll_of(motion, i) * at.down);
+    for (size_t i = 0; i < motion.shape.c && pel_run_ok(kernel.run); i++) {
+        const double roll = roll_in(motion, i) - level;
+        add_shifted(kernel, pel_vec_plane(motion, i), roll * at.right, -roll * at.down);
+    }
+}
+
+void pel_turn_kernel(pel_vec kernel, pel_vec motion, pel_offset at)
+{
+    draw_kernel(kernel, motion, at, 0);
 }
 
 void pel_turn_gather(pel_vec motion, pel_vec kernel, pel_offset at)
 {
     for (size_t i = 0; i < motion.shape.c && pel_run_ok(kernel.run); i++)
-        add_shifted(pel_vec_plane(motion, i), kernel, -roll_of(motion, i) * at.right,
-                    roll_of(motion, i) * at.down);
+        add_shifted(pel_vec_plane(motion, i), kernel, -roll_in(motion, i) * at.right,
+                    roll_in(motion, i) * at.down);
 }
 
 /* ---- A grid of its kernels. ---- */
 
+/* The mean over time of a power of the roll. */
+static double moment_of_roll(pel_vec motion, double power)
+{
+    double sum = 0;
+    for (size_t i = 0; i < motion.shape.c; i++)
+        sum += pow(roll_in(motion, i), power) * pel_vec_mean(pel_vec_plane(motion, i));
+    return sum * (double)(motion.shape.h * motion.shape.w);
+}
+
 static size_t cells_for(pel_vec motion, double side, double radius)
 {
-    double squares = 0;
-    for (size_t i = 0; i < motion.shape.c; i++)
-        squares += pow(roll_of(motion, i), 2) * pel_vec_mean(pel_vec_plane(motion, i)) *
-                   (double)(motion.shape.h * motion.shape.w);
-    const double wanted = fmax(ceil(sqrt(squares) * side / radius / CELL_STEP), LEAST_CELLS);
+    const double wanted =
+        fmax(ceil(sqrt(moment_of_roll(motion, 2)) * side / radius / CELL_STEP), LEAST_CELLS);
     return (size_t)fmax(fmin(fmin(wanted, MOST_CELLS), side / LEAST_CELL_SIDE), 1);
 }
 
@@ -93,6 +127,7 @@ pel_blur_field pel_turn_field(pel_vec motion, size_t rows, size_t columns, doubl
     const double radius = hypot(h, w) / 2;
     rows = rows ? rows : cells_for(motion, h, radius);
     columns = columns ? columns : cells_for(motion, w, radius);
+    const double level = moment_of_roll(motion, 1);
     const size_t room = motion.shape.c + 1;
     const pel_vec kernels =
         pel_vec_shaped(motion, (pel_shape){rows * columns, 1, motion.shape.h + room, motion.shape.w + room});
@@ -100,7 +135,7 @@ pel_blur_field pel_turn_field(pel_vec motion, size_t rows, size_t columns, doubl
         for (size_t x = 0; x < columns; x++) {
             const pel_offset at = {(((double)y + 0.5) / (double)rows - 0.5) * h / radius,
                                    (((double)x + 0.5) / (double)columns - 0.5) * w / radius};
-            pel_turn_kernel(pel_vec_item(kernels, y * columns + x), motion, at);
+            draw_kernel(pel_vec_item(kernels, y * columns + x), motion, at, level);
         }
     }
     return pel_field_of_grid(trimmed(kernels), rows, columns, h, w);
@@ -108,7 +143,7 @@ pel_blur_field pel_turn_field(pel_vec motion, size_t rows, size_t columns, doubl
 
 /* ---- A random motion. ---- */
 
-enum { MOMENTS = 256, WAVES = 3, AXES = 3, REACH = 9 };
+enum { WAVES = 3, AXES = 3, REACH = 9 };
 
 /* How far the path reaches from its mean at the most, in pixels: by the roll at the corners, and by each
  * shift.
@@ -116,37 +151,32 @@ enum { MOMENTS = 256, WAVES = 3, AXES = 3, REACH = 9 };
 static const double LEAST_REACH[AXES] = {5, 2, 2};
 
 /* Over an exposure, a hand's tremor is a few slow waves. */
-static void draw_course(double course[MOMENTS], pel_stream *random, double least_reach)
+static void draw_course(double course[PEL_MOMENTS], pel_stream *random, double least_reach)
 {
     double mean = 0, furthest = 0;
-    memset(course, 0, MOMENTS * sizeof *course);
+    memset(course, 0, PEL_MOMENTS * sizeof *course);
     for (int wave = 1; wave <= WAVES; wave++) {
         const double height = (0.2 + pel_uniform(random)) / wave, phase = 2 * M_PI * pel_uniform(random);
-        for (int t = 0; t < MOMENTS; t++)
-            course[t] += height * sin(phase + 2. * wave * t / MOMENTS);
+        for (int t = 0; t < PEL_MOMENTS; t++)
+            course[t] += height * sin(phase + 2. * wave * t / PEL_MOMENTS);
     }
-    for (int t = 0; t < MOMENTS; t++)
-        mean += course[t] / MOMENTS;
-    for (int t = 0; t < MOMENTS; t++)
+    for (int t = 0; t < PEL_MOMENTS; t++)
+        mean += course[t] / PEL_MOMENTS;
+    for (int t = 0; t < PEL_MOMENTS; t++)
         furthest = fmax(furthest, fabs(course[t] - mean));
     const double reach = least_reach + (REACH - least_reach) * pel_uniform(random);
-    for (int t = 0; t < MOMENTS; t++)
+    for (int t = 0; t < PEL_MOMENTS; t++)
         course[t] = (course[t] - mean) * reach / furthest;
 }
 
 pel_blur_field pel_random_turn(pel_run *run, uint64_t seed, size_t rows, size_t columns, double h, double w)
 {
-    const size_t side = 2 * REACH + 1;
-    const pel_vec motion = pel_vec_host(run, (pel_shape){1, side, side, side});
-    const pel_vec moment = pel_vec_host(run, (pel_shape){1, 1, 1, 1});
-    pel_vec_fill(motion, 0);
-    pel_vec_fill(moment, 1. / MOMENTS);
     pel_stream random = {.seed = seed, .draw = UINT64_MAX};
-    double courses[AXES][MOMENTS];
+    double courses[AXES][PEL_MOMENTS];
     for (int axis = 0; axis < AXES; axis++)
         draw_course(courses[axis], &random, LEAST_REACH[axis]);
-    for (int t = 0; t < MOMENTS && pel_run_ok(run); t++)
-        add_shifted(pel_vec_plane(motion, (size_t)(REACH + lround(courses[0][t]))), moment, courses[1][t],
-                    courses[2][t]);
-    return pel_turn_field(motion, rows, columns, h, w);
+    pel_pose path[PEL_MOMENTS];
+    for (int t = 0; t < PEL_MOMENTS; t++)
+        path[t] = (pel_pose){courses[0][t], courses[1][t], courses[2][t]};
+    return pel_turn_field(pel_motion_along(run, path), rows, columns, h, w);
 }

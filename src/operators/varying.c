@@ -276,7 +276,5 @@ double pel_varying_floats(const pel_blur_field *field, pel_shape frame)
     const axis rows = axis_of(field, field->rows, frame.h, kernel.h),
                columns = axis_of(field, field->columns, frame.w, kernel.w);
     const size_t terms = count_tiles(rows) * count_tiles(columns) * pel_min(kernel.n, PEL_MIXED);
-    const pel_shape scene = {1, 1, frame.h + kernel.h, frame.w + kernel.w};
-    return (double)(terms + kernel.n * kernel.c) * (double)(transform_side(rows) * transform_side(columns)) +
-           pel_local_gain_floats(field, scene);
+    return (double)(terms + kernel.n * kernel.c) * (double)(transform_side(rows) * transform_side(columns));
 }

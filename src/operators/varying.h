@@ -13,7 +13,8 @@ const pel_linop *pel_varying_blur(pel_run *run, pel_shape frame, const pel_blur_
 /* The same blur applied once, on the host, as pel_convolve does. `out` may be `in`. */
 void pel_vary(pel_vec out, pel_vec in, const pel_blur_field *field, pel_boundary boundary);
 
-/* How many floats the operator holds, at the most. Only the shapes of the field are read. */
+/* How many floats the operator holds at the most, without its preconditioner. Only the shapes of the field
+ * are read. */
 double pel_varying_floats(const pel_blur_field *field, pel_shape frame);
 
 #endif

@@ -57,7 +57,8 @@ static void degrade(pel_job *job)
         pel_run_blame(&job->run, "image", PEL_ERR_SHAPE, "a %zux%zu image is too small to reduce %zu times",
                       image.shape.w, image.shape.h, scale);
     pel_job_take_mask(job, measured.w, measured.h, (pel_rect){0, 0, measured.w, measured.h});
-    pel_job_take_field(job, 1);
+    pel_job_take_kernels(job, 1);
+    pel_job_confine_blur(job, pel_job_read_only(job, 1));
     if (!pel_run_ok(&job->run))
         return;
     const pel_vec x = whole_pixels(image, scale);

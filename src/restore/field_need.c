@@ -47,5 +47,8 @@ double pel_field_planes(const pel_plan *plan, double channels)
     if (!pel_field_varies(&plan->field))
         return 0;
     const pel_shape frame = pel_plan_frame(plan), scene = pel_plan_scene(plan);
-    return FIELD_PLANES + channels + pel_varying_floats(&plan->field, frame) / (double)(scene.h * scene.w);
+    const double area = (double)(scene.h * scene.w), blur = pel_varying_floats(&plan->field, frame) / area;
+    if (channels == 0)
+        return blur;
+    return FIELD_PLANES + channels + blur + pel_local_gain_floats(&plan->field, scene) / area;
 }

@@ -1,4 +1,5 @@
 /* pel_restore: check, assess, pose, sample, judge, hand back. */
+#include "base/image.h"
 #include "estimate/reference.h"
 #include "estimate/variance.h"
 #include "job/field.h"
@@ -11,6 +12,9 @@
 #include "samplers/methods.h"
 #include "uncertainty/bounds.h"
 #include "uncertainty/samples.h"
+
+/* On [-1, 1]: noise that reads as texture at 100%, and whose lack makes skin look like wax. */
+static const double FINE_GRAIN = 0.01;
 
 /* What pel_progress.estimate points to. */
 typedef struct preview {
@@ -124,6 +128,18 @@ static bool remedy(pel_restoration *r, const pel_inspection *seen, pel_vec x, pe
     return false;
 }
 
+/* A part that is left as it was keeps its grain, so the rest gets its own back, unless that is coarse. The
+ * residual also holds any fine thing that was sharper than its blur. */
+static void return_grain(const pel_restoration *r, pel_vec x, pel_vec residual)
+{
+    const pel_likelihood *l = r->posterior.likelihood;
+    if (!pel_job_spares_a_part(&r->job) || r->findings.stated || l->encode)
+        return;
+    const pel_vec grain = pel_vec_like(residual);
+    pel_vec_scale(grain, fmin(FINE_GRAIN / r->findings.noise.white, 1), residual);
+    pel_vec_fold(x, grain, (ptrdiff_t)l->top, (ptrdiff_t)l->left, PEL_EDGE_ZERO);
+}
+
 static void judge(pel_restoration *r, pel_vec x)
 {
     pel_job *job = &r->job;
@@ -133,11 +149,29 @@ static void judge(pel_restoration *r, pel_vec x)
     if (remedy(r, &seen, x, residual))
         seen = inspect(r, x, residual);
     pel_restoration_judge(r, &seen);
+    return_grain(r, x, residual);
     if (job->options->extras.residual) {
         pel_vec_scale(residual, job->plan.unit, residual);
         pel_job_export_floats(job, &job->result->residual, residual);
     }
     pel_run_release(&job->run, mark);
+}
+
+/* Where the result is the input itself, the truth still lies around the restoration. */
+static void make_bounds(const pel_bounds *bounds, pel_job *job, pel_posterior *p, pel_vec x)
+{
+    const bool spares = pel_job_spares_a_part(job);
+    job->plan.field.cover = (pel_vec){0};
+    pel_bounds_make(bounds, job, p, x);
+    job->plan.field = p->likelihood->plan.field;
+    const pel_result *result = job->result;
+    const size_t count = spares && result->upper.data && pel_run_ok(&job->run)
+                             ? pel_image_pixels(&result->image) * result->image.channels
+                             : 0;
+    for (size_t i = 0; i < count; i++) {
+        result->lower.data[i] = fminf(result->lower.data[i], result->image.data[i]);
+        result->upper.data[i] = fmaxf(result->upper.data[i], result->image.data[i]);
+    }
 }
 
 static void deliver(pel_restoration *r, __attribute__((unused)) void *context)
@@ -152,7 +186,7 @@ static void deliver(pel_restoration *r, __attribute__((unused)) void *context)
     pel_run_trim(&job->run);
     pel_job_export_estimate(job, &job->result->image, p->likelihood, x);
     pel_job_export_blur_map(job);
-    pel_bounds_make(&bounds, job, p, x);
+    make_bounds(&bounds, job, p, x);
     pel_samples_make(job, p, x);
     job->result->calls = p->calls;
 }

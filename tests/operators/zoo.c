@@ -1,12 +1,13 @@
 #include "operators/zoo.h"
 
+#include "operators/varying.h"
 #include "support/check.h"
 
 static const struct {
     const char *name;
     pel_boundary boundary; /* AUTO: no blur. */
     unsigned kernel_h, kernel_w, scale;
-    bool mask, per_channel;
+    bool mask, per_channel, varying;
 } measurements[] = {
     {"identity", .scale = 1},
     {"mask", .scale = 1, .mask = true},
@@ -21,6 +22,8 @@ static const struct {
     {"reduction and mask", .scale = 2, .mask = true},
     {"mirror blur and mask", PEL_BOUNDARY_MIRROR, 3, 3, 1, .mask = true},
     {"blur, reduction and mask", PEL_BOUNDARY_UNKNOWN, 3, 3, 2, true, true},
+    {"varying blur", PEL_BOUNDARY_UNKNOWN, 3, 5, 1, .varying = true},
+    {"varying mirror blur and mask", PEL_BOUNDARY_MIRROR, 3, 3, 1, true, true, true},
 };
 
 const size_t zoo_size = PEL_COUNT(measurements) + 3;
@@ -80,6 +83,15 @@ const pel_linop *zoo_operator(const char **name, pel_run *run, size_t index, pel
     if (measurements[index].mask) {
         mask = random_vec(run, (pel_shape){1, planes, measured.h, measured.w});
         PEL_MAP(mask, ABOVE, .a = mask, .p = -0.5);
+    }
+    if (measurements[index].varying) {
+        pel_blur_field field =
+            pel_field_of_grid(random_kernel(run, (pel_shape){6, planes, kernel.shape.h, kernel.shape.w}), 2,
+                              3, (double)measured.h, (double)measured.w);
+        field.cover = random_vec(run, (pel_shape){1, 1, measured.h, measured.w});
+        PEL_MAP(field.cover, CLAMP, .a = field.cover, .p = 0, .q = 1);
+        const pel_linop *blur = pel_varying_blur(run, measured, &field, measurements[index].boundary);
+        return mask.data ? pel_weighted(run, blur, mask) : blur;
     }
     return pel_imaging(run, measured, kernel, measurements[index].boundary, measurements[index].scale, mask);
 }

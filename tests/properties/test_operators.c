@@ -1,6 +1,8 @@
 /* Random measurements, and random chains of operators. */
 #include "operators/operators.h"
 #include "operators/solver.h"
+#include "operators/varying.h"
+#include "operators/zoo.h"
 #include "properties/trial.h"
 
 #include <float.h>
@@ -12,6 +14,7 @@ static const double ROUNDING = 32 * FLT_EPSILON;
 typedef struct measurement {
     pel_shape measured;
     pel_vec kernel, mask;
+    pel_blur_field field;
     pel_boundary boundary;
     size_t scale;
     const pel_linop *a;
@@ -35,6 +38,26 @@ static pel_vec any_weights(trial *t, pel_run *run, pel_shape shape)
     return weights;
 }
 
+/* A grid that need not lie over the frame, as after a crop, or levels; with a cover or without. */
+static pel_blur_field any_field(trial *t, pel_run *run, pel_shape kernel, size_t h, size_t w)
+{
+    const size_t rows = between(t, 1, 4), columns = between(t, 1, 4), down = between(t, 0, 9),
+                 right = between(t, 0, 9);
+    const pel_shape all = {rows * columns, kernel.c, kernel.h | 1, kernel.w | 1}, plane = {1, 1, h, w};
+    const pel_blur_field whole = pel_field_of_grid(random_kernel(run, all), rows, columns,
+                                                   (double)(h + 2 * down), (double)(w + right));
+    pel_blur_field field = pel_field_part(&whole, down, right, h, w);
+    describe(t, " grid %zux%zu from %zu,%zu", rows, columns, down, right);
+    if (one_in(t, 3)) {
+        field.level = random_vec(run, plane);
+        PEL_MAP(field.level, AFFINE, .a = field.level, .p = 1, .q = (double)all.n / 2);
+        describe(t, " levels");
+    }
+    if (one_in(t, 2))
+        field.cover = any_weights(t, run, plane);
+    return field;
+}
+
 /* Onto `measured`, with a scale of up to `most_scale`. */
 static measurement measurement_onto(trial *t, pel_run *run, pel_shape measured, size_t most_scale)
 {
@@ -46,8 +69,14 @@ static measurement measurement_onto(trial *t, pel_run *run, pel_shape measured, 
     }
     if (one_in(t, 3))
         m.mask = any_weights(t, run, measured);
+    if (m.kernel.data && one_in(t, 4)) {
+        const pel_shape frame = {1, measured.c, m.scale * measured.h, m.scale * measured.w};
+        m.field = any_field(t, run, m.kernel.shape, frame.h, frame.w);
+        m.a = pel_reduced(run, pel_varying_blur(run, frame, &m.field, m.boundary), measured, m.scale);
+        m.a = m.mask.data ? pel_weighted(run, m.a, m.mask) : m.a;
+    }
     describe(t, "]");
-    m.a = pel_imaging(run, measured, m.kernel, m.boundary, m.scale, m.mask);
+    m.a = m.a ? m.a : pel_imaging(run, measured, m.kernel, m.boundary, m.scale, m.mask);
     return m;
 }
 
@@ -126,6 +155,40 @@ static void plain_blur(pel_vec out, pel_vec x, pel_vec kernel, pel_boundary boun
     }
 }
 
+/* 1 at the index, and 0 from its neighbours on. Past the ends of the list, the end takes all. */
+static double tent(double place, size_t index, size_t count)
+{
+    return fmax(1 - fabs(fmin(fmax(place, 0), (double)count - 1) - (double)index), 0);
+}
+
+static double plain_weight(const pel_blur_field *f, size_t k, size_t row, size_t column)
+{
+    if (f->level.data)
+        return tent(f->level.data[row * f->level.shape.w + column], k, f->kernels.shape.n);
+    return tent(((double)row + 0.5 - f->rows.start) / f->rows.side - 0.5, k / f->columns.count,
+                f->rows.count) *
+           tent(((double)column + 0.5 - f->columns.start) / f->columns.side - 0.5, k % f->columns.count,
+                f->columns.count);
+}
+
+static void plain_varying_blur(pel_vec out, pel_vec x, const pel_blur_field *f, size_t channel,
+                               pel_boundary boundary)
+{
+    const pel_vec blurred = pel_vec_like(out), point = pel_vec_like(pel_vec_plane(f->kernels, 0));
+    pel_vec_fill(out, 0);
+    for (size_t k = 0; k < f->kernels.shape.n; k++) {
+        plain_blur(blurred, x, pel_vec_plane(pel_vec_item(f->kernels, k), channel % f->kernels.shape.c),
+                   boundary);
+        for (size_t i = 0; i < pel_vec_size(out); i++)
+            out.data[i] += (float)plain_weight(f, k, i / out.shape.w, i % out.shape.w) * blurred.data[i];
+    }
+    pel_vec_fill(point, 0);
+    point.data[pel_vec_size(point) / 2] = 1;
+    plain_blur(blurred, x, point, boundary);
+    for (size_t i = 0; i < pel_vec_size(out) && f->cover.data; i++)
+        out.data[i] = f->cover.data[i] * out.data[i] + (1 - f->cover.data[i]) * blurred.data[i];
+}
+
 /* Each small pixel is centred on its block of large ones. */
 static void plain_reduction(pel_vec out, pel_vec x, size_t scale)
 {
@@ -152,7 +215,11 @@ static void measurement_is_its_formula(trial *t)
         pel_vec frame = pel_vec_plane(x, c);
         if (m.kernel.data) {
             frame = pel_vec_resized(frame, m.scale * m.measured.h, m.scale * m.measured.w);
-            plain_blur(frame, pel_vec_plane(x, c), pel_vec_plane(m.kernel, c % m.kernel.shape.c), m.boundary);
+            if (pel_field_varies(&m.field))
+                plain_varying_blur(frame, pel_vec_plane(x, c), &m.field, c, m.boundary);
+            else
+                plain_blur(frame, pel_vec_plane(x, c), pel_vec_plane(m.kernel, c % m.kernel.shape.c),
+                           m.boundary);
         }
         plain_reduction(pel_vec_plane(want, c), frame, m.scale); /* At scale 1 its taps are 0, 1, 0. */
     }

@@ -137,7 +137,9 @@ pel_vec pel_polish_kernel(const pel_photo *photo, pel_vec rough, const pel_prior
         sharpen(x, &view, kernel, prior, round);
         pel_gradient(edges, x);
         pel_keep_edges(edges, edge_strength(edges, &view, glide(FIRST_SHARE, LAST_SHARE, round)));
-        pel_fit_kernel(kernel, edges, view.y, weight, DOUBT, NOISE_LEFT * view.noise);
+        const pel_kernel_cost cost =
+            pel_kernel_cost_of(kernel, edges, view.y, weight, DOUBT, NOISE_LEFT * view.noise);
+        pel_fit_kernel(kernel, &cost);
         pel_prune_kernel(kernel, TRACE, SPECK);
         pel_run_release(run, each_round);
     }

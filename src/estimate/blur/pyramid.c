@@ -54,24 +54,33 @@ static bool is_drowned(const pel_blur_view *view)
     return pel_vec_dot(g, g) < DROWNED * 4 * view->noise * view->noise * (double)(view->h * view->w);
 }
 
+pel_kernel_cost pel_cartoon_cost(const pel_blur_view *view, pel_vec kernel, double progress)
+{
+    const pel_vec edges = pel_gradient_for(view->y);
+    const double price = FIRST_PRICE * pow(LAST_PRICE / FIRST_PRICE, progress);
+    const double least = PRICE_IN_NOISE * view->noise * view->noise + 1e-8;
+    pel_cartoon_edges(edges, view, kernel, fmax(price * variance_of(view), least));
+    return pel_kernel_cost_of(kernel, edges, view->y, (pel_vec){0}, RIDGE, view->noise);
+}
+
 static void improve(pel_vec kernel, const pel_photo *photo, double step)
 {
     const pel_mark mark = pel_run_mark(kernel.run);
     const double side =
         fmin(fmax(WINDOW_IN_KERNELS * sqrt((double)pel_vec_size(kernel)), LEAST_WINDOW), MOST_WINDOW);
     const pel_blur_view view = pel_blur_view_of(photo, step, (size_t)side, kernel.shape.h, kernel.shape.w);
-    const pel_vec edges = pel_gradient_for(view.y), before = pel_vec_like(kernel);
-    const double variance = variance_of(&view), least = PRICE_IN_NOISE * view.noise * view.noise + 1e-8;
+    const pel_vec before = pel_vec_like(kernel);
     const int rounds = step < FINE_STEP && is_drowned(&view) ? 0 : ROUNDS;
+    const pel_mark each_round = pel_run_mark(kernel.run);
     for (int round = 0; round < rounds; round++) {
-        const double price = FIRST_PRICE * pow(LAST_PRICE / FIRST_PRICE, round / (ROUNDS - 1.));
         const double overshoot = round + 1 < ROUNDS ? OVERSHOOT : 0;
         pel_vec_copy(before, kernel);
-        pel_cartoon_edges(edges, &view, kernel, fmax(price * variance, least));
-        pel_fit_kernel(kernel, edges, view.y, (pel_vec){0}, RIDGE, view.noise);
+        const pel_kernel_cost cost = pel_cartoon_cost(&view, kernel, round / (ROUNDS - 1.));
+        pel_fit_kernel(kernel, &cost);
         pel_prune_kernel(kernel, 0, 0);
         pel_vec_combine(kernel, 1 + overshoot, kernel, -overshoot, before);
         pel_prune_kernel(kernel, FAINT, SMALL);
+        pel_run_release(kernel.run, each_round);
     }
     pel_run_release(kernel.run, mark);
 }

@@ -6,6 +6,7 @@
 #include "estimate/blur/clarity.h"
 #include "estimate/blur/polish.h"
 #include "estimate/blur/pyramid.h"
+#include "estimate/blur/rigid.h"
 #include "estimate/blur/shapes.h"
 #include "estimate/blur/support.h"
 #include "job/kernel.h"
@@ -39,6 +40,10 @@ static const double LEAST_MERIT = -0.002;
 
 /* Ripples that gain less are too faint to improve a kernel by. */
 static const double BALANCE_GAIN = 100;
+
+/* A scene at night has a mean below this, and yet this share of it is clipped. */
+static const double NIGHT_BELOW = 0.25;
+static const double LAMPS_FROM = 0.003;
 
 enum { STORED, DECODED, LIGHTS };
 
@@ -159,21 +164,43 @@ static candidate polish(const court *c, candidate rough, const pel_prior *prior)
     return fine;
 }
 
-static pel_blur_answer search_all(const court *c, const pel_prior *prior)
+static bool is_lit_by_lamps(const pel_photo *photo)
+{
+    return pel_vec_mean(photo->grey) < NIGHT_BELOW && pel_vec_mean(photo->clipped) > LAMPS_FROM;
+}
+
+/* A camera that turned takes the place of any answer, if it explains the picture better. */
+static pel_blur_answer unless_turned(pel_blur_answer answer, const court *c, candidate single,
+                                     const pel_blur_question *q)
+{
+    if (!q->may_turn)
+        return answer;
+    pel_photo photo = c->photos[STORED];
+    photo.linear = single.light == DECODED;
+    const pel_vec motion = pel_find_turn(&photo, single.kernel);
+    return motion.data
+               ? (pel_blur_answer){PEL_BLUR_FOUND, {PEL_BLUR_KERNEL, .size = PEL_AUTO}, .motion = motion}
+               : answer;
+}
+
+static pel_blur_answer search_all(const court *c, const pel_blur_question *q)
 {
     const pel_shape_fit disk = best_shape(c, PEL_BLUR_DISK);
     const candidate rough = trace(c);
     if (pel_spread_of(rough.kernel) < SHARP_SPREAD && disk.match.gain < CERTAIN_GAIN)
-        return without_blur(PEL_BLUR_ABSENT);
+        return unless_turned(
+            without_blur(is_lit_by_lamps(&c->photos[STORED]) ? PEL_BLUR_OUTSHONE : PEL_BLUR_ABSENT), c, rough,
+            q);
     if (is_evident(disk) && (disk.match.gain >= DISK_HANDICAP * rough.gain || rough.merit < LEAST_MERIT))
         return with_shape(disk.blur);
 
-    const candidate fine = polish(c, rough, prior);
+    const candidate fine = polish(c, rough, q->prior);
     const pel_shape_fit line = best_shape(c, PEL_BLUR_LINE);
     if (is_evident(line) && line.blur.size >= LEAST_LINE &&
         hear(c, pel_shaped_kernel(fine.kernel.run, &line.blur)).merit > fmax(fine.merit, LEAST_MERIT))
-        return with_shape(line.blur);
-    return fine.merit < LEAST_MERIT ? without_blur(PEL_BLUR_ELUSIVE) : with_kernel(fine.kernel);
+        return unless_turned(with_shape(line.blur), c, fine, q);
+    return unless_turned(fine.merit < LEAST_MERIT ? without_blur(PEL_BLUR_ELUSIVE) : with_kernel(fine.kernel),
+                         c, fine, q);
 }
 
 pel_blur_answer pel_search_blur(const pel_blur_question *question)
@@ -185,6 +212,5 @@ pel_blur_answer pel_search_blur(const pel_blur_question *question)
     if (!pel_run_ok(question->image.run))
         return without_blur(PEL_BLUR_ELUSIVE);
     const court c = convene(question);
-    return question->family == PEL_BLUR_AUTO ? search_all(&c, question->prior)
-                                             : search_family(&c, question->family);
+    return question->family == PEL_BLUR_AUTO ? search_all(&c, question) : search_family(&c, question->family);
 }

@@ -16,18 +16,21 @@ typedef struct pel_blur_question {
     pel_light light;      /* What the blur acted on, if that is known. */
     pel_blur_kind family; /* A Gaussian, a disk, a line, or PEL_BLUR_AUTO for any blur. */
     const pel_prior *prior;
+    bool may_turn;
 } pel_blur_question;
 
 typedef enum pel_blur_outcome {
     PEL_BLUR_FOUND,
-    PEL_BLUR_ABSENT,  /* The picture is sharp where it has most detail. */
-    PEL_BLUR_ELUSIVE, /* No blur that was tried explains the picture. */
+    PEL_BLUR_ABSENT,   /* The picture is sharp where it has most detail. */
+    PEL_BLUR_OUTSHONE, /* Likewise, but most of that detail is lamps, whose streaks would look sharp too. */
+    PEL_BLUR_ELUSIVE,  /* No blur that was tried explains the picture. */
 } pel_blur_outcome;
 
 typedef struct pel_blur_answer {
     pel_blur_outcome outcome;
     pel_blur blur;  /* A shape, or only the kind PEL_BLUR_KERNEL or PEL_BLUR_NONE. */
     pel_vec kernel; /* Of that first kind. Its centre of mass is within its middle pixel. */
+    pel_vec motion; /* In its place, if the camera turned. See operators/turn.h. */
 } pel_blur_answer;
 
 pel_blur_answer pel_search_blur(const pel_blur_question *question);

@@ -3,13 +3,18 @@
 #define PEL_ESTIMATE_BLUR_SETTLE_H
 
 #include "estimate/blur/search.h"
-#include "job/job.h"
+#include "estimate/noise.h"
 
 /* Whether the blur is still to be found. */
 bool pel_blur_is_open(const pel_blur *blur);
 
-/* Sets the plan's kernel and the result's, after a search if the problem's blur is open. That then becomes a
- * shape, the result's kernel, or none. `sigma` is about the white noise in the plan's y. */
-pel_blur_outcome pel_settle_blur(pel_job *job, const pel_prior *prior, double sigma);
+typedef struct pel_settled_blur {
+    pel_blur_outcome outcome;
+    double unfit; /* The share of the picture that one kernel did not fit, and which is to stay as it is. */
+} pel_settled_blur;
+
+/* Sets the plan's kernel and field, and the result's kernel, after a search if the problem's blur is open.
+ * That then becomes a shape, the result's kernel, or none. */
+pel_settled_blur pel_settle_blur(pel_job *job, const pel_prior *prior, const pel_noise *noise);
 
 #endif

@@ -1,6 +1,7 @@
 #include "estimate/blur/support.h"
 
 #include "base/memory.h"
+#include "estimate/blur/marks.h"
 #include "estimate/blur/resample.h"
 
 static double from_middle(size_t index, size_t side)
@@ -40,32 +41,12 @@ pel_vec pel_point_kernel(pel_run *run)
 /* A hand moves fast in places, and leaves gaps of this many pixels less one in its trace. */
 enum { LEAP = 2 };
 
-/* Moves the island around `start` out of `rest`, lists its pixels, and returns how many they are. */
-static size_t take_island(size_t *pixels, pel_vec rest, size_t start)
-{
-    const size_t h = rest.shape.h, w = rest.shape.w;
-    size_t count = 0;
-    pixels[count++] = start;
-    rest.data[start] = 0;
-    for (size_t next = 0; next < count; next++) {
-        const size_t row = pixels[next] / w, column = pixels[next] % w;
-        for (size_t y = row - pel_min(row, LEAP); y < pel_min(row + LEAP + 1, h); y++) {
-            for (size_t x = column - pel_min(column, LEAP); x < pel_min(column + LEAP + 1, w); x++) {
-                if (rest.data[y * w + x] > 0)
-                    pixels[count++] = y * w + x;
-                rest.data[y * w + x] = 0;
-            }
-        }
-    }
-    return count;
-}
-
 static void drop_islands(pel_vec kernel, double least)
 {
     const pel_vec rest = pel_vec_clone(kernel);
     size_t *pixels = pel_run_alloc(kernel.run, pel_vec_size(kernel), sizeof *pixels);
     for (size_t start = 0; start < pel_vec_size(kernel) && pixels; start++) {
-        const size_t count = rest.data[start] > 0 ? take_island(pixels, rest, start) : 0;
+        const size_t count = rest.data[start] > 0 ? pel_take_island(pixels, rest, start, LEAP) : 0;
         double mass = 0;
         for (size_t i = 0; i < count; i++)
             mass += kernel.data[pixels[i]];

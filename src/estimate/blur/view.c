@@ -94,26 +94,36 @@ static corner best_window(const pel_photo *photo, double h, double w)
     return best;
 }
 
-pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool decoded)
+pel_vec pel_grey_of(pel_vec image, bool decoded)
 {
-    const double channels = (double)image.shape.c;
-    const pel_vec grey = pel_vec_like(pel_vec_plane(image, 0)), clipped = pel_vec_like(grey);
+    const pel_vec grey = pel_vec_like(pel_vec_plane(image, 0));
     const pel_mark mark = pel_run_mark(image.run);
     const pel_vec part = pel_vec_like(grey);
     pel_vec_fill(grey, 0);
-    pel_vec_fill(clipped, 0);
     for (size_t c = 0; c < image.shape.c; c++) {
-        const pel_vec plane = pel_vec_plane(image, c);
         if (decoded)
-            PEL_MAP(part, DECODE, .a = plane);
+            PEL_MAP(part, DECODE, .a = pel_vec_plane(image, c));
         else
-            PEL_MAP(part, AFFINE, .a = plane, .p = 0.5, .q = 0.5);
-        pel_vec_combine(grey, 1, grey, 1 / channels, part);
-        PEL_MAP(part, ABOVE, .a = plane, .p = NEARLY_WHITE);
-        PEL_MAP(clipped, MAXIMUM, .a = clipped, .b = part);
+            PEL_MAP(part, AFFINE, .a = pel_vec_plane(image, c), .p = 0.5, .q = 0.5);
+        pel_vec_combine(grey, 1, grey, 1 / (double)image.shape.c, part);
     }
     pel_run_release(image.run, mark);
-    pel_photo photo = {grey, clipped, known, .noise = sigma / 2 / sqrt(channels)};
+    return grey;
+}
+
+pel_vec pel_clipped_of(pel_vec image)
+{
+    const pel_vec clipped = pel_vec_clone(pel_vec_plane(image, 0));
+    for (size_t c = 1; c < image.shape.c; c++)
+        PEL_MAP(clipped, MAXIMUM, .a = clipped, .b = pel_vec_plane(image, c));
+    PEL_MAP(clipped, ABOVE, .a = clipped, .p = NEARLY_WHITE);
+    return clipped;
+}
+
+pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool decoded)
+{
+    const pel_vec grey = pel_grey_of(image, decoded);
+    pel_photo photo = {grey, pel_clipped_of(image), known, .noise = sigma / 2 / sqrt((double)image.shape.c)};
     if (decoded) { /* By the curve's slope at the mean. */
         const float stored = pel_srgb_encode((float)pel_vec_mean(grey));
         photo.noise *= (pel_srgb_decode(stored + 0.01F) - pel_srgb_decode(stored - 0.01F)) / 0.02F;
@@ -149,8 +159,8 @@ static void cut(pel_vec canvas, pel_vec window, pel_vec plane, corner at, double
     pel_vec_window(canvas, window, 0, 0, PEL_EDGE_ZERO);
 }
 
-pel_blur_view pel_blur_view_of(const pel_photo *photo, double step, size_t side, size_t margin_h,
-                               size_t margin_w)
+static pel_blur_view new_view(const pel_photo *photo, double step, size_t side, size_t margin_h,
+                              size_t margin_w)
 {
     const size_t all_h = pel_max((size_t)((double)photo->grey.shape.h / step), 1);
     const size_t all_w = pel_max((size_t)((double)photo->grey.shape.w / step), 1);
@@ -160,22 +170,44 @@ pel_blur_view pel_blur_view_of(const pel_photo *photo, double step, size_t side,
     const size_t h = pel_min(all_h, rows - margin_h), w = pel_min(all_w, columns - margin_w);
 
     const pel_vec y = pel_vec_resized(photo->grey, rows, columns);
-    const pel_blur_view view = {
+    return (pel_blur_view){
         pel_vec_like(y), pel_vec_like(y),    pel_vec_like(y), y, pel_gradient_gain(y), h, w,
         photo->linear,   photo->noise / step};
-    const pel_mark mark = pel_run_mark(y.run);
-    const pel_vec window = pel_vec_resized(y, h, w);
-    const corner at = best_window(photo, step * (double)h, step * (double)w);
+}
+
+static pel_blur_view filled(pel_blur_view view, const pel_photo *photo, corner at, double step)
+{
+    const pel_mark mark = pel_run_mark(view.y.run);
+    const pel_vec window = pel_vec_resized(view.y, view.h, view.w);
     cut(view.seen, window, photo->grey, at, step);
     cut(view.known, window, photo->known, at, step);
     cut(view.clipped, window, photo->clipped, at, step);
-    pel_run_release(y.run, mark);
+    pel_run_release(view.y.run, mark);
     PEL_MAP(view.known, CLAMP, .a = view.known, .p = 0, .q = 1);
     pel_vec_scale(view.clipped, 1 / MOSTLY, view.clipped);
     PEL_MAP(view.clipped, CLAMP, .a = view.clipped, .p = 0, .q = 1);
-    bridge_margin(view.seen, h, w);
-    pel_vec_copy(y, view.seen);
+    bridge_margin(view.seen, view.h, view.w);
+    pel_vec_copy(view.y, view.seen);
     return view;
+}
+
+pel_blur_view pel_blur_view_of(const pel_photo *photo, double step, size_t side, size_t margin_h,
+                               size_t margin_w)
+{
+    const pel_blur_view view = new_view(photo, step, side, margin_h, margin_w);
+    return filled(view, photo, best_window(photo, step * (double)view.h, step * (double)view.w), step);
+}
+
+pel_blur_view pel_blur_view_at(const pel_photo *photo, double step, size_t side, size_t margin_h,
+                               size_t margin_w, double *y, double *x)
+{
+    const pel_blur_view view = new_view(photo, step, side, margin_h, margin_w);
+    const double h = step * (double)view.h, w = step * (double)view.w;
+    const corner at = {floor(fmax(fmin(*y - h / 2, (double)photo->grey.shape.h - h), 0)),
+                       floor(fmax(fmin(*x - w / 2, (double)photo->grey.shape.w - w), 0))};
+    *y = at.top + h / 2;
+    *x = at.left + w / 2;
+    return filled(view, photo, at, step);
 }
 
 /* y = blurred + seen - predicted, where that is data and, if it is clipped, the prediction is too low. */

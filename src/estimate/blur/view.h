@@ -14,6 +14,10 @@ typedef struct pel_photo {
     double noise;    /* The standard deviation in `grey`. */
 } pel_photo;
 
+/* Its first two planes alone. */
+pel_vec pel_grey_of(pel_vec image, bool decoded);
+pel_vec pel_clipped_of(pel_vec image);
+
 /* From a picture on [-1, 1] whose holes are filled smoothly, and the noise in each of its channels. */
 pel_photo pel_photo_of(pel_vec image, pel_vec known, double sigma, bool decoded);
 
@@ -31,6 +35,11 @@ typedef struct pel_blur_view {
  * columns. */
 pel_blur_view pel_blur_view_of(const pel_photo *photo, double step, size_t side, size_t margin_h,
                                size_t margin_w);
+
+/* Another such view, whose window has its centre as near as it can to (y, x) of the photo. Those
+ * become the place of that centre. */
+pel_blur_view pel_blur_view_at(const pel_photo *photo, double step, size_t side, size_t margin_h,
+                               size_t margin_w, double *y, double *x);
 
 /* Sets y to what a blur of the stored values would show all over the canvas, if the scene is about x. */
 void pel_blur_view_complete(const pel_blur_view *view, pel_vec x, pel_vec transfer);
