@@ -18,7 +18,7 @@ static const struct {
     {"evaluate", cli_evaluate, "compare methods on a folder of images"},
     {"calibrate", cli_calibrate, "fit error bars to your own prior or kind of image"},
     {"psf", cli_psf, "measure the blur from stars or beads"},
-    {"info", cli_info, "show the version, the kernels in use, devices and priors"},
+    {"info", cli_info, "show the version, instruction set, devices and priors"},
 };
 
 static void print_help(FILE *stream)

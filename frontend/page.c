@@ -1,6 +1,7 @@
 #include "page.h"
 
 #include "page_views.h"
+#include "page_volume.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,13 +42,23 @@ static void add_verdict(FILE *html, const page_content *content)
     const pel_result *r = content->result;
     add_between(html, "<title>", content->title, ", restored</title>\n");
     add_between(html, "<h1>", content->title, "</h1>\n");
-    fprintf(html, "<p class='facts'>%zu × %zu pixels · %zu call%s of the prior · %.2f s", r->image.width,
-            r->image.height, r->calls, r->calls == 1 ? "" : "s", r->seconds);
+    const pel_image *volume = content->volume ? &content->volume->image : NULL;
+    if (volume)
+        fprintf(html, "<p class='facts'>%zu × %zu × %zu voxels", volume->width, volume->height,
+                volume->slices);
+    else
+        fprintf(html, "<p class='facts'>%zu × %zu pixels", r->image.width, r->image.height);
+    fprintf(html, " · %zu call%s of the prior · %.2f s", r->calls, r->calls == 1 ? "" : "s", r->seconds);
     if (content->stack > 1)
-        fprintf(html, " · page 1 of %zu", content->stack);
+        fprintf(html, " · %s 1 of %zu", volume ? "volume" : "page", content->stack);
     fprintf(html, "</p>\n<p id='verdict' class='%s'><strong>%s</strong>", pel_verdict_name(r->verdict),
             (size_t)r->verdict < sizeof headlines / sizeof *headlines ? headlines[r->verdict] : "");
     add_between(html, " ", r->advice, "</p>\n");
+    if (volume)
+        fprintf(html,
+                "<p id='projections'>Each picture has three projections: along z, along x to its right, and "
+                "along y below. They show the maximum, or of the residual the mean. Before and after are "
+                "each scaled to their own brightest value.</p>\n");
 }
 
 static pel_status add_picture(FILE *html, double *limit, const page_content *content, const page_view *view,
@@ -184,7 +195,11 @@ static pel_status add_kernel(FILE *html, const page_content *content, pel_error 
                     PAGE_KERNEL_MAP, err))
         return err->status;
     const pel_grid grid = content->result->problem.blur_grid;
-    if (grid.columns)
+    if (content->volume)
+        fprintf(html, "<figcaption>The PSF as it was used, %zu × %zu × %zu voxels.</figcaption></figure>\n",
+                content->volume->kernel.width, content->volume->kernel.height,
+                content->volume->kernel.slices);
+    else if (grid.columns)
         fprintf(html, "<figcaption>The %zu × %zu kernels as they were used.</figcaption></figure>\n",
                 grid.columns, grid.rows);
     else
@@ -223,6 +238,18 @@ static pel_status add_body(FILE *html, const page_content *content, pel_error *e
     return PEL_OK;
 }
 
+static pel_status add_body_of_volume(FILE *html, const page_content *content, pel_error *err)
+{
+    page_projections projections;
+    page_content flat = *content;
+    flat.before = &projections.before;
+    flat.result = &projections.result;
+    flat.volume = content->result;
+    const bool failed = page_project(&projections, content, err) || add_body(html, &flat, err);
+    page_projections_free(&projections);
+    return failed ? err->status : PEL_OK;
+}
+
 pel_status page_make(char **html, const page_content *content, pel_error *err)
 {
     *html = NULL;
@@ -232,7 +259,8 @@ pel_status page_make(char **html, const page_content *content, pel_error *err)
         return pel_fail(err, PEL_ERR_MEMORY, "there is no memory for the report");
     const char *mark = strstr(template, "@@");
     fwrite(template, 1, (size_t)(mark - template), stream);
-    pel_status status = add_body(stream, content, err);
+    pel_status status =
+        (content->result->image.slices > 1 ? add_body_of_volume : add_body)(stream, content, err);
     fputs(mark + 2, stream);
     const bool cut_short = ferror(stream);
     if ((fclose(stream) || cut_short || !*html) && status == PEL_OK)

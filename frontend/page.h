@@ -17,6 +17,7 @@ typedef struct page_content {
     const pel_image *before;  /* The input, or NULL if that is no picture. */
     size_t stack;             /* How many pages the input's file has. */
     const pel_result *result; /* From page_restore. */
+    const pel_result *volume; /* Set by page_make, where those two have become its projections. */
     double level;
     const char *command; /* What repeats the run. */
 

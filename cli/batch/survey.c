@@ -5,17 +5,6 @@
 /* So many kernels may be those of as many dyes, whatever they look like. */
 enum { FEW_KERNELS = 4 };
 
-pel_status cli_voxel_of(pel_voxel *voxel, const cli_hyperstack *h, pel_voxel stated, pel_error *err)
-{
-    const double *own = h->first.metadata.stack ? h->first.metadata.stack->voxel : (const double[3]){0};
-    *voxel = (pel_voxel){stated.xy > 0 ? stated.xy : own[0], stated.z > 0 ? stated.z : own[2]};
-    if (!(stated.xy > 0) && own[1] > 0 && fabs(own[1] - own[0]) > 0.01 * own[0])
-        return pel_fail(err, PEL_ERR_UNSUPPORTED,
-                        "has pixels of %g by %g micrometres, and a PSF from optics needs square ones", own[0],
-                        own[1]);
-    return PEL_OK;
-}
-
 /* ---- The kernel's file ---- */
 
 bool cli_kernel_is_deep(const char *path)

@@ -28,7 +28,4 @@ void cli_survey_free(cli_survey *s);
 /* Gives the problem of a channel its kernel, and what the file says of its voxels and optics. */
 void cli_survey_complete(pel_problem *problem, const cli_survey *s, size_t channel);
 
-/* What the user stated, and otherwise what the file says. The message does not name the file. */
-pel_status cli_voxel_of(pel_voxel *voxel, const cli_hyperstack *h, pel_voxel stated, pel_error *err);
-
 #endif

@@ -9,7 +9,7 @@ int cli_info(int argc, char **argv)
 {
     const char *json = NULL;
     const cli_syntax syntax = {
-        "info [OPTIONS]\n\nShow the version, the kernels in use, the devices and the priors.",
+        "info [OPTIONS]\n\nShow the version, the instruction set, the devices and the priors.",
         .flags = (const cli_flag[]){{"json", NULL, "print one line of JSON", .text = &json}, {0}},
     };
     if (cli_parse(&syntax, argc, argv).file_count)

@@ -26,6 +26,9 @@ bool cli_hyperstack_is_upright(const cli_hyperstack *h);
 /* The same, once its rows and columns have been cropped. */
 cli_hyperstack cli_hyperstack_cropped(const cli_hyperstack *h, pel_rect size);
 
+/* What the user stated, and otherwise what the file says. The message does not name the file. */
+pel_status cli_voxel_of(pel_voxel *voxel, const cli_hyperstack *h, pel_voxel stated, pel_error *err);
+
 /* Volumes are numbered with the channel fastest, then the time, then the series. */
 size_t cli_volume_count(const cli_hyperstack *h);
 size_t cli_volume_channel(const cli_hyperstack *h, size_t volume);

@@ -15,8 +15,8 @@ typedef struct pel_psf_report {
 } pel_psf_report;
 
 /* Averages each channel's isolated stars, centred to a fraction of a pixel, into a square of floats that sum
- * to 1. `side` is odd, or 0 to suit the stars. `reports` has room for each channel, or is NULL. The caller
- * frees *psf, which is empty on failure. */
+ * to 1. `side` is odd, or 0 to suit the stars. `reports` has room for each channel, or is NULL. A volume of
+ * beads gives a PSF with slices. The caller frees *psf, which is empty on failure. */
 PEL_API pel_status pel_measure_psf(pel_image *psf, pel_psf_report *reports, const pel_image *picture,
                                    size_t side, pel_error *err);
 

@@ -41,7 +41,7 @@ PEL_API pel_status pel_prior_options_set(pel_prior_options *options, const char 
                                          pel_error *err);
 
 typedef struct pel_setting_text {
-    char text[112];
+    char text[320];
 } pel_setting_text;
 
 /* One option as the text that would set it exactly. Empty for an unknown name, and for a blur that is given

@@ -58,6 +58,7 @@ PyObject *core_degrade(PyObject *module, PyObject *args);
 PyObject *core_calibrate(PyObject *module, PyObject *args);
 PyObject *core_compare(PyObject *module, PyObject *args);
 PyObject *core_measure_psf(PyObject *module, PyObject *args);
+PyObject *core_check_axes(PyObject *module, PyObject *args);
 PyObject *core_check_job(PyObject *module, PyObject *args);
 PyObject *core_check_comparison(PyObject *module, PyObject *args);
 

@@ -11,7 +11,8 @@ static PyTypeObject *pixels_type;
 static int pixels_get_buffer(PyObject *self, Py_buffer *view, int flags)
 {
     const pel_image *image = &((pixels *)self)->image;
-    const size_t bytes = image->height * image->width * image->channels * sizeof(float);
+    const size_t bytes =
+        (image->slices ? image->slices : 1) * image->height * image->width * image->channels * sizeof(float);
     return PyBuffer_FillInfo(view, self, image->data, (Py_ssize_t)bytes, false, flags);
 }
 
@@ -43,12 +44,19 @@ int core_borrow_image(PyObject *object, void *image)
     if (!PyArg_ParseTuple(object, "Oip", &array, &depth, &alpha) ||
         PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT))
         return false;
-    const bool fits = view.ndim == 3 && strcmp(view.format, "f") == 0;
+    const bool fits = (view.ndim == 3 || view.ndim == 4) && strcmp(view.format, "f") == 0;
+    const Py_ssize_t *sides = view.shape + (view.ndim == 4);
     if (fits)
-        *(pel_image *)image =
-            (pel_image){view.buf, view.shape[0], view.shape[1], view.shape[2], depth, alpha};
+        *(pel_image *)image = (pel_image){view.buf,
+                                          sides[0],
+                                          sides[1],
+                                          sides[2],
+                                          depth,
+                                          alpha,
+                                          view.ndim == 4 && view.shape[0] > 1 ? view.shape[0] : 0};
     else
-        PyErr_SetString(PyExc_TypeError, "an image must be an aligned float32 array with three axes");
+        PyErr_SetString(PyExc_TypeError,
+                        "an image must be an aligned float32 array with three axes, or four");
     PyBuffer_Release(&view); /* The call's arguments keep the array alive. */
     return fits;
 }
@@ -62,5 +70,7 @@ PyObject *core_take_image(pel_image *image)
         return NULL;
     owner->image = *image;
     image->data = NULL;
+    if (image->slices > 1)
+        return Py_BuildValue("Nnnnn", owner, image->slices, image->height, image->width, image->channels);
     return Py_BuildValue("Nnnn", owner, image->height, image->width, image->channels);
 }

@@ -1,6 +1,7 @@
 /* Restoring, degrading, calibrating and comparing. _core.pyi gives the functions' signatures. */
 #include "core.h"
 
+#include "pellucid/axes.h"
 #include "pellucid/psf.h"
 
 #include <stdlib.h>
@@ -270,6 +271,21 @@ PyObject *core_measure_psf(PyObject *Py_UNUSED(module), PyObject *args)
     PyObject *taken = psf.data ? core_take_image(&psf) : core_raise(&err);
     pel_image_free(&psf);
     return taken;
+}
+
+PyObject *core_check_axes(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    const char *axes;
+    PyObject *sides;
+    if (!PyArg_ParseTuple(args, "sO!", &axes, &PyTuple_Type, &sides))
+        return NULL;
+    size_t shape[PEL_AXES] = {0};
+    for (Py_ssize_t i = 0; i < PyTuple_Size(sides) && i < PEL_AXES; i++)
+        shape[i] = PyLong_AsSize_t(PyTuple_GetItem(sides, i));
+    pel_error err;
+    if (PyErr_Occurred() || pel_layout_of(&(pel_layout){0}, axes, shape, (size_t)PyTuple_Size(sides), &err))
+        return core_raise(&err);
+    Py_RETURN_NONE;
 }
 
 /* ---- Whether there is room, before Python makes its float32 copies of the images ---- */

@@ -190,6 +190,7 @@ PyMODINIT_FUNC PyInit__core(void)
         {"parse_calibration", parse_calibration, METH_VARARGS, NULL},
         {"calibrate", core_calibrate, METH_VARARGS, NULL},
         {"measure_psf", core_measure_psf, METH_VARARGS, NULL},
+        {"check_axes", core_check_axes, METH_VARARGS, NULL},
         {"check_job", core_check_job, METH_VARARGS, NULL},
         {"check_comparison", core_check_comparison, METH_VARARGS, NULL},
         {"read_table", read_table, METH_VARARGS, NULL},

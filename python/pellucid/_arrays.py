@@ -86,11 +86,18 @@ def require_finite(array: NDArray[Any], name: str) -> None:
 
 
 @dataclass(frozen=True)
+class Volume:
+    """Height x width x channels, after any slices, whatever the shape may suggest."""
+
+    array: NDArray[Any]
+
+
+@dataclass(frozen=True)
 class Form:
     """How the caller holds an image: the type of the object and of its values, and the order of its axes."""
 
     dtype: np.dtype[Any]
-    axes: str  # Some of "nchw", such as "hwc".
+    axes: str  # Some of "nchw", such as "hwc"; or "zhwc", for a Volume.
     tensor: bool = False
     pil_info: dict[Any, Any] | None = None
 
@@ -98,7 +105,9 @@ class Form:
     def of(value: Any, array: NDArray[Any], name: str, channel_axis: int | None = None) -> Form:
         shape, tensor = array.shape, is_tensor(value)
         pil = is_instance(value, "PIL.Image", "Image")
-        if channel_axis is not None:
+        if isinstance(value, Volume):
+            axes = "zhwc"[-array.ndim :]
+        elif channel_axis is not None:
             if array.ndim != 3 or channel_axis not in (0, 2, -1, -3):
                 raise ValueError(f"channel_axis must be the first or last of three, not {channel_axis} of {shape}")
             axes = "hwc" if channel_axis % 3 else "chw"
@@ -112,17 +121,17 @@ class Form:
             axes = "nchw"
         else:
             expected = "(H, W), (C, H, W) or (1, C, H, W)" if tensor else "(H, W) or (H, W, C) unless channel_axis=0"
-            raise ValueError(f"{name} must be one image of shape {expected}, not {shape}")
+            raise ValueError(f"{name} must be one image of shape {expected}, not {shape}; a stack needs axes=")
         if array.size == 0:
             raise ValueError(f"{name} is empty: its shape is {shape}")
         info = _kept_info(value) if pil else None
         return Form(array.dtype.newbyteorder("="), axes, tensor, info)
 
     def to_pixels(self, array: NDArray[Any]) -> NDArray[Any]:
-        """A view as height x width x channels."""
+        """A view as height x width x channels, after the slices of a volume."""
         if self.axes == "hw":
             return array[..., None]
-        return array if self.axes == "hwc" else array.reshape(array.shape[-3:]).transpose(1, 2, 0)
+        return array if self.axes.endswith("hwc") else array.reshape(array.shape[-3:]).transpose(1, 2, 0)
 
     def from_pixels(self, pixels: Floats) -> Any:
         array: NDArray[Any] = pixels[..., 0] if self.axes == "hw" else pixels
@@ -175,12 +184,13 @@ class Pixels:
     """A caller's image as height x width x channels. Nothing is copied until it is lent."""
 
     def __init__(self, value: Any, name: str, channel_axis: int | None = None) -> None:
-        array = as_numbers(value, name)
+        array = value.array if isinstance(value, Volume) else as_numbers(value, name)
         if array.dtype.kind == "c":
             raise TypeError(f"{name} must be real, not {array.dtype}")
         self.form = Form.of(value, array, name, channel_axis)
+        self.may_have_alpha = not isinstance(value, Volume)
         self.view = self.form.to_pixels(array)
-        self.shape = self.view.shape
+        self.shape = self.view.shape[-3:]
         if math.prod(self.shape[:2]) > _core.PEL_MAX_PIXELS:
             raise ValueError(f"{name} has the shape {array.shape}, past the limit of {_core.PEL_MAX_PIXELS:,} pixels")
 
@@ -189,15 +199,20 @@ class Pixels:
         """For the image that a job is about, whose longest or middling axis is never guessed to be the channels."""
         image = Pixels(value, name, channel_axis)
         height, width, channels = image.shape
-        if channel_axis is None and channels > FEW_CHANNELS and channels >= min(height, width):
+        if (
+            channel_axis is None
+            and not isinstance(value, Volume)
+            and channels > FEW_CHANNELS
+            and channels >= min(height, width)
+        ):
             raise ValueError(
                 f"{name} has the shape {tuple(np.shape(value))}, which could be a stack or channels: "
-                "give channel_axis=0 or -1, or pass the frames one at a time"
+                "name its axes, as in axes='ZYX' or 'TYX', or give channel_axis=0 or -1"
             )
         return image
 
     def has_alpha(self, stated: bool | None) -> bool:
-        return _has_alpha(self.view, self.form) if stated is None else stated
+        return self.may_have_alpha and _has_alpha(self.view, self.form) if stated is None else stated
 
     def copied(self) -> int:
         """The bytes that lending takes for each pixel."""

@@ -74,7 +74,7 @@ class Output:
     def _with_exact_values(self, pixels: Floats, crop: str) -> Any:
         """Floats cannot carry every value of a finer type through the library."""
         left, top = map(int, crop.split(",")[:2]) if "," in crop else (0, 0)
-        given = self._image.view[top : top + pixels.shape[0], left : left + pixels.shape[1]]
+        given = self._image.view[..., top : top + pixels.shape[-3], left : left + pixels.shape[-2], :]
         with np.errstate(over="ignore"):
             return np.where(pixels == given.astype(np.float32), given, pixels)
 
@@ -90,7 +90,7 @@ class Output:
 
         def convert(pixels: Floats) -> Any:
             if (gain, offset) != (1, 0):
-                colours = pixels.shape[2] - self._alpha
+                colours = pixels.shape[-1] - self._alpha
                 pixels[..., :colours] = gain * pixels[..., :colours] + offset
                 pixels[..., colours:] *= _full_scale(self._dtype) / _full_scale(given)
             return form.from_pixels(self._with_exact_values(pixels, problem["crop"]) if keeps_values else pixels)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import html
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Floats, Pixels
+from ._arrays import Floats, Pixels, Volume, as_numbers
 from ._png import data_url
 from ._result import Result
+from ._stacks import in_order
 
 LONGEST_SIDE = 768  # Larger images are averaged down, so that a notebook stays light.
 
@@ -36,7 +38,18 @@ def _figure(caption: str, shades: Any) -> str:
     )
 
 
+def _flattened(result: Result[Any], axes: str) -> Result[Any]:
+    """The first time of a stack, with the brightest of its slices."""
+
+    def project(image: Any) -> Any:
+        return None if image is None else Volume(np.fmax.reduce(in_order(as_numbers(image, "image"), axes)[0]))
+
+    images = {name: project(getattr(result, name)) for name in ("input", "image", "lower", "upper")}
+    return replace(result, **images, residual=None, kernel=None)
+
+
 def _figures(result: Result[Any]) -> list[str]:
+    result = _flattened(result, result.axes) if result.axes else result
     black, white = result.range
     images = {"Input": result.input, "Result": result.image}
     figures = [_figure(name, (_small(x) - black) / (white - black)) for name, x in images.items() if x is not None]

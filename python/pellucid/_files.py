@@ -37,7 +37,7 @@ def _read(path: str) -> Any:
 
     with Image.open(path) as picture:
         if picture.format == "TIFF" and (pages := getattr(picture, "n_frames", 1)) > 1:
-            raise ValueError(f"it has {pages} pages; pass them as the channels of an array")
+            raise ValueError(f"it has {pages} pages; read it as an array, as with tifffile.imread")
         return ImageOps.exif_transpose(picture)
 
 

@@ -11,7 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import _core
-from ._arrays import Floats, Form, Pixels, as_floats, as_numbers, is_tensor, take
+from ._arrays import Floats, Form, Pixels, Volume, as_floats, as_numbers, is_tensor, take
 from ._calibration import Calibration
 from ._depth import Depth, Output
 from ._errors import naming
@@ -24,13 +24,16 @@ from ._result import Image, Result, make_result
 from ._settings import (
     CALIBRATE,
     DEGRADE,
+    PRIOR,
     RESTORE,
     CalibrateSettings,
     DegradeSettings,
     RestoreSettings,
     as_texts,
     documented,
+    names_in,
 )
+from ._stacks import Stack
 
 
 def _is_formula(blur: Any) -> bool:
@@ -62,7 +65,7 @@ def _job(
     kernel, holes = _pixels_of(blur, "blur"), _pixels_of(mask, "mask")
     lent_kernel = kernel.lend() if kernel else None
     lent_only = subject.lend() if (subject := _pixels_of(only, "only")) else None
-    if image and (copied := image.copied() + (holes.copied() if holes else 0)):
+    if image and image.view.ndim == 3 and (copied := image.copied() + (holes.copied() if holes else 0)):
         _core.check_job(
             image.shape, copied, (None, texts, lent_kernel, None, None, False, lent_only), bool(holes), prior, bounds
         )
@@ -76,12 +79,31 @@ def _refuse_beside_operator(**keywords: Any) -> None:
             raise ValueError(f"{name} cannot be combined with operator, which is the whole measurement")
 
 
+def _refuse_beside_axes(**keywords: Any) -> None:
+    for name, value in keywords.items():
+        if value is not None:
+            raise ValueError(f"{name} cannot be combined with axes; pass one picture at a time")
+
+
+def _split(value: Any, name: str, axes: str, blur: Any) -> tuple[Stack, Any, bool]:
+    """The stack, its blur, and whether it is to be taken as volumes."""
+    stack = Stack(value, axes, name)
+    if blur is None or isinstance(blur, int | float) or _is_formula(blur):
+        deep = isinstance(blur, str) and blur.startswith(("widefield:", "confocal:"))
+    else:
+        blur = stack.kernel_from(blur)
+        deep = len(blur.array) > 1
+    return stack, blur, deep and stack.array.shape[1] > 1
+
+
 def _lend_like(value: Any, name: str, image: Pixels) -> _core.Lent | None:
     """An image that goes with another, and so has its layout."""
     if value is None:
         return None
     value = read_if_path(value, name)
-    channel_axis = None if np.ndim(value) != 3 else 0 if image.form.axes.endswith("chw") else -1
+    channel_axis = (
+        None if isinstance(value, Volume) or np.ndim(value) != 3 else 0 if image.form.axes.endswith("chw") else -1
+    )
     return Pixels(value, name, channel_axis).lend(name == "reference" and image.has_alpha(None))
 
 
@@ -125,6 +147,7 @@ def restore(
     report: str | os.PathLike[str] | None = None,
     alpha: bool | None = None,
     channel_axis: int | None = None,
+    axes: str | None = None,
     depth: Depth = None,
     progress: bool | Callable[[Progress], object] | None = None,
     **settings: Unpack[RestoreSettings],
@@ -135,7 +158,8 @@ def restore(
         y: An array (H x W or H x W x C), a CPU tensor (also C x H x W or 1 x C x H x W) or a PIL image; or the
             path of a JPEG file, which gives an upright PIL image.
         blur: "auto", which finds the shake or defocus; the kernel, as an array or a file; or "gaussian:SD",
-            "disk:RADIUS" or "line:LENGTH,DEGREES", where "auto" in place of the numbers fits them.
+            "disk:RADIUS" or "line:LENGTH,DEGREES", where "auto" in place of the numbers fits them; or a microscope,
+            "widefield:NA,NM,INDEX" or "confocal:NA,NM,INDEX", with `voxel`.
         only: Sharpen only where this mask is true, or white. Grey blends.
         mask: True, or white, where a pixel of y is missing.
         variance: In place of `noise`: that of each value or pixel of y, in its units squared.
@@ -151,6 +175,9 @@ def restore(
         report: An .html file to write, as the command line does. It implies `residual`, and `bounds` if it can.
         alpha: Whether the last channel is opacity. By default a fourth one is, if it is uint8 or flat.
         channel_axis: 0 or -1, where the shape does not show which axis has the channels.
+        axes: Those of a stack: Y, X and any of T, Z and C, in any order. With a microscope or a PSF that has slices,
+            each time and channel is one volume, and otherwise each slice is a picture. A PSF has the same axes without
+            T, and may lack C.
         depth: 8, 16 or "float". By default the input's type, or floats where a measured peak would be clipped.
         progress: A function that is given a `Progress`; or whether to show a tqdm bar. By default one appears
             after a second, in a terminal or a notebook.
@@ -166,6 +193,17 @@ def restore(
     """
     texts = as_texts(settings, RESTORE, "restore")
     loaded = as_prior(prior, prior_config, texts)
+    if axes is not None:
+        _refuse_beside_axes(operator=operator, channel_axis=channel_axis, alpha=alpha, variance=variance)
+        stack, kernel, deep = _split(y, "y", axes, blur)
+        # Pictures share the range and the noise of the first time's middle slice, as in the command.
+        alike = None if deep or stack.array.shape[:2] == (1, 1) else Volume(stack.array[0, len(stack.array[0]) // 2])
+        shared: dict[str, Any] = {"only": only, "mask": mask, "reference": alike if reference is None else reference}
+        shared |= {"prior": loaded, **{k: v for k, v in settings.items() if k not in names_in(PRIOR)}}
+        shared |= {"bounds": bounds, "calibration": calibration, "residual": residual, "progress": progress}
+        return stack.each(
+            lambda piece, n: restore(piece, kernel, depth=depth, report=None if n else report, **shared), deep
+        )
     if not isinstance(calibration, Calibration | None):
         calibration = Calibration(calibration)
     bounds = bounds or "level" in texts or calibration is not None
@@ -235,6 +273,7 @@ def degrade(
     operator: Any = None,
     alpha: bool | None = None,
     channel_axis: int | None = None,
+    axes: str | None = None,
     depth: Depth = None,
     **settings: Unpack[DegradeSettings],
 ) -> Result[Image]:
@@ -250,6 +289,7 @@ def degrade(
         operator: As for `restore`. The noise is added to the real and to the imaginary part of a complex result.
         alpha: As for `restore`.
         channel_axis: Likewise.
+        axes: Likewise.
         depth: Likewise.
         {settings}
 
@@ -258,6 +298,13 @@ def degrade(
     array([[0.   , 0.125, 0.25 , 0.625, 0.   ]])
     """
     texts = as_texts(settings, DEGRADE, "degrade")
+    if axes is not None:
+        _refuse_beside_axes(operator=operator, channel_axis=channel_axis, alpha=alpha)
+        stack, kernel, deep = _split(x, "x", axes, blur)
+        shared: dict[str, Any] = {"only": only, "mask": mask, "depth": depth, **settings}
+        seed = int(texts.get("seed", 0))  # The pieces must not share their noise.
+        shared.pop("seed", None)
+        return stack.each(lambda piece, n: degrade(piece, kernel, seed=(seed + n) % 2**64, **shared), deep)
     image = Pixels.of_subject(x, "x", channel_axis)
     if operator is not None:
         parts = {name: texts.get(name) for name in ("scale", "crop", "camera")}

@@ -33,6 +33,7 @@ class Result(Generic[Image]):
         calls: How often the prior was called.
         seconds: The time in the library.
         input: What was passed in, itself and not a copy; None if an operator's measurement.
+        axes: Those of a stack's images, if they were named.
 
     >>> import numpy as np, pellucid
     >>> result = pellucid.restore(np.full((16, 16), 100, np.uint8), scale=2, noise=0.01)
@@ -56,15 +57,16 @@ class Result(Generic[Image]):
     calls: int
     seconds: float
     input: Image | None
+    axes: str | None = None
 
     def __repr__(self) -> str:
         image: Any = self.image
         size = image.shape if hasattr(image, "shape") else (image.height, image.width)
-        facts = f", verdict={self.verdict!r}, calls={self.calls}, seconds={self.seconds:.3g}" if self.calls else ""
+        facts = f", verdict={self.verdict!r}, calls={self.calls}, seconds={self.seconds:.3g}" if self.advice else ""
         return f"Result(image=<{'x'.join(map(str, size))}>, noise={self.noise:.3g}{facts})"
 
     def __str__(self) -> str:
-        if not self.calls:  # A simulated measurement has no verdict.
+        if not self.advice:  # A simulated measurement has no verdict.
             return "\n".join([repr(self), *self.notes])
         cost = f"Noise {self.noise:.3g}, {self.calls} call{'s' * (self.calls > 1)} of the prior, {self.seconds:.2f} s."
         return "\n".join([f"Verdict: {self.verdict}. {self.advice}", *self.notes, cost])
@@ -79,7 +81,7 @@ def make_result(
     fields: dict[str, Any], given: Any, as_image: Callable[[Floats], Any], as_residual: Callable[[Floats], Any]
 ) -> Result[Any]:
     def as_kernel(pixels: Floats) -> Floats:
-        return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+        return pixels[..., 0] if pixels.ndim == 3 and pixels.shape[2] == 1 else pixels
 
     forms = {"image": as_image, "lower": as_image, "upper": as_image, "residual": as_residual, "kernel": as_kernel}
     for name, convert in (forms | {"blur_map": as_kernel}).items():

@@ -48,3 +48,18 @@ void pel_vec_box_mean(pel_vec out, pel_vec in, size_t radius)
     pel_vec_filter(out, in, taps, 1);
     pel_run_release(out.run, mark);
 }
+
+/* Six steps of the heat equation, each of which is the mean of a voxel and its neighbours. */
+void pel_vec_soften(pel_vec v)
+{
+    const pel_mark mark = pel_run_mark(v.run);
+    const pel_vec other = pel_vec_like(pel_vec_channel(v, 0));
+    for (size_t c = 0; c < v.shape.c; c++) {
+        const pel_vec channel = pel_vec_channel(v, c);
+        for (int pair = 0; pair < 3; pair++) {
+            pel_vec_stencil(other, PEL_STENCIL_LAPLACIAN, channel, channel, 1, 1.0 / 7);
+            pel_vec_stencil(channel, PEL_STENCIL_LAPLACIAN, other, other, 1, 1.0 / 7);
+        }
+    }
+    pel_run_release(v.run, mark);
+}

@@ -17,4 +17,8 @@ void pel_vec_enlarge(pel_vec out, pel_vec in, pel_vec taps, size_t stride);
 /* The mean over squares of side 2 radius + 1. `out` may be `in`. */
 void pel_vec_box_mean(pel_vec out, pel_vec in, size_t radius);
 
+/* In place, on the channels of a volume whose faces meet: nearly a Gaussian of 1.3 voxels along all three
+ * axes. */
+void pel_vec_soften(pel_vec v);
+
 #endif

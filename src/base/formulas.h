@@ -16,8 +16,8 @@
     X(ADD_PRODUCT, a + b * c) \
     X(QUOTIENT, a / (p * b + q)) \
     X(ROOT, sqrtf(a)) \
-    X(TIMES_ROOT, q * sqrtf(a + p)) \
-    X(TIMES_INVERSE_ROOT, q / sqrtf(a + p)) \
+    X(TIMES_ROOT, q * b * sqrtf(a + p)) \
+    X(TIMES_INVERSE_ROOT, q * b / sqrtf(a + p)) \
     X(CLAMP, pel_clampf(a, p, q)) \
     X(ROUND, rintf(pel_clampf(a, p, q))) \
     X(MAXIMUM, a > b ? a : b) \

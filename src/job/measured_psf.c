@@ -51,19 +51,26 @@ void pel_scale_to_unit_sums(pel_vec kernel)
     }
 }
 
+/* From the brightest light to the faintest, each part is taken out of the rest and smoothed, which keeps its
+ * sum. */
 void pel_quieten_psf(pel_vec channel, double noise)
 {
-    const double significant = 3; /* Standard deviations. */
+    static const struct {
+        size_t judged_over, smoothed_over; /* Radii of squares within a slice. */
+        double least;                      /* The square's mean, over one voxel's noise. */
+    } parts[] = {{1, 0, 2}, {2, 1, 0.6}, {4, 2, 0.25}};
     const pel_mark mark = pel_run_mark(channel.run);
-    const pel_vec kept = pel_vec_like(channel), mean = pel_vec_like(channel), rest = pel_vec_clone(channel);
-    pel_vec_fill(kept, 0);
-    for (size_t radius = 4; radius > 0; radius /= 2) {
-        pel_vec_box_mean(mean, rest, radius);
-        PEL_MAP(kept, SELECT, .a = mean,
-                .p = (radius == 4 ? 1 : significant) * noise / (double)(2 * radius + 1), .b = mean,
-                .c = kept);
+    const pel_vec part = pel_vec_like(channel), rest = pel_vec_clone(channel);
+    pel_vec_fill(channel, 0);
+    for (size_t i = 0; i < PEL_COUNT(parts); i++) {
+        pel_vec_box_mean(part, rest, parts[i].judged_over);
+        PEL_MAP(part, ABOVE, .a = part, .p = parts[i].least * noise);
+        pel_vec_multiply(part, part, rest);
+        pel_vec_combine(rest, 1, rest, -1, part);
+        if (parts[i].smoothed_over)
+            pel_vec_box_mean(part, part, parts[i].smoothed_over);
+        pel_vec_combine(channel, 1, channel, 1, part);
     }
-    PEL_MAP(channel, SELECT, .a = mean, .p = significant * noise, .b = channel, .c = kept);
     PEL_MAP(channel, CLAMP, .a = channel, .p = 0, .q = INFINITY);
     pel_run_release(channel.run, mark);
 }

@@ -76,7 +76,7 @@ static const entry table[] = {
      IN(problem.blur_grid, GRID), .expected = "COLUMNSxROWS, such as 5x3, each from 1 to 64; or none"},
     {{"voxel", "XY,Z", "the size of a voxel in micrometres, where the file does not say", PROBLEM},
      IN(problem.voxel, VOXEL), .expected = "XY,Z, or XY for a plane: sizes in micrometres, such as 0.1,0.25"},
-    {{"scale", "N", "the measurement is N times smaller than the scene (bicubic)", PROBLEM},
+    {{"scale", "N", "enlarge N times, or in a simulation shrink N times (bicubic)", PROBLEM},
      IN(problem.scale, SIZE), .least = 1, .most = PEL_MAX_SCALE},
     {{"noise", "SD", "white noise, as a fraction of full scale, such as 0.02 or 5/255", PROBLEM},
      IN(problem.noise, NUMBER), .most = 1,
@@ -92,7 +92,8 @@ static const entry table[] = {
      IN(problem.channels, CHOICE), ONE_OF("auto", "rgb", "separate")},
     {{"boundary", "KIND", "what lies outside the frame, for blur: unknown, periodic or mirror", PROBLEM},
      IN(problem.boundary, CHOICE), ONE_OF("auto", "unknown", "periodic", "mirror")},
-    {{"light", "KIND", "what the blur acted on: linear (decoded light), stored (the values) or auto", PROBLEM},
+    {{"light", "KIND", "linear for a camera's blur, stored for a blur that software applied to the file's "
+      "values, or auto", PROBLEM},
      IN(problem.light, CHOICE), ONE_OF("auto", "linear", "stored")},
     {{"range", "LO,HI", "the values that mean black and full scale; found from the data if not given", PROBLEM},
      IN(problem, RANGE), .expected = "LO,HI: two numbers, the smaller one first"},
@@ -108,7 +109,7 @@ static const entry table[] = {
     {{"method", "NAME", "imex (the default), dps, diffpir, ddrm, red-diff, mgps, daps, "
       "richardson-lucy, or an ablation: sc0, sc, vm0, vm, nc, pc", SAMPLING},
      IN(sampling.method, CHOICE), .choices = pel_method_names},
-    {{"calls", "N", "calls of the prior, all counted", SAMPLING},
+    {{"calls", "N", "how many times the prior's network runs; fewer are faster", SAMPLING},
      IN(sampling.calls, LONG), .least = 1, .most = PEL_MAX_CALLS},
     {{"iterations", "N", "of richardson-lucy (default 30)", SAMPLING},
      IN(sampling.iterations, SIZE), .most = PEL_MAX_CALLS},

@@ -21,6 +21,7 @@
     X(LOOK_AHEAD, pel_clampf(a + p * (a - b), q * a, INFINITY) + r) \
     X(LIGHT_MISFIT, c * (a / (pel_clampf(b, 0, INFINITY) + p) - 1)) \
     X(LIGHT_SHARE, c * (pel_clampf(b, 0, INFINITY) + q) / (pel_clampf(b, 0, INFINITY) + q + p)) \
+    X(CUBIC_RELIEF, 1 / (1 + p * (a / (b + 1)) * (a / (b + 1)) * (a / (b + 1)))) \
     X(EVEN_ROOT, 2 * a / (sqrtf(a + p) + sqrtf(p))) \
     X(OVER_ROOT, a + b / (0.5F * c + p)) \
     X(DAMPED_GROWTH, a * pel_clampf(1 + b * (a + p) / (c * (a + p) + d * a), q, r)) \

@@ -1,8 +1,7 @@
 #include "priors/roughness.h"
 
-/* J is averaged by so many steps of the heat equation, which makes a Gaussian of 1.3 voxels. */
-enum { HEAT_STEPS = 6 };
-static const double HEAT_RATE = 1.0 / 7;
+#include "base/filter.h"
+
 /* Keeps J invertible in floats. */
 static const double LEAST_ROUNDNESS = 1e-3;
 /* The largest eigenvalue of the Laplacian. */
@@ -23,18 +22,20 @@ static void find_trace(pel_vec out, pel_vec matrices)
 
 void pel_roughness_renew(const pel_roughness *r, pel_vec u, pel_roughness_weights weights)
 {
-    const pel_vec j = r->diffusivity, scratch = r->bound;
+    const pel_vec j = r->diffusivity, scratch = r->bound, relief = r->stiffness;
     pel_vec_stencil(j, PEL_STENCIL_STRUCTURE, u, u, 0, 0);
-    for (size_t c = 0; c < PEL_TENSOR_CHANNELS; c++) {
-        const pel_vec element = pel_vec_channel(j, c);
-        for (int step = 0; step < HEAT_STEPS; step += 2) {
-            pel_vec_stencil(scratch, PEL_STENCIL_LAPLACIAN, element, element, 1, HEAT_RATE);
-            pel_vec_stencil(element, PEL_STENCIL_LAPLACIAN, scratch, scratch, 1, HEAT_RATE);
-        }
-    }
-    find_trace(scratch, j);
-    PEL_MAP(r->stiffness, TIMES_INVERSE_ROOT, .a = scratch, .p = weights.gentle, .q = weights.curvature);
-    PEL_MAP(scratch, TIMES_ROOT, .a = scratch, .p = weights.flat, .q = weights.edges);
+    pel_vec_stencil(relief, PEL_STENCIL_LAPLACIAN, u, u, 0, 1);
+    pel_vec_multiply(relief, relief, relief);
+    pel_vec_soften(j);
+    pel_vec_soften(relief);
+    const pel_mark mark = pel_run_mark(u.run);
+    const pel_vec trace = pel_vec_like(u);
+    find_trace(trace, j);
+    PEL_MAP(relief, CUBIC_RELIEF, .a = relief, .b = trace, .p = weights.points);
+    PEL_MAP(scratch, TIMES_ROOT, .a = trace, .b = relief, .p = weights.flat, .q = weights.edges);
+    PEL_MAP(r->stiffness, TIMES_INVERSE_ROOT, .a = trace, .b = relief, .p = weights.gentle,
+            .q = weights.curvature);
+    pel_run_release(u.run, mark);
     pel_vec_stencil(j, PEL_STENCIL_INVERSE, j, scratch, weights.flat, LEAST_ROUNDNESS);
     find_trace(r->bound, j);
     pel_vec_combine(r->bound, STEEPEST / 3, r->bound, STEEPEST * STEEPEST, r->stiffness);

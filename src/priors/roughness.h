@@ -1,20 +1,22 @@
 /* A prior on volumes that needs no network: structures are smooth along themselves, whichever way they run.
  *
- * With J the local mean of grad u grad u^T, and t its trace, the penalty on a volume u whose noise is 1 is
+ * With J the local mean of grad u grad u^T, t its trace, and L the local mean of (Laplacian u)^2, the penalty
+ * on a volume u whose noise is 1 is half the sum of
  *
- *     1/2 sum of  edges sqrt(t + flat) grad u^T (J + flat I)^-1 grad u  +  curvature (Laplacian u)^2 / sqrt(t
- * + gentle)
+ *     relief (edges sqrt(t + flat) grad u^T (J + flat I)^-1 grad u  +  curvature (Laplacian u)^2 / sqrt(t +
+ * gentle))
  *
- * The first term is near the structure-tensor total variation of Lefkimmiatis et al. (2015): it smooths along
- * filaments and membranes and spares their edges. The second keeps spots round, which the first would
- * flatten. J is held fixed between renewals, so the penalty is quadratic. */
+ * The first term is a total variation that follows the structure tensor: it smooths along filaments and
+ * membranes and spares their edges. The second keeps spots round, which the first would flatten. Both give
+ * way where a spot is clearly as small as a voxel, by relief = 1 / (1 + points (L / (t + 1))^3). J and L are
+ * held fixed between renewals, so the penalty is quadratic. */
 #ifndef PEL_PRIORS_ROUGHNESS_H
 #define PEL_PRIORS_ROUGHNESS_H
 
 #include "base/vec.h"
 
 typedef struct pel_roughness_weights {
-    double edges, curvature;
+    double edges, curvature, points;
     double flat, gentle;
 } pel_roughness_weights;
 

@@ -11,7 +11,7 @@
 
 #include "operators/operators.h"
 
-const pel_smoothing pel_fitted_smoothing = {{0.006, 0.007, 0.03, 1}, 0.3, 0.3, 0.4, 0.015, 64};
+const pel_smoothing pel_fitted_smoothing = {{0.004, 0.009, 0.03, 0.03, 0.25}, 0.5, 0.3, 0.4, 0.015, 64};
 
 /* The penalty starts once there is some structure for it to follow, and follows it every few iterations. */
 enum { RENEWAL = 5 };

@@ -1,13 +1,49 @@
+/* In photons, the error's scale is
+ *
+ *     PEAKING |x - softened x| + NOISE sqrt(x + read variance) + HAZE (A x - the least of A x)
+ *
+ * `bench/volumes.py fit-bounds` finds the constants on simulated specimens, so the bounds trust the PSF. */
 #include "uncertainty/volume_bounds.h"
-pel_vec pel_volume_error(pel_vec x, pel_vec blurred, pel_vec kernel, const pel_photons *photons,
-                         double background, double dispersion, double level)
+
+#include "base/filter.h"
+
+static const double PEAKING = 0.1566, NOISE = 0.1944, HAZE = 0.1191;
+
+/* The multiple of the scale that holds each share of the errors. */
+static const double LEVELS[] = {0, 0.2, 0.5, 0.68, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999};
+static const double MULTIPLES[] = {0, 0.06, 0.59, 1.1, 1.64, 2.48, 3.41, 4.69, 5.86, 10.98};
+
+/* The tails are about exponential, so it is interpolated in the logarithm of the share that is missed. */
+static double multiple_for(double level)
 {
-    (void)blurred;
-    (void)kernel;
-    (void)photons;
-    (void)background;
-    (void)dispersion;
-    (void)level;
-    pel_run_fail(x.run, PEL_ERR_UNSUPPORTED, "a volume has no bounds");
-    return x;
+    size_t i = 1;
+    while (i + 1 < PEL_COUNT(LEVELS) && LEVELS[i] < level)
+        i++;
+    const double share = log((1 - level) / (1 - LEVELS[i - 1])) / log((1 - LEVELS[i]) / (1 - LEVELS[i - 1]));
+    return MULTIPLES[i - 1] + share * (MULTIPLES[i] - MULTIPLES[i - 1]);
+}
+
+static float least_of(pel_vec v)
+{
+    float least = INFINITY;
+    for (size_t i = 0; i < pel_vec_size(v) && pel_run_ok(v.run); i++)
+        least = fminf(least, v.data[i]);
+    return least;
+}
+
+pel_vec pel_volume_error(pel_vec x, pel_vec blurred, const pel_photons *photons, double level)
+{
+    const double gain = photons->gain, multiple = multiple_for(level);
+    const pel_vec width = pel_vec_like(x);
+    const pel_mark mark = pel_run_mark(x.run);
+    const pel_vec other = pel_vec_clone(x);
+    PEL_MAP(width, RESCALE, .a = blurred, .p = least_of(blurred), .q = HAZE);
+    pel_vec_soften(other);
+    PEL_MAP(width, ADD_DISTANCE, .a = width, .b = x, .c = other, .p = PEAKING, .q = 1);
+    PEL_MAP(other, RESCALE, .a = x, .p = photons->offset - pow(photons->read_noise, 2) / gain, .q = 1 / gain);
+    PEL_MAP(other, CLAMP, .a = other, .p = 0, .q = INFINITY);
+    PEL_MAP(other, ROOT, .a = other);
+    pel_vec_combine(width, multiple, width, multiple * NOISE * gain, other);
+    pel_run_release(x.run, mark);
+    return width;
 }

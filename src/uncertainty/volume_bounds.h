@@ -5,9 +5,8 @@
 #include "base/vec.h"
 #include "pellucid/options.h"
 
-/* Half the width of the bounds that hold the share `level` of true values. x and its blur are on the host, in
- * the input's units, as are the photon settings and the background. */
-pel_vec pel_volume_error(pel_vec x, pel_vec blurred, pel_vec kernel, const pel_photons *photons,
-                         double background, double dispersion, double level);
+/* Half the width of the bounds that hold the share `level` of true values, as a new vector. x and its blur
+ * are on the host. All is in the input's units. */
+pel_vec pel_volume_error(pel_vec x, pel_vec blurred, const pel_photons *photons, double level);
 
 #endif

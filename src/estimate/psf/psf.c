@@ -3,6 +3,7 @@
 #include "pellucid/psf.h"
 
 #include "base/quantile.h"
+#include "estimate/psf/beads.h"
 #include "estimate/psf/stars.h"
 
 enum { MOST_STARS = 200, LOBES = 4 };
@@ -301,12 +302,25 @@ static pel_status check(const pel_image *picture, size_t side, pel_error *err)
 {
     if (!picture->data || !picture->height || !picture->width || picture->channels <= picture->alpha)
         return pel_blame(err, "image", PEL_ERR_SHAPE, "the image is empty");
-    if (picture->slices > 1)
-        return pel_blame(err, "image", PEL_ERR_UNSUPPORTED, "a volume must be given one slice at a time");
     if (side && (side % 2 == 0 || side < 3 || side > PEL_MAX_PSF_SIDE))
         return pel_blame(err, "size", PEL_ERR_ARGUMENT, "the size must be odd and from 3 to %d, not %zu",
                          PEL_MAX_PSF_SIDE, side);
     return pel_image_check(picture, err);
+}
+
+static pel_vec average_stars(pel_run *run, pel_psf_report *reports, const pel_image *picture, size_t side)
+{
+    side = side ? side : suitable_side(run, picture);
+    const pel_vec planes = pel_vec_host(run, (pel_shape){1, picture->channels - picture->alpha, side, side});
+    const pel_mark mark = pel_run_mark(run);
+    for (size_t c = 0; c < planes.shape.c && pel_run_ok(run); c++) {
+        const pel_stars stars = stars_of(run, picture, c);
+        const pel_psf_report report = average(pel_vec_plane(planes, c), &stars, c);
+        if (reports)
+            reports[c] = report;
+        pel_run_release(run, mark);
+    }
+    return planes;
 }
 
 pel_status pel_measure_psf(pel_image *psf, pel_psf_report *reports, const pel_image *picture, size_t side,
@@ -317,17 +331,9 @@ pel_status pel_measure_psf(pel_image *psf, pel_psf_report *reports, const pel_im
     if (status != PEL_OK)
         return status;
     pel_run run = pel_run_begin(1);
-    side = side ? side : suitable_side(&run, picture);
-    const pel_vec planes = pel_vec_host(&run, (pel_shape){1, picture->channels - picture->alpha, side, side});
-    const pel_mark mark = pel_run_mark(&run);
-    for (size_t c = 0; c < planes.shape.c && pel_run_ok(&run); c++) {
-        const pel_stars stars = stars_of(&run, picture, c);
-        const pel_psf_report report = average(pel_vec_plane(planes, c), &stars, c);
-        if (reports)
-            reports[c] = report;
-        pel_run_release(&run, mark);
-    }
-    pel_image out = {NULL, side, side, planes.shape.c, PEL_DEPTH_FLOAT};
+    const pel_vec planes =
+        (picture->slices > 1 ? pel_average_beads : average_stars)(&run, reports, picture, side);
+    pel_image out = {NULL, planes.shape.h, planes.shape.w, planes.shape.c, .slices = planes.shape.slices};
     if (pel_run_ok(&run) && pel_image_allocate(&out, &run.error) == PEL_OK) {
         pel_vec_to_pixels(out.data, out.channels, planes);
         *psf = out;

@@ -32,12 +32,14 @@ static double noise_ratio(const pel_job *job, const pel_volume_evidence *e, cons
     return sqrt(shown / (p->gain * above + p->read_noise * p->read_noise));
 }
 
-void pel_judge_volume(pel_job *job, const pel_volume_evidence *e, const pel_volume_noise *seen)
+void pel_judge_volume(pel_job *job, const pel_volume_evidence *e, const pel_volume_noise *seen,
+                      bool converged)
 {
     const pel_problem *given = &job->options->problem;
     const bool stated = !isnan(given->noise) || !isnan(given->photons.gain);
     const double ratio = stated ? noise_ratio(job, e, seen) : 1, excess = e->unexplained - e->noise;
     const bool rough = e->unexplained > MISFIT_FACTOR * MISFIT_FACTOR * e->noise;
+    const bool misfit = rough && excess > MISFIT_SHARE * MISFIT_SHARE * e->contrast;
     pel_result *r = job->result;
     if (!seen->measured) {
         r->verdict = PEL_VERDICT_UNCHECKED;
@@ -49,7 +51,13 @@ void pel_judge_volume(pel_job *job, const pel_volume_evidence *e, const pel_volu
                  "The volume has about %.2g times the noise that was stated, so %s. Leave the noise to be "
                  "measured.",
                  ratio, ratio > 1 ? "some may have been sharpened" : "the result is softer than it need be");
-    } else if (rough && excess > MISFIT_SHARE * MISFIT_SHARE * e->contrast) {
+    } else if (misfit && !converged) {
+        r->verdict = PEL_VERDICT_DOUBTFUL;
+        snprintf(r->advice, sizeof r->advice,
+                 "The result leaves %.0f%% of the volume's contrast unexplained. The default method fits it "
+                 "more closely.",
+                 100 * sqrt(excess / e->contrast));
+    } else if (misfit) {
         r->verdict = PEL_VERDICT_KERNEL;
         snprintf(
             r->advice, sizeof r->advice,

@@ -15,6 +15,8 @@ typedef struct pel_volume_evidence {
 void pel_add_volume_evidence(pel_volume_evidence *e, pel_vec residual, pel_vec light, double known_voxels,
                              double read_variance);
 
-void pel_judge_volume(pel_job *job, const pel_volume_evidence *e, const pel_volume_noise *seen);
+/* `converged`: the method fits the data as closely as the PSF allows. */
+void pel_judge_volume(pel_job *job, const pel_volume_evidence *e, const pel_volume_noise *seen,
+                      bool converged);
 
 #endif

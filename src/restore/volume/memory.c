@@ -1,4 +1,4 @@
-/* tests/science/test_volume_limits.c holds these counts to the measured peaks. */
+/* tests/restore/test_memory.c holds these counts to the measured peaks. */
 #include "base/image.h"
 #include "job/measured_psf.h"
 #include "job/optics.h"

@@ -18,6 +18,9 @@
  * result. */
 static const double BLOCK_VOXELS = 32e6;
 
+/* Conjugate gradients in a solve. The few that suit a picture leave most of a volume's haze. */
+enum { LEAST_SOLVE = 30 };
+
 typedef struct volume_job {
     pel_job job;
     const pel_prior *prior;
@@ -143,6 +146,7 @@ static pel_vec sample(volume_job *v, const pel_linop **optics)
         return (pel_vec){0};
     pel_likelihood *l = p.likelihood;
     l->guess = guess;
+    p.solver.max_iterations = pel_max(p.solver.max_iterations, LEAST_SOLVE);
     p.observe = observe;
     p.context = v;
     const pel_vec x = pel_vec_new(&job->run, l->optics->domain);
@@ -188,8 +192,7 @@ static void inspect(volume_job *v, const block *b, pel_vec predicted)
 static void add_bounds(volume_job *v, const block *b, pel_vec x, pel_vec predicted)
 {
     pel_job *job = &v->job;
-    const pel_vec width = pel_volume_error(x, predicted, job->plan.kernel, &job->problem->photons,
-                                           v->noise.darkest, 1, job->options->extras.level);
+    const pel_vec width = pel_volume_error(x, predicted, &job->problem->photons, job->options->extras.level);
     const pel_vec bound = pel_vec_like(x);
     pel_vec_combine(bound, 1, x, -1, width);
     add_to(v, &job->result->lower, b, bound);
@@ -234,14 +237,24 @@ static void begin_image(pel_job *job, pel_image *image, pel_depth depth)
         memset(image->data, 0, pel_image_pixels(image) * sizeof(float));
 }
 
-/* No light is negative, blanks come back as they were, and integers are rounded. */
+/* No light is negative. But a weaker result has some of the input's noise, and an offset that was estimated
+ * is no sure bound. */
+static float least_in(const pel_job *job, const pel_image *image)
+{
+    const double offset = job->problem->photons.offset;
+    if (image == &job->result->image && job->options->strength < 1)
+        return -INFINITY;
+    return (float)(image == &job->result->lower && isnan(job->options->problem.photons.offset)
+                       ? fmin(offset, 0)
+                       : offset);
+}
+
+/* Blanks come back as they were, and integers are rounded. */
 static void finish_image(volume_job *v, pel_image *image, bool as_input)
 {
     pel_job *job = &v->job;
     const pel_rect part = pel_job_frame(job);
-    const bool mixed = image == &job->result->image && job->options->strength < 1;
-    const float least = mixed ? -INFINITY : (float)job->problem->photons.offset,
-                top = (float)pel_depth_top(image->depth);
+    const float least = least_in(job, image), top = (float)pel_depth_top(image->depth);
     for (size_t row = 0; row < image->slices * image->height && pel_run_poll(&job->run); row++) {
         const size_t from = row / part.height * job->input->height + part.y + row % part.height;
         const float *given = job->input->data + from * job->input->width + part.x;
@@ -311,7 +324,7 @@ static void restore(volume_job *v)
     finish_image(v, &r->image, job->options->strength == 0);
     finish_image(v, &r->lower, false);
     finish_image(v, &r->upper, false);
-    pel_judge_volume(job, &v->evidence, &v->noise);
+    pel_judge_volume(job, &v->evidence, &v->noise, is_default(&job->options->sampling));
 }
 
 pel_status pel_restore_volume_with(pel_result *result, const pel_image *y, const pel_prior *prior,
