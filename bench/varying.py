@@ -16,7 +16,8 @@ from PIL import Image
 from scipy import ndimage, optimize, signal
 
 TABLES = ("subject", "unfit", "alarms", "roll", "turning", "speed")
-NOISE, ROLL, GRID = 0.01, 15, (11, 8)
+NOISE, ROLL, CELLS = 0.01, 15, 12
+GRID = ("--blur-grid", f"{CELLS}x{CELLS}")
 LARGEST = 512  # Pictures are cut to this side.
 
 # Of Wen et al.'s published results (PMP), as scored below.
@@ -83,7 +84,7 @@ def roll_kernel(down: float, right: float) -> np.ndarray:
 
 
 def roll_mosaic(height: int, width: int) -> np.ndarray:
-    across, down = (((np.arange(n) + 0.5) / n - 0.5) * side for n, side in zip(GRID, (width, height)))
+    across, down = (((np.arange(CELLS) + 0.5) / CELLS - 0.5) * side for side in (width, height))
     radius = np.hypot(height, width) / 2
     return np.block([[roll_kernel(y / radius, x / radius) for x in across] for y in down])
 
@@ -150,8 +151,7 @@ class Bench(blind.Bench):
             y = self.measured(rolled(x))
             # The middle has no blur, so the best single kernel is mild, and may be none.
             single = max(psnr(self.restored(y, blur), x) for blur in ("none", "gaussian:1"))
-            grid = ("--blur-grid", f"{GRID[0]}x{GRID[1]}")
-            given = psnr(self.restored(y, self.stored(roll_mosaic(*x.shape[:2])), *grid), x)
+            given = psnr(self.restored(y, self.stored(roll_mosaic(*x.shape[:2])), *GRID), x)
             rows.append([psnr(load(y), x), single, given, psnr(self.restored(y, "auto"), x), self.said["cpu"]])
             show(f"{name} {self.said.get('blur_grid', '')}", *rows[-1])
         self.summed_up(rows)
@@ -167,11 +167,11 @@ class Bench(blind.Bench):
         self.summed_up(rows)
 
     def speed(self) -> None:
-        scene, y, grid = self.work / "large.ppm", self.work / "y.ppm", ("--blur-grid", f"{GRID[0]}x{GRID[1]}")
+        scene, y = self.work / "large.ppm", self.work / "y.ppm"
         tile = np.asarray(Image.open(self.pictures()[0]).convert("RGB"))
         Image.fromarray(np.pad(tile, ((0, 3000 - len(tile)), (0, 4000 - tile.shape[1]), (0, 0)), "reflect")).save(scene)
         times = []
-        for kernel, options in ((roll_kernel(0.5, 0.6), ()), (roll_mosaic(3000, 4000), grid)):
+        for kernel, options in ((roll_kernel(0.5, 0.6), ()), (roll_mosaic(3000, 4000), GRID)):
             blur = ("--blur", self.stored(kernel), *options)
             self.run("degrade", scene, *blur, "--noise", NOISE, "-o", y)
             times.append(self.run("restore", y, *blur, "-o", self.work / "x.ppm")["cpu"])

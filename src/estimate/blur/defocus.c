@@ -23,8 +23,8 @@ static const double LOUDEST = 5;
 static const double SURE_FROM = 1.2;
 static const double BLURRED_FROM = 0.7;
 
-/* A smaller class is the softness of many a sharp photograph. */
-enum { LEAST_CLASS = 4 };
+/* A radius below about 3 pixels is the depth of field of many a photograph that is as it should be. */
+enum { LEAST_CLASS = 7 };
 
 /* In cells: how far readings are pooled, and how far a sure radius is lent. A change of colour by this much,
  * on
@@ -39,18 +39,22 @@ enum { RIM = 2 };
 /* A blurred cell belongs to a subject if this share of those that it pools with are sure. */
 static const double REACHED_FROM = 0.15;
 
-/* A subject is sure of its radius over this share of the picture. */
+/* A subject is sure of its radius over this share of the picture, and over that if it does not fill the
+ * middle. */
 static const double LEAST_SUBJECT = 0.015;
+static const double LEAST_SUBJECT_ASIDE = 0.03;
 
 /* Where less of the picture than this is sharp, the blur is more likely a shake that was not found. */
 static const double LEAST_SHARP = 0.004;
 
 /* A background lies along this share of the frame, and so much further out than what is sharp, where the
- * middle of each side is at 1. */
-static const double BACKGROUND_FRAME = 0.2;
-static const double BACKGROUND_FURTHER = 0.1;
+ * middle of each side is at 1. Or it only touches the frame, but lies above this share of the height. */
+static const double AROUND_FRAME = 0.2;
+static const double AROUND_FURTHER = 0.1;
+static const double ABOVE_FRAME = 0.03;
+static const double ABOVE_ROW = 0.42;
 
-/* But not if it fills most of the middle, while what is sharp lies off centre. */
+/* How far out the middle reaches, and from where a sharp part is not the subject. */
 static const double MIDDLE = 0.35;
 static const double OFF_CENTRE = 0.6;
 
@@ -156,23 +160,40 @@ static double mean_outwardness_of_sharp(pel_vec blurred)
     return count > LEAST_SUBJECT * (double)pel_vec_size(blurred) ? sum / count : INFINITY;
 }
 
-/* A photographer puts the subject towards the middle. Blur that surrounds a sharp one was meant. */
-static bool is_subject(const reading *r, const size_t *cells, size_t count, double sharp_outwardness)
+/* A blurred region: the shares that it has of the picture's cells as sure ones, of the frame and of the
+ * middle; and where those sure cells lie. */
+typedef struct region {
+    double sure, frame, middle;
+    double outwardness, row; /* The row is a share of the height. */
+} region;
+
+static region region_of(const reading *r, const size_t *cells, size_t count)
 {
     const pel_shape shape = r->sure.shape;
-    double sure = 0, outward = 0, on_frame = 0, in_middle = 0;
+    const double area = (double)(shape.h * shape.w);
+    region sums = {.sure = 1e-9};
     for (const size_t *i = cells; i < cells + count; i++) {
-        sure += r->sure.data[*i] > 0;
-        outward += r->sure.data[*i] > 0 ? outwardness(*i, shape) : 0;
-        in_middle += outwardness(*i, shape) < MIDDLE;
-        on_frame +=
-            *i < shape.w || *i / shape.w == shape.h - 1 || *i % shape.w == 0 || *i % shape.w == shape.w - 1;
+        const size_t row = *i / shape.w, column = *i % shape.w;
+        const bool sure = r->sure.data[*i] > 0;
+        sums.sure += sure;
+        sums.frame += row == 0 || row == shape.h - 1 || column == 0 || column == shape.w - 1;
+        sums.middle += outwardness(*i, shape) < MIDDLE;
+        sums.outwardness += sure * outwardness(*i, shape);
+        sums.row += sure * ((double)row + 0.5) / (double)shape.h;
     }
-    const double middle = M_PI / 4 * MIDDLE * MIDDLE * (double)(shape.h * shape.w);
-    const bool central = in_middle > middle / 2 && sharp_outwardness > OFF_CENTRE;
-    const bool background = !central && on_frame > BACKGROUND_FRAME * 2 * (double)(shape.h + shape.w) &&
-                            outward > sure * (sharp_outwardness + BACKGROUND_FURTHER);
-    return !background && sure >= LEAST_SUBJECT * (double)(shape.h * shape.w);
+    return (region){sums.sure / area, sums.frame / (2 * (double)(shape.h + shape.w)),
+                    sums.middle / (M_PI / 4 * MIDDLE * MIDDLE * area), sums.outwardness / sums.sure,
+                    sums.row / sums.sure};
+}
+
+/* A photographer puts the subject towards the middle. Blur around a sharp one, or above it, was meant. */
+static bool is_subject(region r, double sharp_outwardness)
+{
+    const bool around = r.frame > AROUND_FRAME && r.outwardness > sharp_outwardness + AROUND_FURTHER;
+    if (r.middle > 0.5)
+        return r.sure >= LEAST_SUBJECT && (!around || sharp_outwardness > OFF_CENTRE);
+    const bool above = r.frame > ABOVE_FRAME && r.row < ABOVE_ROW;
+    return r.sure >= LEAST_SUBJECT_ASIDE && !around && !above;
 }
 
 static void keep_subjects(const reading *r)
@@ -184,7 +205,7 @@ static void keep_subjects(const reading *r)
     const double sharp_outwardness = mean_outwardness_of_sharp(r->blurred);
     for (size_t start = 0; start < pel_vec_size(rest); start++) {
         const size_t count = rest.data[start] > 0 ? pel_take_island(cells, rest, start, 1) : 0;
-        if (count && !is_subject(r, cells, count, sharp_outwardness))
+        if (count && !is_subject(region_of(r, cells, count), sharp_outwardness))
             for (size_t i = 0; i < count; i++)
                 r->sure.data[cells[i]] = 0;
     }
@@ -337,7 +358,8 @@ static pel_defocus draw_map(pel_vec level, pel_vec cover, pel_vec image)
     const pel_mark mark = pel_run_mark(level.run);
     const reading r = read_picture(image);
     pel_defocus found = {0};
-    if (pel_vec_mean(r.sure) > 0 && plainly_sharp_share(r.costs) >= LEAST_SHARP) {
+    const double sharp = plainly_sharp_share(r.costs);
+    if (pel_vec_mean(r.sure) > 0 && sharp >= LEAST_SHARP) {
         const pel_vec places = pel_vec_like(r.sure), extent = extent_of(&r);
         found = choose_layers(places, extent, lend_radii(places, &r), r.step);
         pel_vec_box_mean(places, places, 1);
@@ -345,6 +367,7 @@ static pel_defocus draw_map(pel_vec level, pel_vec cover, pel_vec image)
         pel_spread_cells(cover, extent, r.cell);
         pel_ramp(cover, 0.01, 0.99);
     }
+    found.sharp = sharp;
     pel_run_release(level.run, mark);
     return found;
 }
@@ -359,5 +382,5 @@ pel_defocus pel_map_defocus(pel_vec level, pel_vec cover, const pel_cover_questi
     const pel_mark mark = pel_run_mark(level.run);
     draw_outline(cover, level, &found, question);
     pel_run_release(level.run, mark);
-    return pel_vec_mean(cover) >= LEAST_SUBJECT ? found : (pel_defocus){0};
+    return pel_vec_mean(cover) >= LEAST_SUBJECT ? found : (pel_defocus){.sharp = found.sharp};
 }

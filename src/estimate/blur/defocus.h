@@ -9,6 +9,7 @@ typedef struct pel_defocus {
     double first;   /* The class of the first layer (see focus.h). Each further one has the next. */
     size_t typical; /* The layer that serves most. */
     double most;    /* The last layer's radius. */
+    double sharp;   /* The share of the picture that is plainly sharp. */
 } pel_defocus;
 
 /* Sets two planes of the picture's size: each pixel's place among the layers, and the cover. */

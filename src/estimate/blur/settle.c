@@ -21,6 +21,9 @@ static const double MIXED_FROM = 0.1;
 static const double SLIGHT_SPREAD = 1.6;
 static const double RADIUS_IN_SPREADS = 2.6;
 
+/* Nor is it believed if this share of the picture is plainly sharp. */
+static const double MOSTLY_SHARP = 0.4;
+
 bool pel_blur_is_open(const pel_blur *blur)
 {
     const bool shaped = PEL_BLUR_GAUSSIAN <= blur->kind && blur->kind <= PEL_BLUR_LINE;
@@ -157,22 +160,52 @@ static void use_defocus(pel_job *job, const pel_defocus *found, pel_vec level, p
                  typical);
 }
 
-/* One above that radius takes the place of whatever blur was found, and of the notes from `noted` on. */
-static bool find_defocus(pel_job *job, const pel_noise *noise, double least_radius, size_t noted)
+/* Without layers, unless it is above that radius. Then it takes the place of whatever blur was found, and of
+ * the notes from `noted` on. */
+static pel_defocus find_defocus(pel_job *job, const pel_noise *noise, double least_radius, size_t noted)
 {
     const pel_mark before = pel_run_mark(&job->run);
     const pel_vec level = pel_vec_like(pel_vec_plane(job->plan.y, 0)), cover = pel_vec_like(level);
     const pel_mark mark = pel_run_mark(&job->run);
     const pel_cover_question question = question_about(job, noise, (pel_vec){0});
-    const pel_defocus found = pel_map_defocus(level, cover, &question);
-    const bool better = found.layers && pel_defocus_radius(&found, (double)found.typical) > least_radius;
-    pel_run_release(&job->run, better ? mark : before);
+    pel_defocus found = pel_map_defocus(level, cover, &question);
+    if (pel_defocus_radius(&found, (double)found.typical) <= least_radius)
+        found.layers = 0;
+    pel_run_release(&job->run, found.layers ? mark : before);
     pel_run_trim(&job->run);
-    if (better) {
+    if (found.layers) {
         job->result->notes[noted] = '\0';
         use_defocus(job, &found, level, cover);
     }
-    return better;
+    return found;
+}
+
+static void forget_kernel(pel_job *job, size_t noted)
+{
+    job->result->notes[noted] = '\0';
+    job->problem->blur = (pel_blur){PEL_BLUR_NONE, .size = PEL_AUTO};
+    job->plan.kernel = (pel_vec){0};
+    pel_image_free(&job->result->kernel);
+}
+
+/* Lets the focus of each place speak, if the search found no kernel, a slight one, or one that fits only a
+ * part. Returns whether that overruled the search. */
+static bool overrule(pel_settled_blur *settled, pel_job *job, const pel_noise *noise, pel_vec fitting,
+                     size_t noted)
+{
+    const bool whole = job->plan.kernel.data && !(fitting.data && 1 - pel_vec_mean(fitting) > MIXED_FROM);
+    const double spread = whole ? pel_kernel_spread(job->plan.kernel) : 0;
+    if (spread >= SLIGHT_SPREAD)
+        return false;
+    const pel_defocus found = find_defocus(job, noise, RADIUS_IN_SPREADS * spread, noted);
+    const bool sharp = !found.layers && whole && found.sharp > MOSTLY_SHARP;
+    if (found.layers)
+        *settled = (pel_settled_blur){PEL_BLUR_FOUND, 1 - pel_vec_mean(job->plan.field.cover)};
+    if (sharp) {
+        forget_kernel(job, noted);
+        settled->outcome = PEL_BLUR_ABSENT;
+    }
+    return found.layers || sharp;
 }
 
 pel_settled_blur pel_settle_blur(pel_job *job, const pel_prior *prior, const pel_noise *noise)
@@ -191,12 +224,8 @@ pel_settled_blur pel_settle_blur(pel_job *job, const pel_prior *prior, const pel
     const bool tested =
         may_vary(job) && p->scale == 1 && (open || isnan(p->noise)) && !pel_field_varies(&job->plan.field);
     const pel_vec fitting = tested && job->plan.kernel.data ? fitting_part(job, noise, only) : (pel_vec){0};
-    const double unfit = fitting.data ? 1 - pel_vec_mean(fitting) : 0;
-    const double spread =
-        job->plan.kernel.data && unfit <= MIXED_FROM ? pel_kernel_spread(job->plan.kernel) : 0;
-    if (tested && any && !only.data && spread < SLIGHT_SPREAD &&
-        find_defocus(job, noise, RADIUS_IN_SPREADS * spread, noted))
-        return (pel_settled_blur){PEL_BLUR_FOUND, 1 - pel_vec_mean(job->plan.field.cover)};
+    if (tested && any && !only.data && overrule(&settled, job, noise, fitting, noted))
+        return settled;
     pel_job_confine_blur(job, only);
     const double stated = only.data ? pel_vec_mean(only) : 1;
     pel_job_confine_blur(job, fitting);
