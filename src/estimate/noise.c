@@ -263,6 +263,11 @@ static pel_noise estimate(pel_vec image, pel_vec known, size_t most_tiles)
     return noise;
 }
 
+pel_noise pel_estimate_fine_noise(pel_vec image, pel_vec known)
+{
+    return estimate(image, known, MOST_TILES);
+}
+
 static pel_vec every_second_pixel(pel_vec x)
 {
     if (!x.data)
@@ -279,11 +284,11 @@ static pel_vec every_second_pixel(pel_vec x)
  * strong, and nearly white. */
 pel_noise pel_estimate_noise(pel_vec image, pel_vec known)
 {
-    const pel_noise fine = estimate(image, known, MOST_TILES);
+    const pel_noise fine = pel_estimate_fine_noise(image, known);
     if (!pel_is_worth_a_coarser_look(&fine) || pel_min(image.shape.h, image.shape.w) < 3 * PEL_TILE / 2)
         return fine;
     const pel_mark mark = pel_run_mark(image.run);
-    const pel_noise coarse = estimate(every_second_pixel(image), every_second_pixel(known), MOST_TILES);
+    const pel_noise coarse = pel_estimate_fine_noise(every_second_pixel(image), every_second_pixel(known));
     pel_run_release(image.run, mark);
     return pel_surer_noise(&fine, &coarse);
 }

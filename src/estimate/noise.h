@@ -21,6 +21,10 @@ typedef struct pel_noise {
  * three are taken to share one sensor. */
 pel_noise pel_estimate_noise(pel_vec image, pel_vec known);
 
+/* Without a second look for smoothed grain. Under a blur that is left to the misfit, whose network must be
+ * told of the noise at high frequencies, or it sees no error in any kernel. */
+pel_noise pel_estimate_fine_noise(pel_vec image, pel_vec known);
+
 /* A rougher estimate from fewer tiles, for a picture without holes. */
 pel_noise pel_estimate_noise_quickly(pel_vec image);
 

@@ -6,7 +6,8 @@
 static pel_noise noise_of(const pel_job *job)
 {
     const pel_plan *plan = &job->plan;
-    pel_noise noise = pel_estimate_noise(plan->y, plan->known);
+    const bool blurred = job->problem->blur.kind != PEL_BLUR_NONE;
+    pel_noise noise = (blurred ? pel_estimate_fine_noise : pel_estimate_noise)(plan->y, plan->known);
     pel_refine_photon_line(&noise, plan->y, plan->known,
                            job->problem->file.measurement || job->range_from_values);
     return noise;
