@@ -120,6 +120,18 @@ TEST(of_the_assessment_and_the_solves)
     fail_each_allocation(with_alpha, idle_prior(), everything);
 }
 
+TEST(of_a_blur_that_varies)
+{
+    pel_options stated = options_of("blur-grid 2x1 calls 2");
+    stated.problem.blur = (pel_blur){PEL_BLUR_KERNEL, .kernel = flat_image(3, 6, 1, 1)};
+    stated.problem.only = leaves(12, 13, 1);
+    fail_each_allocation(leaves(12, 13, 1), NULL, stated);
+    fail_each_allocation(leaves(12, 13, 1), idle_prior(), stated);
+    fail_each_allocation(leaves(12, 13, 1), NULL, options_of("blur random-turn blur-grid 2x2"));
+    fail_each_allocation(leaves(56, 56, 1), idle_prior(),
+                         options_of("blur disk:3 calls 2")); /* It is sharp. */
+}
+
 TEST(of_every_method)
 {
     pel_prior *small;
@@ -274,10 +286,15 @@ TEST(of_an_experiment_and_its_scores)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(of_a_simulation),  cmocka_unit_test(of_the_assessment_and_the_solves),
-        cmocka_unit_test(of_every_method),  cmocka_unit_test(of_the_built_in_prior),
-        cmocka_unit_test(of_samples),       cmocka_unit_test(of_loading_a_prior),
-        cmocka_unit_test(of_a_calibration), cmocka_unit_test(of_an_experiment_and_its_scores),
+        cmocka_unit_test(of_a_simulation),
+        cmocka_unit_test(of_the_assessment_and_the_solves),
+        cmocka_unit_test(of_every_method),
+        cmocka_unit_test(of_the_built_in_prior),
+        cmocka_unit_test(of_samples),
+        cmocka_unit_test(of_loading_a_prior),
+        cmocka_unit_test(of_a_blur_that_varies),
+        cmocka_unit_test(of_a_calibration),
+        cmocka_unit_test(of_an_experiment_and_its_scores),
     };
     return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
 }

@@ -10,7 +10,7 @@
 static struct {
     void *memory;
     size_t bytes;
-} blocks[1000];
+} blocks[4000];
 static size_t block_count, held, peak;
 static bool counting;
 
@@ -116,6 +116,18 @@ TEST(of_lamps_and_holes)
     check_estimate(leaves(HEIGHT, WIDTH, 1), idle_prior(), options, "holes");
 }
 
+TEST(of_a_blur_that_varies)
+{
+    pel_options options = options_of("blur-grid 12x2 calls 2");
+    options.problem.blur = (pel_blur){PEL_BLUR_KERNEL, .kernel = flat_image(18, 108, 1, 1)};
+    check_estimate(leaves(HEIGHT, WIDTH, 3), idle_prior(), options, "a grid");
+    options.problem.only = leaves(HEIGHT, WIDTH, 1);
+    check_estimate(leaves(HEIGHT, WIDTH, 1), NULL, options, "simulating a grid within a mask");
+    options.problem.blur_grid = (pel_grid){0};
+    options.problem.blur = (pel_blur){PEL_BLUR_DISK, .size = 4};
+    check_estimate(leaves(HEIGHT, WIDTH, 1), idle_prior(), options, "a mask");
+}
+
 TEST(of_a_network_with_bounds_or_a_gradient)
 {
     restored(leaves(8, 8, 3), options_of("noise 0.002")); /* Packs the weights for faint noise. */
@@ -164,6 +176,7 @@ int main(void)
         cmocka_unit_test(of_a_simulation),
         cmocka_unit_test(of_a_restoration),
         cmocka_unit_test(of_lamps_and_holes),
+        cmocka_unit_test(of_a_blur_that_varies),
         cmocka_unit_test(of_a_network_with_bounds_or_a_gradient),
         cmocka_unit_test(the_size_that_is_offered_fits_and_is_nearly_the_largest),
         cmocka_unit_test(the_limit_of_a_control_group_is_found_at_any_level),
