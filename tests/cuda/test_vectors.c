@@ -2,6 +2,8 @@
 #include "cuda/gpu.h"
 #include "operators/solver.h"
 #include "operators/zoo.h"
+#include "priors/prior.h"
+#include "science/specimen.h"
 #include "support/check.h"
 
 /* Computes case `index` on the run's back end, from the run's random numbers. */
@@ -180,6 +182,27 @@ TEST(operators_and_solves_agree)
     compare_cases(operator_use, 3 * (int)zoo_size, 5e-5);
 }
 
+/* Its stencils, boxes and transforms along three axes, against the CPU's own filter. */
+TEST(a_volume_is_restored_alike)
+{
+    pel_run run = pel_run_begin(1);
+    exposure e = expose_volume(&run, (pel_shape){1, 1, 9, 11, 6}, 100);
+    const pel_image y = image_of_volume(e.y);
+    e.y.data[40] = NAN;
+    e.options.extras.bounds = true;
+    pel_vec upper[2];
+    for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
+        const pel_prior only_a_device = {.backend = on_gpu ? gpu_run_begin().backend : &pel_cpu_backend};
+        pel_result result;
+        assert_int_equal(pel_restore(&result, &y, &only_a_device, &e.options, NULL), PEL_OK);
+        result.upper.data[40] = 0;
+        upper[on_gpu] = volume_of_image(&run, result.upper);
+        pel_result_free(&result);
+    }
+    assert_at_most(vec_error(upper[1], upper[0]), 1e-3);
+    assert_run_succeeded(&run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -191,6 +214,7 @@ int main(void)
         cmocka_unit_test(filters_agree),
         cmocka_unit_test(transforms_agree),
         cmocka_unit_test(operators_and_solves_agree),
+        cmocka_unit_test(a_volume_is_restored_alike),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
  * linker sends the library's allocations through the functions below. */
 #include "models/cases.h"
 #include "restore/scenes.h"
+#include "science/specimen.h"
 #include "support/check.h"
 
 #include <errno.h>
@@ -98,6 +99,33 @@ TEST(of_a_simulation)
 {
     fail_each_allocation(leaves(13, 12, 3), NULL, options_of("blur random-shake scale 2 camera true"));
     fail_each_allocation(leaves(13, 12, 1), NULL, options_of("blur disk:2 gain 0.01 read-noise 0.01"));
+}
+
+static pel_status average_beads(const void *picture, pel_error *err)
+{
+    pel_image psf;
+    const pel_status status = pel_measure_psf(&psf, NULL, picture, 0, err);
+    pel_image_free(&psf);
+    return status;
+}
+
+TEST(of_a_volume)
+{
+    pel_run run = pel_run_begin(1);
+    exposure e = expose_volume(&run, (pel_shape){1, 1, 6, 7, 4}, 10);
+    pel_image y = image_of_volume(e.y);
+    e.options.extras.bounds = e.options.extras.residual = true;
+    e.options.problem.blur.voxel = (pel_voxel){0.1, 0.3};
+    e.options.problem.voxel = (pel_voxel){0.15, 0.2};
+    fail_each_allocation_of(solve, &(problem){y, idle_prior(), e.options});
+    y.slices = y.channels = 2;
+    fail_each_allocation(y, idle_prior(), options_of("blur confocal:1,500+600,1.33 voxel 0.2,0.5 calls 1"));
+
+    const pel_vec bead = hourglass(&run, 5, 31);
+    pel_vec_add_noise(bead, 1e-5);
+    y = image_of_volume(bead);
+    fail_each_allocation_of(average_beads, &y);
+    assert_run_succeeded(&run);
 }
 
 TEST(of_the_assessment_and_the_solves)
@@ -286,6 +314,7 @@ TEST(of_an_experiment_and_its_scores)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(of_a_volume),
         cmocka_unit_test(of_a_simulation),
         cmocka_unit_test(of_the_assessment_and_the_solves),
         cmocka_unit_test(of_every_method),

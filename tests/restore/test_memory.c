@@ -3,6 +3,7 @@
 #include "base/memory_limit.h"
 #include "restore/memory_need.h"
 #include "restore/scenes.h"
+#include "science/specimen.h"
 #include "support/check.h"
 
 #include <stdlib.h>
@@ -103,6 +104,16 @@ TEST(of_a_restoration)
     check_settings(1, idle_prior(), "noise 0.1 samples 2");
 }
 
+TEST(of_a_volume)
+{
+    pel_run run = pel_run_begin(1);
+    exposure e = expose_volume(&run, (pel_shape){1, 1, 90, 110, 30}, 10);
+    check_estimate(image_of_volume(e.y), NULL, e.options, "a simulated volume");
+    e.options.extras.bounds = e.options.extras.residual = true;
+    check_estimate(image_of_volume(e.y), idle_prior(), e.options, "a volume");
+    assert_run_succeeded(&run);
+}
+
 TEST(of_lamps_and_holes)
 {
     const pel_image x = leaves(HEIGHT, WIDTH, 3), bright = scaled(x, 900, -200, PEL_DEPTH_FLOAT);
@@ -174,6 +185,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(of_a_simulation),
+        cmocka_unit_test(of_a_volume),
         cmocka_unit_test(of_a_restoration),
         cmocka_unit_test(of_lamps_and_holes),
         cmocka_unit_test(of_a_blur_that_varies),
