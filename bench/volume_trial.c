@@ -1,15 +1,15 @@
 /* One volume with other constants, for `bench/volumes.py fit`. The stack and the PSF come in as raw floats,
  * and the result goes out so.
  *
- *     volume_trial SLICES HEIGHT WIDTH PSF_SLICES PSF_SIDE EDGES CURVATURE POINTS FLAT GENTLE EDGES_POWER
- * CURVATURE_POWER PEDESTAL FADING ITERATIONS BLOCK_VOXELS */
+ *     volume_trial SLICES HEIGHT WIDTH PSF_SLICES PSF_SIDE EDGES CURVATURE POINTS PLAIN FLAT GENTLE
+ * EDGES_POWER CURVATURE_POWER PEDESTAL FADING ITERATIONS BLOCK_VOXELS */
 #include "base/image.h"
 #include "restore/volume/volume.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { NUMBERS = 16 };
+enum { NUMBERS = 17 };
 
 static bool read_volume(pel_image *image, const double *slices, const double *height, const double *width)
 {
@@ -24,7 +24,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < NUMBERS; i++)
         n[i] = argc == NUMBERS + 1 ? strtod(argv[i + 1], NULL) : 0;
     const pel_volume_tuning tuning = {
-        {{n[5], n[6], n[7], n[8], n[9]}, n[10], n[11], n[12], n[13], (size_t)n[14]}, n[15]};
+        {{n[5], n[6], n[7], n[8], n[9], n[10]}, n[11], n[12], n[13], n[14], (size_t)n[15]}, n[16]};
     pel_options options = pel_default_options();
     options.threads = 1;
     options.problem.blur.kind = PEL_BLUR_KERNEL;

@@ -37,9 +37,10 @@ FITTED = [
     Setup(2000, 0.95, (0.16, 0.5), haze=0.02, confined=True),
 ]
 SMOOTHING = {
-    "edges": 0.004,
-    "curvature": 0.009,
+    "edges": 0.0036,
+    "curvature": 0.008,
     "points": 0.03,
+    "plain": 2,
     "flat": 0.03,
     "gentle": 0.25,
     "edges_power": 0.5,
@@ -47,7 +48,7 @@ SMOOTHING = {
     "pedestal": 0.4,
 }
 LEVELS = [0.2, 0.5, 0.68, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999]
-FADING, ITERATIONS = 0.015, 64  # More of either helps some volumes, at a cost to others or in time.
+FADING, ITERATIONS = 0.004, 52  # More of either helps some volumes, at a cost to others or in time.
 
 
 @dataclass

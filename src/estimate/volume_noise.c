@@ -15,6 +15,8 @@ enum { CUBE = 7 };
 /* The brightest voxel is taken to have at most so many photons, and they add at least this share to the
  * variance in the dark. Floats then keep the digits that matter. */
 static const double MOST_PHOTONS = 1e6, LEAST_SHOT_SHARE = 0.05;
+/* With more photons than this, the line is of rounding and detail, and says nothing of an offset. */
+static const double NOISELESS_FROM = 5e4;
 /* In photons. It covers the error of the fitted offset. */
 static const double LEAST_READ_VARIANCE = 0.03;
 
@@ -219,7 +221,7 @@ static void complete_settings(pel_job *job, const pel_volume_noise *n)
         const double read_variance = isnan(p->read_noise) ? 0 : pow(p->read_noise, 2);
         const double lowest = n->darkest - fmax(variance - read_variance, 0) / p->gain;
         const bool signed_values = n->darkest < -0.5 * sqrt(variance);
-        p->offset = signed_values ? n->darkest : fmax(lowest, 0);
+        p->offset = signed_values ? n->darkest : span > NOISELESS_FROM * p->gain ? 0 : fmax(lowest, 0);
     }
     if (isnan(p->read_noise))
         p->read_noise = sqrt(fmax(variance - p->gain * fmax(n->darkest - p->offset, 0),

@@ -21,10 +21,10 @@
     X(LOOK_AHEAD, pel_clampf(a + p * (a - b), q * a, INFINITY) + r) \
     X(LIGHT_MISFIT, c * (a / (pel_clampf(b, 0, INFINITY) + p) - 1)) \
     X(LIGHT_SHARE, c * (pel_clampf(b, 0, INFINITY) + q) / (pel_clampf(b, 0, INFINITY) + q + p)) \
-    X(CUBIC_RELIEF, 1 / (1 + p * (a / (b + 1)) * (a / (b + 1)) * (a / (b + 1)))) \
+    X(CUBIC_RELIEF, (1 + r * s / (b + s)) / (1 + p * (a / (b + q)) * (a / (b + q)) * (a / (b + q)))) \
     X(EVEN_ROOT, 2 * a / (sqrtf(a + p) + sqrtf(p))) \
     X(OVER_ROOT, a + b / (0.5F * c + p)) \
-    X(DAMPED_GROWTH, a * pel_clampf(1 + b * (a + p) / (c * (a + p) + d * a), q, r)) \
+    X(DAMPED_GROWTH, a * pel_clampf(1 + s * b * (a + p) / (c * (a + p) + d * a), q, r)) \
     /* Between stored sRGB values on [-1, 1] and light on [0, 1]. */ \
     X(DECODE, pel_srgb_decode(0.5F * a + 0.5F)) \
     X(DECODE_SLOPE, 25 * (pel_srgb_decode(0.5F * a + 0.51F) - pel_srgb_decode(0.5F * a + 0.49F))) \

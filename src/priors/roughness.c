@@ -4,6 +4,8 @@
 
 /* Keeps J invertible in floats. */
 static const double LEAST_ROUNDNESS = 1e-3;
+/* The trace of J that noise alone leaves. */
+static const double PLAIN_BELOW = 0.3;
 /* The largest eigenvalue of the Laplacian. */
 static const double STEEPEST = 12;
 
@@ -20,8 +22,9 @@ static void find_trace(pel_vec out, pel_vec matrices)
                      pel_vec_channel(matrices, 2));
 }
 
-void pel_roughness_renew(const pel_roughness *r, pel_vec u, pel_roughness_weights weights)
+void pel_roughness_renew(const pel_roughness *r, pel_vec u, double noise, pel_roughness_weights weights)
 {
+    const double variance = noise * noise;
     const pel_vec j = r->diffusivity, scratch = r->bound, relief = r->stiffness;
     pel_vec_stencil(j, PEL_STENCIL_STRUCTURE, u, u, 0, 0);
     pel_vec_stencil(relief, PEL_STENCIL_LAPLACIAN, u, u, 0, 1);
@@ -31,12 +34,14 @@ void pel_roughness_renew(const pel_roughness *r, pel_vec u, pel_roughness_weight
     const pel_mark mark = pel_run_mark(u.run);
     const pel_vec trace = pel_vec_like(u);
     find_trace(trace, j);
-    PEL_MAP(relief, CUBIC_RELIEF, .a = relief, .b = trace, .p = weights.points);
-    PEL_MAP(scratch, TIMES_ROOT, .a = trace, .b = relief, .p = weights.flat, .q = weights.edges);
-    PEL_MAP(r->stiffness, TIMES_INVERSE_ROOT, .a = trace, .b = relief, .p = weights.gentle,
-            .q = weights.curvature);
+    PEL_MAP(relief, CUBIC_RELIEF, .a = relief, .b = trace, .p = weights.points, .q = variance,
+            .r = weights.plain, .s = PLAIN_BELOW * variance);
+    PEL_MAP(scratch, TIMES_ROOT, .a = trace, .b = relief, .p = weights.flat * variance,
+            .q = weights.edges / noise);
+    PEL_MAP(r->stiffness, TIMES_INVERSE_ROOT, .a = trace, .b = relief, .p = weights.gentle * variance,
+            .q = weights.curvature / noise);
     pel_run_release(u.run, mark);
-    pel_vec_stencil(j, PEL_STENCIL_INVERSE, j, scratch, weights.flat, LEAST_ROUNDNESS);
+    pel_vec_stencil(j, PEL_STENCIL_INVERSE, j, scratch, weights.flat * variance, LEAST_ROUNDNESS);
     find_trace(r->bound, j);
     pel_vec_combine(r->bound, STEEPEST / 3, r->bound, STEEPEST * STEEPEST, r->stiffness);
 }

@@ -11,12 +11,19 @@
 
 #include "operators/operators.h"
 
-const pel_smoothing pel_fitted_smoothing = {{0.004, 0.009, 0.03, 0.03, 0.25}, 0.5, 0.3, 0.4, 0.015, 64};
+const pel_smoothing pel_fitted_smoothing = {{0.0036, 0.008, 0.03, 2, 0.03, 0.25}, 0.5, 0.3, 0.4, 0.004, 52};
 
 /* The penalty starts once there is some structure for it to follow, and follows it every few iterations. */
 enum { RENEWAL = 5 };
 /* More photons show finer detail, which comes later. The iterations grow as this power of their number. */
 static const double MORE_WITH_LIGHT = 0.12;
+/* Steps are this much longer than the bound allows for. With momentum they diverge from 4/3 on. */
+static const double STRIDE = 1.2;
+/* The momentum is (i - 1) / (i + this). Nesterov's 2 is needed only where there is no penalty to damp it. */
+static const double MOMENTUM_DELAY = 1.3;
+/* Over a high background, u is in proportion to x, and the penalty would flatten peaks far more than it does
+ * their roots. So it bends into a root from so many times the background's noise on. */
+static const double ROOT_FROM = 20;
 /* The most by which a value shrinks and grows in one step. */
 static const double LEAST_KEPT = 0.1, MOST_GROWTH = 30;
 /* A part of the margin that sends less of its light than this into the frame changes more slowly. */
@@ -103,8 +110,8 @@ static void finish(pel_vec x, const descent *d, const pel_likelihood *l)
 
 /* A widefield cannot tell how deep a broad structure lies, and the iteration leaves such light spread through
  * all slices and past them. Where the specimen ends within the stack, the least light that explains it is
- * more likely. So there a slice fades in each step, in proportion to how much less of its light the stack
- * receives than of the best's. */
+ * more likely. So there a slice fades in each step, the more so the less of its light the stack
+ * receives . */
 static double *find_fading(const pel_plan *plan, size_t slices, double rate)
 {
     const size_t depth = pel_shape_slices(plan->kernel.shape), front = pel_blur_margin(depth),
@@ -121,7 +128,7 @@ static double *find_fading(const pel_plan *plan, size_t slices, double rate)
         best = fmax(best, fading[z]);
     for (size_t z = 0; z < slices; z++) {
         const size_t past_middle = (z + slices - front - frame / 2) % slices;
-        fading[z] = rate * plan->empty_faces[past_middle < slices / 2] * (1 - fading[z] / best);
+        fading[z] = rate * plan->empty_faces[past_middle < slices / 2] * sqrt(1 - fading[z] / best);
     }
     return fading;
 }
@@ -144,14 +151,14 @@ static bool is_due(size_t iteration)
 }
 
 /* Adds the penalty's part to the gradient. */
-static void penalise(pel_vec gradient, pel_vec x, double base, const pel_roughness *roughness,
+static void penalise(pel_vec gradient, pel_vec x, double base, double noise, const pel_roughness *roughness,
                      const pel_roughness_weights *renewed)
 {
     const pel_mark mark = pel_run_mark(x.run);
     const pel_vec u = pel_vec_like(x), pull = pel_vec_like(x);
     PEL_MAP(u, EVEN_ROOT, .a = x, .p = base);
     if (renewed)
-        pel_roughness_renew(roughness, u, *renewed);
+        pel_roughness_renew(roughness, u, noise, *renewed);
     pel_roughness_pull(roughness, pull, u);
     PEL_MAP(gradient, OVER_ROOT, .a = gradient, .b = pull, .c = u, .p = sqrt(base));
     pel_run_release(x.run, mark);
@@ -172,7 +179,7 @@ void pel_smooth_lucy(pel_vec result, pel_posterior *p, const pel_smoothing *s, s
     pel_vec_fill(roughness.bound, 0);
     for (size_t i = 0; i < iterations && pel_run_poll(p->run); i++) {
         /* Nesterov's momentum. `ahead` comes with the estimate before x. */
-        const double momentum = fmax((double)i - 1, 0) / ((double)i + 2);
+        const double momentum = fmax((double)i - 1, 0) / ((double)i + MOMENTUM_DELAY);
         PEL_MAP(ahead, LOOK_AHEAD, .a = x, .b = ahead, .p = momentum, .q = LEAST_KEPT, .r = LEAST_LIGHT);
         pel_linop_forward(d.a, d.predicted, ahead);
         if (i <= 2 || is_due(i))
@@ -180,11 +187,11 @@ void pel_smooth_lucy(pel_vec result, pel_posterior *p, const pel_smoothing *s, s
         PEL_MAP(d.misfit, LIGHT_MISFIT, .a = d.y, .b = d.predicted, .c = d.known, .p = d.background);
         pel_linop_adjoint(d.a, gradient, d.misfit);
         move_background(&d);
-        const double base = d.background + s->pedestal;
+        const double dark = d.background + s->pedestal, base = fmin(dark, ROOT_FROM * sqrt(dark));
         if (i >= RENEWAL)
-            penalise(gradient, ahead, base, &roughness, is_due(i) ? &weights : NULL);
+            penalise(gradient, ahead, base, sqrt(dark / base), &roughness, is_due(i) ? &weights : NULL);
         PEL_MAP(ahead, DAMPED_GROWTH, .a = ahead, .b = gradient, .c = d.coverage, .d = roughness.bound,
-                .p = base, .q = LEAST_KEPT, .r = MOST_GROWTH);
+                .p = base, .q = LEAST_KEPT, .r = MOST_GROWTH, .s = STRIDE);
         fade(ahead, fading);
         const pel_vec last = x;
         x = ahead;

@@ -66,7 +66,7 @@ static void the_pull_is_the_gradient_of_the_penalty(trial *t)
     const pel_vec shaping = random_vec(&run, any_volume(t, 12));
     pel_vec_scale(shaping, log_uniform(t, 1e-3, 1e4), shaping);
     const pel_roughness r = pel_roughness_for(shaping);
-    pel_roughness_renew(&r, shaping, (pel_roughness_weights){1, 1, 0.04, 0.03, 0.25});
+    pel_roughness_renew(&r, shaping, 1, (pel_roughness_weights){1, 1, 0.04, 2, 0.03, 0.25});
     const pel_vec u = random_vec(&run, shaping.shape), v = random_vec(&run, u.shape);
     const pel_vec hu = pel_vec_like(u), hv = pel_vec_like(u), bend = pel_vec_like(u),
                   j = pel_vec_like(r.diffusivity);

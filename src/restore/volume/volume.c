@@ -3,6 +3,7 @@
 
 #include "base/image.h"
 #include "estimate/empty_faces.h"
+#include "estimate/hot_voxels.h"
 #include "estimate/photons.h"
 #include "job/kernel.h"
 #include "operators/convolution.h"
@@ -28,7 +29,7 @@ typedef struct volume_job {
     pel_volume_noise noise;
     pel_blocks blocks;
     pel_volume_evidence evidence;
-    size_t iterations;
+    size_t iterations, hot_voxels;
     pel_progress progress; /* In iterations, or calls of the prior, over all blocks. */
 } volume_job;
 
@@ -98,6 +99,9 @@ static block read_block(volume_job *v, size_t number)
         b.known_voxels += b.known.data[i] = !blank && b.y.data[i] != v->noise.saturated;
         b.y.data[i] = blank ? (float)v->noise.darkest : b.y.data[i];
     }
+    const size_t hot = pel_remove_hot_voxels(b.y, b.known, job->plan.kernel, &job->problem->photons);
+    b.known_voxels -= (double)hot;
+    v->hot_voxels += hot;
     if (b.known_voxels == (double)pel_vec_size(b.y))
         b.known = (pel_vec){0};
     return b;
@@ -321,6 +325,8 @@ static void restore(volume_job *v)
         pel_run_release(&job->run, mark);
         pel_run_trim(&job->run);
     }
+    if (v->hot_voxels)
+        pel_note(job, "left out %zu hot voxels, which are sharper than the PSF allows", v->hot_voxels);
     finish_image(v, &r->image, job->options->strength == 0);
     finish_image(v, &r->lower, false);
     finish_image(v, &r->upper, false);
