@@ -145,9 +145,9 @@ def score() -> None:
 
 
 def prior() -> None:
-    print("specimen, peak | best Richardson-Lucy | default, seconds | the same with --calls 4, and 12")
+    print("specimen, peak | best Richardson-Lucy | default, seconds | the same with --calls 8")
     for c in cases(SCORED, 50, (24, 52, 52), (17, 25)):
-        runs = [timed(restore, c.y, c.psf, *options) for options in ([], ["--calls", "4"], ["--calls", "12"])]
+        runs = [timed(restore, c.y, c.psf, *options) for options in ([], ["--calls", "8"])]
         figures = " | ".join(f"{psnr(x[0], c.truth):.1f}, {seconds:.1f}" for x, seconds in runs)
         print(f"{c.name}, {c.setup.peak} | {c.best_lucy[0]:.1f} | {figures}", flush=True)
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { IMAGES = 5, ALIGNMENT = 16 };
@@ -61,6 +62,9 @@ pel_status cli_spool_open(cli_spool *s, const char *output, const char *key, siz
                      .count = count};
     if (s->fd < 0)
         return failure(err);
+    struct stat file;
+    if (key && (fstat(s->fd, &file) != 0 || file.st_uid != geteuid()))
+        return pel_fail(err, PEL_ERR_FILE, "the ranks' file beside it, %s, belongs to another user", path);
     if (key)
         s->path = g_steal_pointer(&path);
     else

@@ -252,6 +252,11 @@ pel_status cli_survey_input(cli_survey *s, cli_reader *reader, const cli_argumen
     if (s->as_volumes && !s->input.named)
         cli_note(&s->notes, "took its %zu pages for the slices of one volume; --axes says otherwise",
                  s->input.first.metadata.pages);
+    cli_stack *stack = (cli_stack *)s->input.first.metadata.stack;
+    if (stack && given->voxel.xy > 0) { /* For a new description of the file. */
+        stack->voxel[0] = stack->voxel[1] = given->voxel.xy;
+        stack->voxel[2] = given->voxel.z > 0 ? given->voxel.z : stack->voxel[2];
+    }
     if (optical)
         note_wavelengths(s, &given->blur.optics);
     return PEL_OK;

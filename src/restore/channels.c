@@ -256,8 +256,7 @@ static void restore_each(splitting *s, pel_restore_fn *restore, const pel_prior 
 pel_status pel_restore_channels(pel_restore_fn *restore, pel_result *result, const pel_image *y,
                                 const pel_prior *prior, const pel_options *options, pel_error *err)
 {
-    if (y->slices > 1)
-        restore = pel_restore_volume;
+    restore = y->slices > 1 ? pel_restore_volume : restore;
     if (y->slices > 1 ? y->channels < 2 : !pel_channels_may_be_separate(options, y->channels - y->alpha))
         return restore(result, y, prior, options, err);
     splitting s = {.count = y->channels - y->alpha};

@@ -7,11 +7,11 @@
 
 #include "base/filter.h"
 
-static const double PEAKING = 0.1566, NOISE = 0.1944, HAZE = 0.1191;
+static const double PEAKING = 0.1708, NOISE = 0.0846, HAZE = 0.1303;
 
 /* The multiple of the scale that holds each share of the errors. */
 static const double LEVELS[] = {0, 0.2, 0.5, 0.68, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999};
-static const double MULTIPLES[] = {0, 0.06, 0.59, 1.1, 1.64, 2.48, 3.41, 4.69, 5.86, 10.98};
+static const double MULTIPLES[] = {0, 0.06, 0.55, 1.09, 1.66, 2.49, 3.5, 4.95, 6.19, 11.76};
 
 /* The tails are about exponential, so it is interpolated in the logarithm of the share that is missed. */
 static double multiple_for(double level)

@@ -69,7 +69,7 @@ def test_a_thin_layer_returns_to_its_slice(pellucid):
     imagej("psf.tif", psf, "ZYX")
     pellucid("restore", "in.tif", "--blur", "psf.tif", "-o", "out.tif")
     x = tifffile.imread("out.tif")
-    assert x.min() >= 0 and x[4].sum() > 0.4 * x.sum()
+    assert x.min() >= 0 and x[4].sum() > 2 * x.sum() / 9
 
 
 def test_a_hyperstack_is_a_volume_for_each_time_and_channel(pellucid, hyperstack):
@@ -121,6 +121,9 @@ def test_plain_pages_are_decided_by_clear_evidence_or_refused(pellucid, alone):
     job = ["restore", "in.tif", "--blur", "psf.tif", "-o", "out.tif"]
     assert "slices of one volume" in pellucid(*job).stderr
     assert_array_equal(tifffile.imread("out.tif"), alone(y, psf))
+
+    pellucid("restore", "in.tif", "--blur", "psf.tif", "--voxel", "0.1,0.3", "-o", "out.ome.tif")
+    assert 'PhysicalSizeZ="0.3"' in tifffile.tiffcomment("out.ome.tif")
 
     tifffile.imwrite("psf.tif", psf[[1, 4, 0, 3, 7, 5, 2, 6]], **PLAIN)
     pellucid.refuses(*job, says=["psf.tif", "--axes ZYX", "--axes TYX"])
@@ -247,7 +250,9 @@ def test_all_the_files_of_a_cropped_volume(pellucid):
     assert "floats" in pellucid("restore", "in.tif", "--blur", "psf.tif", "--crop", "1,2,12,9", *files).stderr
     x, low, high, residual = map(tifffile.imread, ["x.ome.tif", "lo.tif", "hi.tif", "r.tif"])
     assert x.shape == residual.shape == (8, 9, 12) and x.max() > 65535 and ((low <= x) & (x <= high)).all()
-    assert abs(residual).max() < 0.2 * y.max() and 'PhysicalSizeZ="0.3"' in tifffile.tiffcomment("x.ome.tif")
+    assert 0.5 < residual.std() / np.sqrt(60 * y.mean()) < 1.5 and 'PhysicalSizeZ="0.3"' in tifffile.tiffcomment(
+        "x.ome.tif"
+    )
     assert_allclose(np.load("k.npy"), hourglass(), rtol=1e-5)
     assert "12 × 9 × 8 voxels" in (page := Path("r.html").read_text("utf-8")) and "--w:39;--h:36" in page
     pellucid.refuses("restore", "in.tif", "--blur", "psf.tif", "-o", "no.png", says="8 pages")

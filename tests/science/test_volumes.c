@@ -120,6 +120,27 @@ TEST(saturated_peaks_are_inferred)
     assert_run_succeeded(&run);
 }
 
+TEST(hot_voxels_are_left_out)
+{
+    pel_run run = pel_run_begin(1);
+    const exposure e = expose_volume(&run, FRAME, 200);
+    const double clean = distance(restored_volume(&e), e.truth);
+    for (size_t z = 0; z < FRAME.slices; z++)
+        pel_vec_plane(e.y, z).data[7 * FRAME.w + 20] += 3000;
+    assert_at_most(distance(restored_volume(&e), e.truth), 1.1 * clean);
+    assert_run_succeeded(&run);
+}
+
+TEST(no_noise_gives_a_better_result)
+{
+    pel_run run = pel_run_begin(1);
+    const exposure e = expose_volume(&run, FRAME, 1000);
+    const double noisy = distance(restored_volume(&e), e.truth);
+    pel_convolve(e.y, e.truth, volume_of_image(&run, e.options.problem.blur.kernel), PEL_BOUNDARY_MIRROR);
+    assert_at_most(distance(restored_volume(&e), e.truth), noisy);
+    assert_run_succeeded(&run);
+}
+
 TEST(the_verdict_names_a_wrong_psf_or_noise)
 {
     pel_run run = pel_run_begin(1);
@@ -232,6 +253,8 @@ int main(void)
         cmocka_unit_test(blocks_leave_no_seams),
         cmocka_unit_test(padding_and_nan_stay_and_spoil_nothing),
         cmocka_unit_test(saturated_peaks_are_inferred),
+        cmocka_unit_test(hot_voxels_are_left_out),
+        cmocka_unit_test(no_noise_gives_a_better_result),
         cmocka_unit_test(the_verdict_names_a_wrong_psf_or_noise),
         cmocka_unit_test(other_methods_and_boundaries_sharpen_too),
         cmocka_unit_test(flat_and_thin_volumes_stay_flat),
