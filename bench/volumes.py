@@ -38,7 +38,7 @@ FITTED = [
 ]
 SMOOTHING = {
     "edges": 0.0036,
-    "curvature": 0.008,
+    "curvature": 0.009,
     "points": 0.03,
     "plain": 2,
     "flat": 0.03,

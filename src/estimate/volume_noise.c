@@ -10,7 +10,7 @@ enum { MOST_SAMPLES = 1 << 17, BINS = 32, FEWEST_IN_BIN = 12 };
 static const double ENOUGH_IN_BIN = 2000;
 /* Ratios of variances. Beyond the second, there is no noise to speak of, and both are of detail. */
 static const double SMOOTHED_FROM = 1.4, MOST_SMOOTHING = 100;
-/* The side of the cubes among which the darkest is sought. */
+/* The side of the cubes among which the darkest is sought, unless that would leave fewer than four in a row. */
 enum { CUBE = 7 };
 /* The brightest voxel is taken to have at most so many photons, and they add at least this share to the
  * variance in the dark. Floats then keep the digits that matter. */
@@ -88,7 +88,7 @@ static double find_darkest(const pel_volume_noise *n, pel_run *run, const region
 {
     size_t side[3], cubes[3];
     for (int axis = 0; axis < 3; axis++) {
-        side[axis] = pel_min(CUBE, r->sides[axis]);
+        side[axis] = pel_min(CUBE, pel_ceil_div(r->sides[axis], 4));
         cubes[axis] = r->sides[axis] / side[axis];
     }
     double darkest[2] = {n->brightest, INFINITY};
@@ -160,6 +160,24 @@ static void fill_bins(bin *bins, const pel_volume_noise *n, const region *r, siz
     }
 }
 
+/* Through the darkest bin, with the median of the slopes to the others. */
+static void guess_line(pel_volume_noise *n, const bin *bins)
+{
+    float slopes[BINS];
+    size_t count = 0;
+    const bin *dark = NULL;
+    for (const bin *b = bins; b < bins + BINS; b++) {
+        if (b->count < FEWEST_IN_BIN)
+            continue;
+        dark = dark ? dark : b;
+        const double rise = b->light / b->count - dark->light / dark->count;
+        if (rise > 0)
+            slopes[count++] = (float)((b->variance / b->count - dark->variance / dark->count) / rise);
+    }
+    n->slope = count ? fmaxf(pel_quantile(slopes, count, 0.5), 0) : 0;
+    n->variance = dark ? fmax(dark->variance - n->slope * dark->light, 0) / dark->count : n->variance;
+}
+
 /* Least squares in the relative error, reweighted so that a bin with hot pixels or an edge counts for little.
  */
 static void fit_line(pel_volume_noise *n, const bin *bins)
@@ -171,13 +189,14 @@ static void fit_line(pel_volume_noise *n, const bin *bins)
     n->measured = all.count >= 10 * FEWEST_IN_BIN;
     n->variance = all.variance / fmax(all.count, 1);
     const double least = 0.02 * n->variance;
+    guess_line(n, bins);
     for (int round = 0; round < ROUNDS && n->measured && least > 0; round++) {
         double w = 0, x = 0, y = 0, xx = 0, xy = 0;
         for (const bin *b = bins; b < bins + BINS; b++) {
             if (b->count < FEWEST_IN_BIN)
                 continue;
             const double light = b->light / b->count, variance = b->variance / b->count;
-            const double line = round ? fmax(n->variance + n->slope * light, 0) : variance;
+            const double line = fmax(n->variance + n->slope * light, 0);
             const double sureness = fmin(b->count, ENOUGH_IN_BIN) / pow(line + least, 2);
             const double weight = sureness / (1 + sureness * pow(variance - line, 2) / 100);
             w += weight, x += weight * light, y += weight * variance;

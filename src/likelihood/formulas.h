@@ -18,7 +18,7 @@
     X(COUNT_MISFIT, (0.25F * (a + 1) * fabsf(a + 1) - b) / sqrtf(b)) \
     X(INVERSE_ROOT, 1 / sqrtf(a)) \
     /* Richardson-Lucy over a background p, with a penalty on roughness (samplers/smooth_lucy.c). */ \
-    X(LOOK_AHEAD, pel_clampf(a + p * (a - b), q * a, INFINITY) + r) \
+    X(LOOK_AHEAD, pel_clampf(a + (c * (a - b) < 0 ? s * p : p) * (a - b), q * a, INFINITY) + r) \
     X(LIGHT_MISFIT, c * (a / (pel_clampf(b, 0, INFINITY) + p) - 1)) \
     X(LIGHT_SHARE, c * (pel_clampf(b, 0, INFINITY) + q) / (pel_clampf(b, 0, INFINITY) + q + p)) \
     X(CUBIC_RELIEF, (1 + r * s / (b + s)) / (1 + p * (a / (b + q)) * (a / (b + q)) * (a / (b + q)))) \

@@ -11,7 +11,7 @@
 
 #include "operators/operators.h"
 
-const pel_smoothing pel_fitted_smoothing = {{0.0036, 0.008, 0.03, 2, 0.03, 0.25}, 0.5, 0.3, 0.4, 0.004, 52};
+const pel_smoothing pel_fitted_smoothing = {{0.0036, 0.009, 0.03, 2, 0.03, 0.25}, 0.5, 0.3, 0.4, 0.004, 52};
 
 /* The penalty starts once there is some structure for it to follow, and follows it every few iterations. */
 enum { RENEWAL = 5 };
@@ -21,6 +21,9 @@ static const double MORE_WITH_LIGHT = 0.12;
 static const double STRIDE = 1.2;
 /* The momentum is (i - 1) / (i + this). Nesterov's 2 is needed only where there is no penalty to damp it. */
 static const double MOMENTUM_DELAY = 1.3;
+/* A voxel that moves against its gradient keeps this share of the momentum. Otherwise bright spots ring for
+ * long. */
+static const double BRAKING = 0.88;
 /* Over a high background, u is in proportion to x, and the penalty would flatten peaks far more than it does
  * their roots. So it bends into a root from so many times the background's noise on. */
 static const double ROOT_FROM = 20;
@@ -176,11 +179,13 @@ void pel_smooth_lucy(pel_vec result, pel_posterior *p, const pel_smoothing *s, s
     const double *fading = find_fading(plan, x.shape.slices, s->fading);
     pel_vec_fill(x, d.mean_light);
     pel_vec_fill(ahead, d.mean_light);
+    pel_vec_fill(gradient, 0);
     pel_vec_fill(roughness.bound, 0);
     for (size_t i = 0; i < iterations && pel_run_poll(p->run); i++) {
         /* Nesterov's momentum. `ahead` comes with the estimate before x. */
         const double momentum = fmax((double)i - 1, 0) / ((double)i + MOMENTUM_DELAY);
-        PEL_MAP(ahead, LOOK_AHEAD, .a = x, .b = ahead, .p = momentum, .q = LEAST_KEPT, .r = LEAST_LIGHT);
+        PEL_MAP(ahead, LOOK_AHEAD, .a = x, .b = ahead, .c = gradient, .s = BRAKING, .p = momentum,
+                .q = LEAST_KEPT, .r = LEAST_LIGHT);
         pel_linop_forward(d.a, d.predicted, ahead);
         if (i <= 2 || is_due(i))
             renew_coverage(&d);
