@@ -10,8 +10,12 @@ enum { MOST_SAMPLES = 1 << 17, BINS = 32, FEWEST_IN_BIN = 12 };
 static const double ENOUGH_IN_BIN = 2000;
 /* Ratios of variances. Beyond the second, there is no noise to speak of, and both are of detail. */
 static const double SMOOTHED_FROM = 1.4, MOST_SMOOTHING = 100;
-/* The side of the cubes among which the darkest is sought, unless that would leave fewer than four in a row. */
+/* The side of the cubes among which the darkest is sought, unless that would leave fewer than four in a row.
+ */
 enum { CUBE = 7 };
+/* In a dense specimen even that cube has light of its own, which shows as more variance than chance gives the
+ * noise. Blurred light is about so many times its standard deviation. */
+static const double CHANCE = 1.3, LIGHT_PER_DETAIL = 8;
 /* The brightest voxel is taken to have at most so many photons, and they add at least this share to the
  * variance in the dark. Floats then keep the digits that matter. */
 static const double MOST_PHOTONS = 1e6, LEAST_SHOT_SHARE = 0.05;
@@ -83,31 +87,46 @@ static void find_brightest(pel_volume_noise *n, size_t *count, pel_run *run, con
     }
 }
 
-/* A cube counts if most of it holds data, or if no other does. */
-static double find_darkest(const pel_volume_noise *n, pel_run *run, const region *r)
+typedef struct cube {
+    double mean, variance;
+    bool full; /* Most of it holds data. */
+} cube;
+
+static cube cube_at(const pel_volume_noise *n, const region *r, const float *corner, const size_t side[3])
+{
+    double sum = 0, squares = 0, count = 0;
+    for (size_t row = 0; row < side[0] * side[1]; row++) {
+        const float *values = corner + row / side[1] * r->strides[0] + row % side[1] * r->strides[1];
+        for (size_t x = 0; x < side[2]; x++) {
+            if (pel_is_blank(n, values[x]))
+                continue;
+            count++;
+            sum += values[x];
+            squares += (double)values[x] * values[x];
+        }
+    }
+    return (cube){sum / count, squares / count - pow(sum / count, 2),
+                  2 * count > (double)(side[0] * side[1] * side[2])};
+}
+
+/* Among the full ones, if there are any. */
+static cube find_darkest(const pel_volume_noise *n, pel_run *run, const region *r)
 {
     size_t side[3], cubes[3];
     for (int axis = 0; axis < 3; axis++) {
         side[axis] = pel_min(CUBE, pel_ceil_div(r->sides[axis], 4));
         cubes[axis] = r->sides[axis] / side[axis];
     }
-    double darkest[2] = {n->brightest, INFINITY};
+    cube darkest = {n->brightest};
     for (size_t i = 0; i < cubes[0] * cubes[1] * cubes[2] && pel_run_poll(run); i++) {
-        const float *corner = r->first + i / cubes[2] / cubes[1] * side[0] * r->strides[0] +
-                              i / cubes[2] % cubes[1] * side[1] * r->strides[1] + i % cubes[2] * side[2];
-        double sum = 0;
-        size_t count = 0;
-        for (size_t row = 0; row < side[0] * side[1]; row++) {
-            const float *values = corner + row / side[1] * r->strides[0] + row % side[1] * r->strides[1];
-            for (size_t x = 0; x < side[2]; x++) {
-                count += !pel_is_blank(n, values[x]);
-                sum += pel_is_blank(n, values[x]) ? 0 : values[x];
-            }
-        }
-        const bool full = 2 * count > side[0] * side[1] * side[2];
-        darkest[full] = fmin(darkest[full], sum / (double)count);
+        const cube c = cube_at(n, r,
+                               r->first + i / cubes[2] / cubes[1] * side[0] * r->strides[0] +
+                                   i / cubes[2] % cubes[1] * side[1] * r->strides[1] + i % cubes[2] * side[2],
+                               side);
+        if (c.full == darkest.full ? c.mean < darkest.mean : c.full)
+            darkest = c;
     }
-    return darkest[isfinite(darkest[1]) != 0];
+    return darkest;
 }
 
 /* ---- The line ---- */
@@ -249,7 +268,7 @@ static void complete_settings(pel_job *job, const pel_volume_noise *n)
         pel_note(job,
                  "noise: of photons, with gain %.3g, offset %.4g and read noise %.3g; the background is at "
                  "most %.4g",
-                 p->gain, p->offset, p->read_noise, fmax(n->darkest, p->offset));
+                 p->gain, p->offset, p->read_noise, fmax(n->background, p->offset));
 }
 
 /* By chance, many voxels share the highest value only where that is a few steps of the noise. */
@@ -278,7 +297,8 @@ pel_volume_noise pel_settle_volume_noise(pel_job *job)
                       "the volume holds no data: every voxel is NaN or infinite");
     if (!pel_run_ok(run))
         return n;
-    n.darkest = find_darkest(&n, run, &r);
+    const cube darkest = find_darkest(&n, run, &r);
+    n.darkest = darkest.mean;
 
     bin bins[BINS] = {{0}}, coarser[BINS] = {{0}};
     n.saturated = (float)n.brightest; /* It may be, and is then not to pass for quiet. */
@@ -294,6 +314,7 @@ pel_volume_noise pel_settle_volume_noise(pel_job *job)
             "noise: has been smoothed, as by resampling, and is %.2g times what neighbouring voxels show",
             sqrt(smoothing));
     n.saturated = is_saturated(&n, at_brightest) ? n.saturated : NAN;
+    n.background = n.darkest - LIGHT_PER_DETAIL * sqrt(fmax(darkest.variance - CHANCE * n.variance, 0));
     complete_settings(job, &n);
     if (n.no_data[1] == 0)
         pel_note(job, "the voxels that are 0 were taken for padding, and stay as they are");

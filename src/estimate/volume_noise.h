@@ -7,6 +7,7 @@
 /* In the input's units. */
 typedef struct pel_volume_noise {
     double darkest, brightest; /* The mean of the darkest part, and the highest value. */
+    double background;         /* The most of `darkest` that may be an even background. */
     double variance, slope;    /* The noise's at `darkest`, and its rise with the value. */
     bool measured;             /* There were enough voxels to tell. */
     float no_data[2];          /* The values that mark padding. NaN stands for none. */

@@ -25,7 +25,7 @@ typedef enum pel_likelihood_kind { PEL_LIKELIHOODS(PEL_LIKELIHOOD_KIND) } pel_li
 typedef struct pel_counts {
     double zero, span; /* A value on [-1, 1] is zero + span U. */
     double dark;       /* U without any light. */
-    double background; /* U in the darkest part of a volume. */
+    double background; /* The most U that a volume's even background may be. */
     bool pointed;      /* Its brightest things are points, far from where the linearisation starts. */
 } pel_counts;
 

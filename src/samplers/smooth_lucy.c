@@ -145,7 +145,8 @@ static void fade(pel_vec x, const double *fading)
 
 size_t pel_smoothing_iterations(const pel_smoothing *s, double photons)
 {
-    return (size_t)lround((double)s->iterations * pow(fmin(fmax(photons, 10), 1e5) / 1000, MORE_WITH_LIGHT));
+    const double light = fmin(fmax(photons, 10), 1e5) / 1000;
+    return (size_t)lround((double)s->iterations * pow(light, MORE_WITH_LIGHT));
 }
 
 static bool is_due(size_t iteration)

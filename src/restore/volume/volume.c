@@ -117,7 +117,7 @@ static void plan_block(volume_job *v, const block *b)
     PEL_MAP(plan->y, RESCALE, .a = b->y, .p = middle, .q = 1 / plan->unit);
     pel_take_roots(job, &(pel_noise_model){0}, pow(plan->photons.read_noise / plan->photons.gain, 2));
     plan->counts.background =
-        ((v->noise.darkest - middle) / plan->unit - plan->counts.zero) / plan->counts.span;
+        ((v->noise.background - middle) / plan->unit - plan->counts.zero) / plan->counts.span;
     plan->known = b->known;
     pel_find_empty_faces(plan->empty_faces, b->y, b->known);
     plan->empty_faces[0] *= b->place.index[0] == 0;
