@@ -22,8 +22,9 @@ static const double STRIDE = 1.2;
 /* The momentum is (i - 1) / (i + this). Nesterov's 2 is needed only where there is no penalty to damp it. */
 static const double MOMENTUM_DELAY = 1.3;
 /* A voxel that moves against its gradient keeps this share of the momentum. Otherwise bright spots ring for
- * long. */
-static const double BRAKING = 0.88;
+ * long. Very bright volumes, whose iterations are this many times the usual, have time for that, and braking
+ * would only cost them detail. */
+static const double BRAKING = 0.88, UNBRAKED_FROM = 1.3;
 /* Over a high background, u is in proportion to x, and the penalty would flatten peaks far more than it does
  * their roots. So it bends into a root from so many times the background's noise on. */
 static const double ROOT_FROM = 20;
@@ -178,6 +179,8 @@ void pel_smooth_lucy(pel_vec result, pel_posterior *p, const pel_smoothing *s, s
     const pel_roughness roughness = pel_roughness_for(x);
     const pel_roughness_weights weights = weights_for(s, plan->kernel);
     const double *fading = find_fading(plan, x.shape.slices, s->fading);
+    const double longer = (double)iterations / (double)s->iterations;
+    const double braking = BRAKING + (1 - BRAKING) * fmin(fmax((longer - 1) / (UNBRAKED_FROM - 1), 0), 1);
     pel_vec_fill(x, d.mean_light);
     pel_vec_fill(ahead, d.mean_light);
     pel_vec_fill(gradient, 0);
@@ -185,7 +188,7 @@ void pel_smooth_lucy(pel_vec result, pel_posterior *p, const pel_smoothing *s, s
     for (size_t i = 0; i < iterations && pel_run_poll(p->run); i++) {
         /* Nesterov's momentum. `ahead` comes with the estimate before x. */
         const double momentum = fmax((double)i - 1, 0) / ((double)i + MOMENTUM_DELAY);
-        PEL_MAP(ahead, LOOK_AHEAD, .a = x, .b = ahead, .c = gradient, .s = BRAKING, .p = momentum,
+        PEL_MAP(ahead, LOOK_AHEAD, .a = x, .b = ahead, .c = gradient, .s = braking, .p = momentum,
                 .q = LEAST_KEPT, .r = LEAST_LIGHT);
         pel_linop_forward(d.a, d.predicted, ahead);
         if (i <= 2 || is_due(i))
