@@ -167,14 +167,14 @@ class Bench(blind.Bench):
         self.summed_up(rows)
 
     def speed(self) -> None:
-        scene, y = self.work / "large.ppm", self.work / "y.ppm"
+        scene, y = self.work / "large.tif", self.work / "y.tif"
         tile = np.asarray(Image.open(self.pictures()[0]).convert("RGB"))
         Image.fromarray(np.pad(tile, ((0, 3000 - len(tile)), (0, 4000 - tile.shape[1]), (0, 0)), "reflect")).save(scene)
         times = []
         for kernel, options in ((roll_kernel(0.5, 0.6), ()), (roll_mosaic(3000, 4000), GRID)):
             blur = ("--blur", self.stored(kernel), *options)
             self.run("degrade", scene, *blur, "--noise", NOISE, "-o", y)
-            times.append(self.run("restore", y, *blur, "-o", self.work / "x.ppm")["cpu"])
+            times.append(self.run("restore", y, *blur, "-o", self.work / "x.tif")["cpu"])
         show("CPU s at 12 megapixels", "one kernel", "a grid", "ratio")
         show("", *times, times[1] / times[0])
 
