@@ -58,7 +58,8 @@ def smear(rng: Random) -> np.ndarray:
     heading = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, rng.uniform(0, 0.15), 200))
     path = np.cumsum([np.cos(heading), np.sin(heading)], 1) * rng.uniform(7, 36) / 200
     edges = np.arange(-MARGIN, MARGIN + 2) - 0.5
-    kernel = ndimage.gaussian_filter(np.histogram2d(*(path - path.mean(1, keepdims=True)), bins=[edges, edges])[0], 0.5)
+    down, right = path - path.mean(1, keepdims=True)
+    kernel = ndimage.gaussian_filter(np.histogram2d(down, right, bins=[edges, edges])[0], 0.5)
     return kernel / kernel.sum()
 
 
@@ -140,7 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("pictures", type=Path, nargs="+")
     parser.add_argument("-o", "--output", type=Path, required=True)
-    parser.add_argument("--crops", type=int, default=50, help="from each picture")
+    parser.add_argument("--crops", type=int, default=70, help="from each picture")
     parser.add_argument("--steps", type=int, default=25000)
     arguments = parser.parse_args()
     torch.manual_seed(0)
