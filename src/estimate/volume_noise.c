@@ -114,18 +114,19 @@ static cube find_darkest(const pel_volume_noise *n, pel_run *run, const region *
 {
     size_t side[3], cubes[3];
     for (int axis = 0; axis < 3; axis++) {
-        side[axis] = pel_min(CUBE, pel_ceil_div(r->sides[axis], 4));
+        side[axis] = pel_min(CUBE, pel_max(pel_ceil_div(r->sides[axis], 4), 1));
         cubes[axis] = r->sides[axis] / side[axis];
     }
     cube darkest = {n->brightest};
-    for (size_t i = 0; i < cubes[0] * cubes[1] * cubes[2] && pel_run_poll(run); i++) {
-        const cube c = cube_at(n, r,
-                               r->first + i / cubes[2] / cubes[1] * side[0] * r->strides[0] +
-                                   i / cubes[2] % cubes[1] * side[1] * r->strides[1] + i % cubes[2] * side[2],
-                               side);
-        if (c.full == darkest.full ? c.mean < darkest.mean : c.full)
-            darkest = c;
-    }
+    for (size_t z = 0; z < cubes[0]; z++)
+        for (size_t y = 0; y < cubes[1] && pel_run_poll(run); y++)
+            for (size_t x = 0; x < cubes[2]; x++) {
+                const cube c = cube_at(
+                    n, r, r->first + z * side[0] * r->strides[0] + y * side[1] * r->strides[1] + x * side[2],
+                    side);
+                if (c.full == darkest.full ? c.mean < darkest.mean : c.full)
+                    darkest = c;
+            }
     return darkest;
 }
 

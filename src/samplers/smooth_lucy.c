@@ -19,12 +19,14 @@ enum { RENEWAL = 5 };
 static const double MORE_WITH_LIGHT = 0.12;
 /* Steps are this much longer than the bound allows for. With momentum they diverge from 4/3 on. */
 static const double STRIDE = 1.2;
-/* The momentum is (i - 1) / (i + this). Nesterov's 2 is needed only where there is no penalty to damp it. */
-static const double MOMENTUM_DELAY = 1.3;
-/* A voxel that moves against its gradient keeps this share of the momentum. Otherwise bright spots ring for
- * long. Very bright volumes, whose iterations are this many times the usual, have time for that, and braking
- * would only cost them detail. */
-static const double BRAKING = 0.88, UNBRAKED_FROM = 1.3;
+/* The momentum is (i - 1) / (i + delay), and a voxel that moves against its gradient keeps only a share of
+ * it, or bright spots would ring for long. A very bright volume, with this many times the usual iterations,
+ * has time for Nesterov's own rule, which finds more detail in the end. */
+typedef struct pace {
+    double delay, kept;
+} pace;
+static const pace BRISK = {1.3, 0.88}, NESTEROV = {2, 1};
+static const double PATIENT_FROM = 1.3;
 /* Over a high background, u is in proportion to x, and the penalty would flatten peaks far more than it does
  * their roots. So it bends into a root from so many times the background's noise on. */
 static const double ROOT_FROM = 20;
@@ -150,6 +152,13 @@ size_t pel_smoothing_iterations(const pel_smoothing *s, double photons)
     return (size_t)lround((double)s->iterations * pow(light, MORE_WITH_LIGHT));
 }
 
+static pace pace_for(double times_the_usual)
+{
+    const double t = fmin(fmax((times_the_usual - 1) / (PATIENT_FROM - 1), 0), 1);
+    return (pace){BRISK.delay + t * (NESTEROV.delay - BRISK.delay),
+                  BRISK.kept + t * (NESTEROV.kept - BRISK.kept)};
+}
+
 static bool is_due(size_t iteration)
 {
     return iteration % (iteration < 2 * RENEWAL ? RENEWAL : 2 * RENEWAL) == 0;
@@ -179,16 +188,15 @@ void pel_smooth_lucy(pel_vec result, pel_posterior *p, const pel_smoothing *s, s
     const pel_roughness roughness = pel_roughness_for(x);
     const pel_roughness_weights weights = weights_for(s, plan->kernel);
     const double *fading = find_fading(plan, x.shape.slices, s->fading);
-    const double longer = (double)iterations / (double)s->iterations;
-    const double braking = BRAKING + (1 - BRAKING) * fmin(fmax((longer - 1) / (UNBRAKED_FROM - 1), 0), 1);
+    const pace rule = pace_for((double)iterations / (double)s->iterations);
     pel_vec_fill(x, d.mean_light);
     pel_vec_fill(ahead, d.mean_light);
     pel_vec_fill(gradient, 0);
     pel_vec_fill(roughness.bound, 0);
     for (size_t i = 0; i < iterations && pel_run_poll(p->run); i++) {
         /* Nesterov's momentum. `ahead` comes with the estimate before x. */
-        const double momentum = fmax((double)i - 1, 0) / ((double)i + MOMENTUM_DELAY);
-        PEL_MAP(ahead, LOOK_AHEAD, .a = x, .b = ahead, .c = gradient, .s = braking, .p = momentum,
+        const double momentum = fmax((double)i - 1, 0) / ((double)i + rule.delay);
+        PEL_MAP(ahead, LOOK_AHEAD, .a = x, .b = ahead, .c = gradient, .s = rule.kept, .p = momentum,
                 .q = LEAST_KEPT, .r = LEAST_LIGHT);
         pel_linop_forward(d.a, d.predicted, ahead);
         if (i <= 2 || is_due(i))

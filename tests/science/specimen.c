@@ -58,7 +58,7 @@ pel_vec threads_and_beads(pel_run *run, pel_shape shape)
         for (int step = 0; step < (k % 2 ? 40 : 1); step++) {
             double at[3];
             for (int axis = 0; axis < 3; axis++)
-                at[axis] = sides[axis] * erfc(draws.data[axis]) / 2 +
+                at[axis] = sides[axis] * erfcf(draws.data[axis]) / 2 +
                            (axis ? 0.4 : 0.15) * step * draws.data[3 + axis];
             add_spot(v, at, k % 2 ? 0.15 : 1);
         }

@@ -7,7 +7,7 @@
 #include "estimate/psf/stars.h"
 #include "job/measured_psf.h"
 
-enum { MOST_BEADS = 100, LOBES = 3 };
+enum { MOST_BEADS = 100, LOBES = 3, FARTHEST = PEL_MAX_PSF_SIDE / 2, WIDEST_CORE = 31 };
 /* In widths at half height. Light spreads far out of focus, so the PSF is as wide as the beads' spacing
  * allows. */
 static const double WIDEST_REACH = 10, NARROWEST_REACH = 3;
@@ -113,10 +113,10 @@ static size_t count_usable(const stack *s, size_t reach)
 /* The widest that keeps half of the beads. */
 static size_t suitable_reach(const stack *s)
 {
-    const size_t least = (size_t)fmin(fmax(ceil(NARROWEST_REACH * s->stars.width), 4), PEL_MAX_PSF_SIDE / 2);
+    const size_t least = (size_t)fmin(fmax(ceil(NARROWEST_REACH * s->stars.width), 4), FARTHEST);
     const size_t usable = count_usable(s, least);
     size_t reach = least;
-    while ((double)reach < fmin(WIDEST_REACH * s->stars.width, PEL_MAX_PSF_SIDE / 2) &&
+    while ((double)reach < fmin(WIDEST_REACH * s->stars.width, FARTHEST) &&
            2 * count_usable(s, reach + 1) >= usable)
         reach++;
     return reach;
@@ -168,7 +168,7 @@ static size_t suitable_depth(const bead *beads, size_t count, size_t slices)
     float depths[MOST_BEADS];
     for (size_t i = 0; i < count; i++)
         depths[i] = (float)pel_min((size_t)beads[i].at.front, slices - 1 - (size_t)beads[i].at.front);
-    return count ? pel_min((size_t)pel_quantile(depths, count, 0.5), PEL_MAX_PSF_SIDE / 2) : 0;
+    return count ? pel_min((size_t)pel_quantile(depths, count, 0.5), FARTHEST) : 0;
 }
 
 /* ---- Averaging ---- */
@@ -217,7 +217,7 @@ static void cut_out(pel_vec out, const stack *s, const bead *b)
 /* Sets the amplitudes, and leaves out the beads whose cores are unlike the median one. */
 static void compare_cores(bead *beads, size_t count, pel_psf_report *report, const stack *s)
 {
-    const size_t side = 2 * (size_t)fmin(ceil(1.5 * s->stars.width), PEL_MAX_PSF_SIDE / 8) + 1;
+    const size_t side = 2 * (size_t)fmin(ceil(1.5 * s->stars.width), WIDEST_CORE) + 1;
     const pel_vec cores = pel_vec_host(s->values.run, (pel_shape){count, 1, side, side, side}),
                   usual = pel_vec_like(pel_vec_item(cores, 0));
     float values[MOST_BEADS], misfits[MOST_BEADS];
@@ -287,7 +287,7 @@ static void average(pel_vec psf, pel_psf_report *report, const bead *beads, size
 /* The channel that allows least decides. */
 static pel_shape suitable_shape(pel_run *run, const pel_image *volume, size_t side)
 {
-    size_t reach = PEL_MAX_PSF_SIDE / 2, depth = PEL_MAX_PSF_SIDE / 2;
+    size_t reach = FARTHEST, depth = FARTHEST;
     for (size_t c = 0; c < volume->channels - volume->alpha; c++) {
         const pel_mark mark = pel_run_mark(run);
         const stack s = read_stack(run, volume, c);

@@ -259,7 +259,8 @@ static void finish_image(volume_job *v, pel_image *image, bool as_input)
     pel_job *job = &v->job;
     const pel_rect part = pel_job_frame(job);
     const float least = least_in(job, image), top = (float)pel_depth_top(image->depth);
-    for (size_t row = 0; row < image->slices * image->height && pel_run_poll(&job->run); row++) {
+    for (size_t row = 0; image->data && row < image->slices * image->height && pel_run_poll(&job->run);
+         row++) {
         const size_t from = row / part.height * job->input->height + part.y + row % part.height;
         const float *given = job->input->data + from * job->input->width + part.x;
         float *values = image->data + row * image->width;
