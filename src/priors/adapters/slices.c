@@ -12,7 +12,7 @@ typedef struct sliced_prior {
 
 static void denoise_slices(const pel_prior *inner, pel_vec x, pel_vec z, double tau, pel_request request)
 {
-    const size_t slices = pel_vec_planes(z), most = pel_ceil_div(BATCH_PIXELS, z.shape.h * z.shape.w);
+    const size_t slices = pel_vec_planes(z), most = 1 + BATCH_PIXELS / (z.shape.h * z.shape.w + 1);
     for (size_t first = 0; first < slices && pel_run_poll(x.run); first += most) {
         pel_vec out = pel_vec_plane(x, first), in = pel_vec_plane(z, first);
         out.shape.n = in.shape.n = pel_min(most, slices - first);
