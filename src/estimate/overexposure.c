@@ -4,6 +4,7 @@
 #include "estimate/overexposure.h"
 
 #include "base/filter.h"
+#include "likelihood/fill.h"
 #include "operators/operators.h"
 
 /* They settle a patch's rim, which is what rings. Its middle stays near white. */
@@ -93,11 +94,13 @@ static void raise_patches(const pel_plan *plan, size_t channel, pel_vec patches)
 
     /* Light runs from 0 to 1 with a slope near 1 at white, so it has about the same noise there. */
     const bool linear = plan->light == PEL_LIGHT_LINEAR;
-    pel_vec_window(y, plane, -top, -left, PEL_EDGE_SYMMETRIC);
+    pel_vec_window(y, pel_without_holes(plane, plan->known), -top, -left, PEL_EDGE_SYMMETRIC);
     if (linear)
         PEL_MAP(y, DECODE, .a = y);
+    PEL_MAP(y, AFFINE, .a = y, .p = 1, .q = -1); /* Where nothing speaks for more, white is likeliest. */
     minimise(y, spectrum_of_blurred(kernel, y.shape, plan->sigma), free);
     pel_vec_window(work, y, top, left, PEL_EDGE_ZERO);
+    PEL_MAP(work, AFFINE, .a = work, .p = 1, .q = 1);
     if (linear)
         PEL_MAP(work, ENCODE, .a = work);
     PEL_MAP(work, CLAMP, .a = work, .p = 1 - 2 * plan->sigma, .q = INFINITY);

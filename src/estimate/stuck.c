@@ -13,6 +13,9 @@ static const double LEAST_SPREAD = 0.04, FAR_OUTSIDE = 8;
 /* The neighbours must have less than this share of what they should, by so many standard deviations. */
 static const double SHORTFALL = 0.5, DEVIATIONS = 6;
 
+/* On [-1, 1]: the rounding of floats, which a picture without noise still has. */
+static const double LEAST_DEVIATION = 1e-6;
+
 typedef struct search {
     pel_vec y, known;
     const pel_noise_model *noise;
@@ -69,6 +72,7 @@ static bool is_stuck(const search *s, size_t y, size_t x, const float around[ARO
     float further[AROUND];
     neighbours(further, s->y, y, x, 2, PEL_EDGE_MIRROR);
     const double deviation =
+        LEAST_DEVIATION +
         hypot(pel_noise_at(s->noise, channel, around[AROUND / 2]), 2 * pel_noise_of_jpeg(s->noise));
     const bool hot = value > around[AROUND / 2];
     const double ground = hot ? fminf(around[0], further[0]) : fmaxf(around[AROUND - 1], further[AROUND - 1]);

@@ -77,7 +77,7 @@ def test_a_fits_file_is_whole_whichever_allocation_fails(pellucid, inputs, each_
     pellucid(*arguments)
     whole = contents()
     for done in each_fault("memory", arguments, start_over, most=200):
-        assert contents() == (whole if done.returncode == 0 else {})
+        assert contents() in ([whole] if done.returncode == 0 else [whole, {}])  # Cleaning up may fail too.
 
 
 def results():

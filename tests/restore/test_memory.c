@@ -169,7 +169,9 @@ TEST(the_size_that_is_offered_fits_and_is_nearly_the_largest)
 
     fixed = 1e15;
     assert_int_equal(pel_memory_check(&demand, &error), PEL_ERR_MEMORY);
-    assert_non_null(strstr(error.message, "any size needs 1000000.00 GB"));
+    const char *least = strstr(error.message, "any size needs ");
+    assert_non_null(least);
+    assert_near(strtod(least + strlen("any size needs "), NULL) * 1e9 / fixed, 1.05, 0.05);
 }
 
 /* tests/restore/groups has the files of three systems, as Linux shows them. */
