@@ -71,9 +71,8 @@ static bool is_stuck(const search *s, size_t y, size_t x, const float around[ARO
     const float value = s->y.data[y * s->y.shape.w + x];
     float further[AROUND];
     neighbours(further, s->y, y, x, 2, PEL_EDGE_MIRROR);
-    const double deviation =
-        LEAST_DEVIATION +
-        hypot(pel_noise_at(s->noise, channel, around[AROUND / 2]), 2 * pel_noise_of_jpeg(s->noise));
+    const double deviation = LEAST_DEVIATION + hypot(pel_noise_at(s->noise, channel, around[AROUND / 2]),
+                                                     2 * pel_noise_of_jpeg(s->noise));
     const bool hot = value > around[AROUND / 2];
     const double ground = hot ? fminf(around[0], further[0]) : fmaxf(around[AROUND - 1], further[AROUND - 1]);
     for (size_t rank = 0; rank < RANKS; rank++) {

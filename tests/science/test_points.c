@@ -87,7 +87,8 @@ TEST(noise_and_filaments_have_no_points)
     const pel_image pictures[] = {white, degraded(white, options_of("blur gaussian:1")), threads};
     for (size_t k = 0; k < PEL_COUNT(pictures); k++)
         assert_null(strstr(assessed(pictures[k], options_of("blur gaussian:1.5"))->notes, "point sources"));
-    assert_non_null(strstr(assessed(star_field(1e4), options_of("blur gaussian:1.5"))->notes, "25 point sources"));
+    assert_non_null(
+        strstr(assessed(star_field(1e4), options_of("blur gaussian:1.5"))->notes, "25 point sources"));
 }
 
 TEST(a_sky_below_zero_stays_there)
