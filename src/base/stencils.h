@@ -119,10 +119,14 @@ PEL_INLINE void pel_stencil_diffusion(pel_stencil_args s, ptrdiff_t i, pel_neigh
     s.out[i] += 0.5F * along + 0.25F * across;
 }
 
-#define PEL_STENCILS(X)                       \
-    X(LAPLACIAN, laplacian)                   \
+/* clang-format off */
+#define PEL_STENCILS(X) \
+    X(LAPLACIAN, laplacian) \
     X(WEIGHTED_LAPLACIAN, weighted_laplacian) \
-    X(STRUCTURE, structure) X(INVERSE, inverse) X(DIFFUSION, diffusion)
+    X(STRUCTURE, structure) \
+    X(INVERSE, inverse) \
+    X(DIFFUSION, diffusion)
+/* clang-format on */
 
 #define PEL_STENCIL_NAME(NAME, name) PEL_STENCIL_##NAME,
 typedef enum pel_stencil { PEL_STENCILS(PEL_STENCIL_NAME) } pel_stencil;
