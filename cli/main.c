@@ -86,12 +86,9 @@ static void prepare_for_scarce_memory(void)
     g_log_set_default_handler(end_on_fatal_error, NULL);
     json_set_alloc_funcs(g_malloc, g_free);
 #ifdef M_ARENA_MAX
-    /* These limits would count 64 MB for each thread's own arena, and the holes that images leave in the
-     * heap. */
-    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) {
-        mallopt(M_ARENA_MAX, 1);
-        mallopt(M_MMAP_THRESHOLD, 1 << 20);
-    }
+    mallopt(M_MMAP_THRESHOLD, 1 << 20); /* Images would leave holes in the heap. */
+    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+        mallopt(M_ARENA_MAX, 1); /* These limits would count 64 MB for each thread's own arena. */
 #endif
 }
 

@@ -43,6 +43,7 @@ static void separate_highlights(pel_job *job)
         return;
     if (!plan->known.data && !plan->weights.data && pel_has_highlights(plan, plan->light, plan->sigma)) {
         pel_separate_highlights(plan);
+        pel_run_trim(&job->run);
         pel_note(job, "blown-out lights, far brighter than white, were restored separately");
     }
     const bool has_white = !job->problem->file.measurement && !job->range_from_values;
@@ -97,7 +98,9 @@ static pel_findings assess_picture(pel_job *job, const pel_prior *prior, bool fa
     const bool one_kernel = !pel_field_varies(&plan->field); /* A stuck pixel is sharper than that. */
     if (fast && one_kernel && (plan->kernel.data || p->scale > 1 || photons))
         pel_repair_stuck_pixels(job, &found.noise, photons);
+    pel_run_trim(&job->run); /* Each of these steps wants memory in sizes of its own. */
     pel_settle_light(job, &found.noise);
+    pel_run_trim(&job->run);
     plan->light = p->light;
     plan->kind = pel_kind_for_light(plan);
     if (fast)

@@ -101,15 +101,6 @@ static double gain_between_solves(pel_vec kernel, double sigma)
     return fmax(sqrt(squares / (double)pel_max(count, 1)), 1e-6);
 }
 
-static pel_vec cut(pel_vec plane, size_t top, size_t left, size_t h, size_t w)
-{
-    if (!plane.data)
-        return plane;
-    const pel_vec part = pel_vec_resized(plane, h, w);
-    pel_vec_window(part, plane, (ptrdiff_t)top, (ptrdiff_t)left, PEL_EDGE_ZERO);
-    return part;
-}
-
 /* In the light of the blur, with black at -1, and scaled so that the noise keeps its mean square. */
 static pel_vec in_light(pel_vec stored, pel_light light)
 {
@@ -128,12 +119,12 @@ typedef struct views {
     pel_vec bold, timid, picture;
 } views;
 
-static void solve_both(views *v, const probe *p, size_t top, size_t left)
+static void solve_both(views *v, const probe *p, pel_rect crop)
 {
-    const pel_vec known = cut(p->plan->known, top, left, p->rows.side, p->columns.side);
+    const pel_vec known = pel_vec_part(p->plan->known, crop);
     pel_run *run = v->picture.run;
     pel_plan plan = pel_plan_of(v->picture, p->kernel, p->noise * exp(p->raised));
-    const pel_blur_field part = pel_field_part(&p->plan->field, top, left, p->rows.side, p->columns.side);
+    const pel_blur_field part = pel_field_part(&p->plan->field, crop);
     plan.field = pel_field_of_plane(&part, p->plan->y.shape.c / 2);
     if (p->plan->boundary == PEL_BOUNDARY_PERIODIC && p->rows.crops * p->columns.crops == 1)
         plan.boundary = PEL_BOUNDARY_PERIODIC; /* The crop is the whole picture. */
@@ -188,10 +179,10 @@ static double detail_of(pel_vec x)
 
 static bool trusted(const probe *p, size_t top, size_t left)
 {
+    const pel_rect tile = {left, top, p->columns.tile, p->rows.tile};
     const pel_vec weights[] = {p->plan->known, p->plan->weights, p->plan->field.cover};
     for (size_t i = 0; i < PEL_COUNT(weights); i++)
-        if (weights[i].data && pel_vec_mean(cut(pel_vec_plane(weights[i], 0), top, left, p->rows.tile,
-                                                p->columns.tile)) < LEAST_WEIGHT)
+        if (weights[i].data && pel_vec_mean(pel_vec_part(pel_vec_plane(weights[i], 0), tile)) < LEAST_WEIGHT)
             return false;
     return true;
 }
@@ -201,15 +192,15 @@ static void add_crop(probe *p, size_t top, size_t left)
     const pel_plan *plan = p->plan;
     const pel_mark mark = pel_run_mark(plan->y.run);
     const axis rows = p->rows, columns = p->columns;
-    views v = {.picture = in_light(
-                   cut(pel_vec_plane(plan->y, plan->y.shape.c / 2), top, left, rows.side, columns.side),
-                   plan->light)};
+    const pel_rect crop = {left, top, columns.side, rows.side};
+    views v = {.picture =
+                   in_light(pel_vec_part(pel_vec_plane(plan->y, plan->y.shape.c / 2), crop), plan->light)};
     for (size_t i = 0; i < rows.tiles * columns.tiles && pel_run_poll(plan->y.run); i++) {
         const size_t y = tile_start(rows, i / columns.tiles), x = tile_start(columns, i % columns.tiles);
         if (!trusted(p, top + y, left + x))
             continue;
         if (!v.bold.data)
-            solve_both(&v, p, top, left);
+            solve_both(&v, p, crop);
         if (!pel_run_ok(plan->y.run))
             break;
         const size_t n = p->planes.shape.n++;

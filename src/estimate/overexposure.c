@@ -10,6 +10,9 @@
 /* They settle a patch's rim, which is what rings. Its middle stays near white. */
 enum { ITERATIONS = 16 };
 
+/* Beyond a kernel's length: how far around a patch the picture is consulted. */
+enum { HALO = 16 };
+
 /* On [-1, 1], a photograph's amplitude at the frequency f is about AMPLITUDE / (f + LOWEST_FREQUENCY). */
 static const double AMPLITUDE = 0.04, LOWEST_FREQUENCY = 0.01;
 
@@ -77,10 +80,10 @@ static void minimise(pel_vec y, pel_vec spectrum, pel_vec free)
     }
 }
 
-static void raise_patches(const pel_plan *plan, size_t channel, pel_vec patches)
+/* The plan has one channel. */
+static void raise_patches(const pel_plan *plan, pel_vec patches)
 {
-    const pel_vec plane = pel_vec_plane(plan->y, channel), work = pel_vec_like(plane);
-    const pel_vec kernel = pel_vec_plane(plan->kernel, channel % plan->kernel.shape.c);
+    const pel_vec plane = plan->y, kernel = plan->kernel, work = pel_vec_like(plane);
     const ptrdiff_t top = (ptrdiff_t)pel_blur_margin(kernel.shape.h),
                     left = (ptrdiff_t)pel_blur_margin(kernel.shape.w);
     const pel_vec y = pel_vec_resized(plane, pel_blur_scene_side(plane.shape.h, kernel.shape.h),
@@ -114,16 +117,34 @@ static bool stops_at_white(const pel_plan *plan, pel_vec plane, pel_vec scratch)
     return plan->kind == PEL_LIKELIHOOD_CLIPPED || pel_vec_norm(scratch) == 0;
 }
 
+static void unclip_channel(const pel_plan *plan, size_t channel)
+{
+    const pel_vec plane = pel_vec_plane(plan->y, channel), patches = pel_vec_like(plane);
+    if (!stops_at_white(plan, plane, patches))
+        return;
+    find_patches(patches, plane, 1 - fmax(UNEVEN_SIGMAS * plan->sigma, LEVEL));
+    const pel_vec kernel = pel_vec_plane(plan->kernel, channel % plan->kernel.shape.c);
+    const pel_regions regions =
+        pel_regions_around(patches, 0, HALO + pel_max(kernel.shape.h, kernel.shape.w));
+    if (regions.count == 0)
+        return;
+    pel_plan measured = pel_plan_of(pel_vec_clone(plane), kernel, plan->sigma);
+    measured.known = plan->known;
+    measured.light = plan->light;
+    const pel_mark mark = pel_run_mark(plane.run);
+    for (const pel_region *r = regions.at; r < regions.at + regions.count; r++) {
+        const pel_plan part = pel_plan_part(&measured, r->window);
+        raise_patches(&part, pel_vec_part(patches, r->window));
+        pel_region_put(plane, part.y, *r);
+        pel_run_release(plane.run, mark);
+    }
+}
+
 void pel_unclip(pel_plan *plan)
 {
     const pel_mark mark = pel_run_mark(plan->y.run);
     for (size_t c = 0; c < plan->y.shape.c; c++) {
-        const pel_vec plane = pel_vec_plane(plan->y, c), patches = pel_vec_like(plane);
-        if (stops_at_white(plan, plane, patches)) {
-            find_patches(patches, plane, 1 - fmax(UNEVEN_SIGMAS * plan->sigma, LEVEL));
-            if (pel_vec_norm(patches) > 0)
-                raise_patches(plan, c, patches);
-        }
+        unclip_channel(plan, c);
         pel_run_release(plan->y.run, mark);
     }
 }

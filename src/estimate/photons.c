@@ -57,11 +57,13 @@ static void complete_settings(pel_job *job, const pel_noise *noise)
 static double smoothed_peak(pel_vec counts)
 {
     const pel_mark mark = pel_run_mark(counts.run);
-    const pel_vec smooth = pel_vec_like(counts);
-    pel_vec_box_mean(smooth, counts, 1);
+    const pel_vec smooth = pel_vec_like(pel_vec_channel(counts, 0));
     float peak = 1;
-    for (size_t i = 0; i < pel_vec_size(smooth) && pel_run_ok(counts.run); i++)
-        peak = smooth.data[i] > peak ? smooth.data[i] : peak;
+    for (size_t c = 0; c < counts.shape.c; c++) {
+        pel_vec_box_mean(smooth, pel_vec_channel(counts, c), 1);
+        for (size_t i = 0; i < pel_vec_size(smooth) && pel_run_ok(counts.run); i++)
+            peak = smooth.data[i] > peak ? smooth.data[i] : peak;
+    }
     pel_run_release(counts.run, mark);
     return peak;
 }
@@ -114,6 +116,7 @@ void pel_take_roots(pel_job *job, const pel_noise_model *seen, double read_varia
     if (plan->known.data) /* What is missing must not set the scale. */
         pel_fill_holes(counts, plan->known);
     const double peak = smoothed_peak(counts), top = peak * headroom(job, counts, peak);
+    pel_run_trim(&job->run);
     plan->noise = noise_of_roots(*seen, counts, dark, top);
     PEL_MAP(plan->y, COUNT_TO_ROOT, .a = counts, .p = 1 / top);
     if (plan->known.data)

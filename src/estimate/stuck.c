@@ -102,6 +102,8 @@ static void repair_row(void *context, size_t y, __attribute__((unused)) size_t w
     const float *row = s->y.data + y * w, *other = y ? row - w : row + w;
     const float least = (float)(2 * DEVIATIONS * s->noise->typical / 3); /* A first sieve, for speed. */
     for (size_t x = 0; x < w; x++) {
+        if (s->spread[0] == 0 && fabsf(row[x]) <= FAR_OUTSIDE) /* Any such value could be a point of light. */
+            continue;
         const float beside = row[x ? x - 1 : 1];
         if (fmaxf(fabsf(row[x] - other[x]), fabsf(row[x] - beside)) <
                 least + SHORTFALL * fabsf(other[x] - beside) ||

@@ -155,6 +155,8 @@ static void take_examples(pel_calibrator *c, const pel_restoration *r, const pel
 /* Restores a trial, and reads each of its pictures as pel_bounds_make would. */
 static void study(pel_restoration *r, void *calibrator)
 {
+    if (!pel_restoration_pose(r))
+        return;
     pel_posterior *p = &r->posterior;
     const pel_visibility visibility = pel_measure_visibility(p);
     const pel_probes probes = pel_probe(p, pel_restoration_solve(r));

@@ -108,8 +108,7 @@ static void take_grid(pel_job *job, size_t scale)
         job->problem->blur.kind == PEL_BLUR_TURN
             ? pel_random_turn(&job->run, job->run.seed, grid.rows, grid.columns, h, w)
             : pel_field_of_grid(clean_tiles(job), grid.rows, grid.columns, h, w);
-    pel_job_use_grid(
-        job, pel_field_part(&whole, scale * part.y, scale * part.x, scale * part.height, scale * part.width));
+    pel_job_use_grid(job, pel_field_part(&whole, pel_rect_scaled(part, scale)));
     if (job->problem->blur.kind == PEL_BLUR_TURN)
         pel_note(job, "blur: drawn as a grid of %zux%zu kernels", whole.columns.count, whole.rows.count);
 }

@@ -171,15 +171,22 @@ pel_status pel_job_end(pel_job *job, pel_error *err)
     return status;
 }
 
-void pel_result_free(pel_result *result)
+void pel_result_free_scenes(pel_result *result)
 {
-    pel_image *images[] = {&result->image,    &result->lower,  &result->upper,
-                           &result->residual, &result->kernel, &result->blur_map};
+    pel_image *images[] = {&result->image, &result->lower, &result->upper, &result->residual};
     for (size_t i = 0; i < PEL_COUNT(images); i++)
         pel_image_free(images[i]);
-    for (size_t i = 0; i < result->sample_count; i++)
-        pel_image_free(&result->samples[i]);
+    while (result->sample_count > 0)
+        pel_image_free(&result->samples[--result->sample_count]);
     pel_free(result->samples);
+    result->samples = NULL;
+}
+
+void pel_result_free(pel_result *result)
+{
+    pel_result_free_scenes(result);
+    pel_image_free(&result->kernel);
+    pel_image_free(&result->blur_map);
     *result = (pel_result){0};
 }
 

@@ -34,6 +34,9 @@ void pel_job_begin(pel_job *job, pel_result *result, const pel_image *input, con
 /* Returns the job's status. On failure the result is emptied. */
 pel_status pel_job_end(pel_job *job, pel_error *err);
 
+/* Frees what solving made of a result, and leaves what the assessment found. */
+void pel_result_free_scenes(pel_result *result);
+
 /* The part of the input that the job is about. */
 pel_rect pel_job_frame(const pel_job *job);
 

@@ -12,7 +12,7 @@
 #include "operators/richardson_lucy.h"
 #include "operators/varying.h"
 
-enum { ITERATIONS = 16, WIDEST_LAMP = 8 /* Its radius. */ };
+enum { ITERATIONS = 16, WIDEST_LAMP = 8 /* Its radius. */, FADE_RADIUS = 16 };
 
 static const double CLIPPED_FROM =
     0.96; /* On [-1, 1]. Noise and JPEG leave a clipped area a little uneven. */
@@ -56,56 +56,92 @@ static pel_vec clipped_patches(pel_vec image)
     return clipped;
 }
 
+/* Towards the local mean of what is kept, so that the fading makes no edges of its own. */
+static void fade(pel_vec picture, pel_vec kept)
+{
+    const pel_vec weight = pel_vec_like(kept), total = pel_vec_like(kept), mean = pel_vec_like(kept);
+    PEL_MAP(weight, AFFINE, .a = kept, .p = 1, .q = 1e-3);
+    pel_vec_box_mean(total, weight, FADE_RADIUS);
+    for (size_t i = 0; i < picture.shape.c; i++) {
+        const pel_vec plane = pel_vec_plane(picture, i);
+        pel_vec_multiply(mean, plane, weight);
+        pel_vec_box_mean(mean, mean, FADE_RADIUS);
+        PEL_MAP(mean, QUOTIENT, .a = mean, .b = total, .p = 1);
+        pel_vec_box_mean(mean, mean, FADE_RADIUS / 4);
+        PEL_MAP(plane, MIX, .a = mean, .b = plane, .c = kept);
+    }
+}
+
 pel_vec pel_fade_clipped(pel_vec *picture)
 {
-    const pel_vec kept = clipped_patches(*picture);
-    if (pel_vec_norm(kept) == 0)
+    pel_run *run = picture->run;
+    const pel_vec patches = clipped_patches(*picture);
+    const pel_regions regions = pel_regions_around(patches, FADE_RADIUS, 2 * FADE_RADIUS);
+    if (regions.count == 0)
         return (pel_vec){0};
-    widen(kept, kept, 0, 9);
-    if (pel_vec_mean(kept) > 0.45) /* A white page, of which nothing would be left. */
-        return (pel_vec){0};
-    PEL_MAP(kept, AFFINE, .a = kept, .p = -1, .q = 1);
-    pel_vec_box_mean(kept, kept, 3);
-    pel_vec_box_mean(kept, kept, 3);
-
-    /* Towards the local mean of what is kept, so that the fading makes no edges of its own. */
-    const pel_vec faded = pel_vec_like(*picture);
-    const pel_mark mark = pel_run_mark(kept.run);
-    const pel_vec weight = pel_vec_like(kept), total = pel_vec_like(kept);
-    PEL_MAP(weight, AFFINE, .a = kept, .p = 1, .q = 1e-3);
-    pel_vec_box_mean(total, weight, 16);
-    for (size_t i = 0; i < faded.shape.c; i++) {
-        const pel_vec mean = pel_vec_plane(faded, i), plane = pel_vec_plane(*picture, i);
-        pel_vec_multiply(mean, plane, weight);
-        pel_vec_box_mean(mean, mean, 16);
-        PEL_MAP(mean, QUOTIENT, .a = mean, .b = total, .p = 1);
-        pel_vec_box_mean(mean, mean, 4);
-        PEL_MAP(mean, MIX, .a = mean, .b = plane, .c = kept);
+    const pel_vec kept = pel_vec_like(patches), faded = pel_vec_clone(*picture);
+    pel_vec_fill(kept, 1);
+    const pel_mark mark = pel_run_mark(run);
+    for (const pel_region *r = regions.at; r < regions.at + regions.count; r++) {
+        const pel_vec own = pel_vec_part(patches, r->window), part = pel_vec_part(*picture, r->window);
+        widen(own, own, 0, 9);
+        PEL_MAP(own, AFFINE, .a = own, .p = -1, .q = 1);
+        pel_vec_box_mean(own, own, 3);
+        pel_vec_box_mean(own, own, 3);
+        fade(part, own);
+        pel_region_put(kept, own, *r);
+        pel_region_put(faded, part, *r);
+        pel_run_release(run, mark);
     }
-    pel_run_release(kept.run, mark);
+    if (pel_vec_mean(kept) < 0.55) /* A white page, of which too little would be left. */
+        return (pel_vec){0};
     *picture = faded;
     return kept;
 }
 
-/* The clipped patches that a lamp may have made. A wide one, such as a window or a sky, is left to the prior:
- * the iteration cannot tell how bright it is, and would guess differently in each colour. */
-static pel_vec streaks(const pel_plan *plan)
+static size_t kernel_side(const pel_plan *plan)
 {
-    const pel_vec patches = clipped_patches(plan->y);
-    if (pel_vec_norm(patches) == 0)
-        return patches;
-    const pel_mark mark = pel_run_mark(patches.run);
+    return pel_max(plan->kernel.shape.h, plan->kernel.shape.w);
+}
+
+/* Keeps the clipped patches that a lamp may have made. A wide one, such as a window or a sky, is left to the
+ * prior: the iteration cannot tell how bright it is, and would guess differently in each colour. */
+static void keep_narrow(pel_vec patches, pel_vec kernel)
+{
     const pel_vec wide = pel_vec_like(patches);
-    pel_convolve(wide, patches, pel_vec_plane(plan->kernel, 0), PEL_BOUNDARY_MIRROR);
+    pel_convolve(wide, patches, kernel, PEL_BOUNDARY_MIRROR);
     pel_vec_box_mean(wide, wide, WIDEST_LAMP);
     widen(wide, wide, 0.97, 4 * WIDEST_LAMP);
     PEL_MAP(patches, BLEND, .a = patches, .b = wide, .p = 0);
-    if (plan->field.cover.data) { /* A lamp that is sharp has no streak. */
-        PEL_MAP(wide, ABOVE, .a = plan->field.cover, .p = 0.5);
-        pel_vec_multiply(patches, patches, wide);
+}
+
+static pel_vec streaks(const pel_plan *plan)
+{
+    pel_run *run = plan->y.run;
+    const pel_vec narrow = pel_vec_like(pel_vec_plane(plan->y, 0));
+    pel_vec_fill(narrow, 0);
+    const pel_mark start = pel_run_mark(run);
+    const pel_vec patches = clipped_patches(plan->y);
+    const pel_regions regions = pel_regions_around(patches, 0, kernel_side(plan) / 2 + 5 * WIDEST_LAMP);
+    const pel_mark mark = pel_run_mark(run);
+    for (const pel_region *r = regions.at; r < regions.at + regions.count; r++) {
+        const pel_vec part = pel_vec_part(patches, r->window);
+        keep_narrow(part, pel_vec_plane(plan->kernel, 0));
+        pel_region_put(narrow, part, *r);
+        pel_run_release(run, mark);
     }
-    pel_run_release(patches.run, mark);
-    return patches;
+    if (plan->field.cover.data) { /* A lamp that is sharp has no streak. */
+        PEL_MAP(patches, ABOVE, .a = plan->field.cover, .p = 0.5);
+        pel_vec_multiply(narrow, narrow, patches);
+    }
+    pel_run_release(run, start);
+    return narrow;
+}
+
+/* A lamp lies within half a kernel of its clipped streak, and spills as far again. */
+static pel_regions regions_of(const pel_plan *plan, pel_vec narrow)
+{
+    return pel_regions_around(narrow, kernel_side(plan) + 4, kernel_side(plan) / 2 + 4);
 }
 
 /* The blur of one plane, and where the frame lies in its scene. */
@@ -226,30 +262,38 @@ static pel_vec find_suspects(const stage *s, pel_vec patches)
     return suspect;
 }
 
+static bool proves_lamps(const pel_plan *plan, pel_light light, double sigma)
+{
+    stage s = stage_of(plan, plan->y.shape.c / 2);
+    s.light = light;
+    for (size_t i = 0; i < plan->y.shape.c && s.blur; i++)
+        if (contradicts_white(&s, pel_vec_plane(plan->y, i), sigma))
+            return true;
+    return false;
+}
+
 bool pel_has_highlights(const pel_plan *plan, pel_light light, double sigma)
 {
+    const pel_mark start = pel_run_mark(plan->y.run);
+    const pel_regions regions = regions_of(plan, streaks(plan));
     const pel_mark mark = pel_run_mark(plan->y.run);
     bool found = false;
-    if (pel_vec_norm(streaks(plan)) > 0) {
-        stage s = stage_of(plan, plan->y.shape.c / 2);
-        s.light = light;
-        for (size_t i = 0; i < plan->y.shape.c && s.blur && !found; i++)
-            found = contradicts_white(&s, pel_vec_plane(plan->y, i), sigma);
+    for (size_t i = 0; i < regions.count && !found; i++) {
+        const pel_plan part = pel_plan_part(plan, regions.at[i].window);
+        found = proves_lamps(&part, light, sigma);
+        pel_run_release(plan->y.run, mark);
     }
-    pel_run_release(plan->y.run, mark);
+    pel_run_release(plan->y.run, start);
     return found;
 }
 
-void pel_separate_highlights(pel_plan *plan)
+/* Sets the plan's y, lights and weights. It uses up `narrow`. */
+static void separate_lamps(const pel_plan *plan, pel_vec narrow)
 {
-    plan->kind = PEL_LIKELIHOOD_CLIPPED;
-    plan->lights = pel_vec_like(plan->y);
-    plan->weights = pel_vec_like(pel_vec_plane(plan->y, 0));
-    const pel_mark start = pel_run_mark(plan->y.run);
     stage s = stage_of(plan, plan->y.shape.c / 2);
     if (!s.blur)
         return;
-    const pel_vec spill = streaks(plan), suspect = find_suspects(&s, spill);
+    const pel_vec suspect = find_suspects(&s, narrow), spill = narrow;
     pel_vec_fill(spill, 0);
     const pel_mark mark = pel_run_mark(plan->y.run);
     for (size_t i = 0; i < plan->y.shape.c && pel_run_ok(plan->y.run); i++) {
@@ -262,7 +306,31 @@ void pel_separate_highlights(pel_plan *plan)
     /* What was taken out may be wrong by as much as itself, and its edges by a pixel. */
     pel_vec_box_mean(spill, spill, 1);
     PEL_MAP(plan->weights, TRUST, .a = spill, .p = 1 / plan->sigma);
-    pel_run_release(plan->y.run, start);
+}
+
+void pel_separate_highlights(pel_plan *plan)
+{
+    pel_run *run = plan->y.run;
+    plan->kind = PEL_LIKELIHOOD_CLIPPED;
+    plan->lights = pel_vec_like(plan->y);
+    plan->weights = pel_vec_like(pel_vec_plane(plan->y, 0));
+    pel_vec_fill(plan->lights, 0);
+    pel_vec_fill(plan->weights, 1);
+    const pel_mark start = pel_run_mark(run);
+    pel_plan measured = *plan;
+    measured.y = pel_vec_clone(plan->y);
+    const pel_vec narrow = streaks(plan);
+    const pel_regions regions = regions_of(plan, narrow);
+    const pel_mark mark = pel_run_mark(run);
+    for (const pel_region *r = regions.at; r < regions.at + regions.count; r++) {
+        const pel_plan part = pel_plan_part(&measured, r->window);
+        separate_lamps(&part, pel_vec_part(narrow, r->window));
+        pel_region_put(plan->y, part.y, *r);
+        pel_region_put(plan->lights, part.lights, *r);
+        pel_region_put(plan->weights, part.weights, *r);
+        pel_run_release(run, mark);
+    }
+    pel_run_release(run, start);
 }
 
 /* x + lights (white - x) */

@@ -5,9 +5,10 @@
 #include "likelihood/fill.h"
 #include "base/filter.h"
 #include "base/memory.h"
+#include "base/regions.h"
 #include "operators/solver.h"
 
-enum { STEPS_PER_LEVEL = 8 };
+enum { STEPS_PER_LEVEL = 8, HALO = 64 /* How far around the holes the picture is consulted. */ };
 
 /* A x = (I - B) (holes x), where B is the 3x3 binomial filter, so that I - B is a symmetric Laplacian. */
 typedef struct curvature {
@@ -79,10 +80,34 @@ static void fill_plane(pel_vec x, pel_vec known)
     pel_run_release(x.run, mark);
 }
 
-void pel_fill_holes(pel_vec x, pel_vec known)
+static void fill_planes(pel_vec x, pel_vec known)
 {
     for (size_t i = 0; i < pel_vec_planes(x); i++)
         fill_plane(pel_vec_plane(x, i), known);
+}
+
+static void fill_regions(pel_vec x, pel_vec known)
+{
+    const pel_mark start = pel_run_mark(x.run);
+    const pel_vec holes = pel_vec_like(known);
+    PEL_MAP(holes, AFFINE, .a = known, .p = -1, .q = 1);
+    const pel_regions regions = pel_whole_regions_around(holes, HALO);
+    const pel_mark mark = pel_run_mark(x.run);
+    for (const pel_region *r = regions.at; r < regions.at + regions.count; r++) {
+        for (size_t i = 0; i < pel_vec_planes(x); i++) {
+            const pel_vec part = pel_vec_part(pel_vec_plane(x, i), r->window);
+            fill_plane(part, pel_vec_part(known, r->window));
+            pel_region_put(pel_vec_plane(x, i), part, *r);
+            pel_run_release(x.run, mark);
+        }
+    }
+    pel_run_release(x.run, start);
+}
+
+void pel_fill_holes(pel_vec x, pel_vec known)
+{
+    const bool few_holes = x.backend == &pel_cpu_backend && pel_vec_mean(known) > 0.9;
+    (few_holes ? fill_regions : fill_planes)(x, known);
 }
 
 pel_vec pel_without_holes(pel_vec x, pel_vec known)

@@ -17,6 +17,22 @@ pel_shape pel_plan_scene(const pel_plan *plan)
     return wider ? pel_blur_scene(frame, plan->kernel.shape) : frame;
 }
 
+pel_plan pel_plan_part(const pel_plan *plan, pel_rect window)
+{
+    const pel_rect frame = pel_rect_scaled(window, plan->scale);
+    pel_plan part = *plan;
+    part.y = pel_vec_part(plan->y, window);
+    part.known = pel_vec_part(plan->known, window);
+    part.weights = pel_vec_part(plan->weights, window);
+    part.points = pel_vec_part(plan->points, frame);
+    part.points_error = pel_vec_part(plan->points_error, frame);
+    part.lights = pel_vec_part(plan->lights, frame);
+    part.field = pel_field_part(&plan->field, frame);
+    if (pel_vec_size(part.y) < pel_vec_size(plan->y))
+        part.boundary = PEL_BOUNDARY_UNKNOWN;
+    return part;
+}
+
 bool pel_plan_is_denoising(const pel_plan *plan)
 {
     return plan->kind != PEL_LIKELIHOOD_CUSTOM && plan->scale == 1 && !pel_vec_size(plan->kernel) &&

@@ -3,6 +3,7 @@
 #ifndef PEL_LIKELIHOOD_PLAN_H
 #define PEL_LIKELIHOOD_PLAN_H
 
+#include "base/regions.h"
 #include "likelihood/noise_model.h"
 #include "operators/field.h"
 #include "operators/linop.h"
@@ -81,6 +82,9 @@ static inline pel_plan pel_plan_of(pel_vec y, pel_vec kernel, double sigma)
 /* The part of the scene that the caller gets, and the whole scene, which a blur makes reach past it. */
 pel_shape pel_plan_frame(const pel_plan *plan);
 pel_shape pel_plan_scene(const pel_plan *plan);
+
+/* The same measurement within a window of y, with copies of its pictures. */
+pel_plan pel_plan_part(const pel_plan *plan, pel_rect window);
 
 /* Whether A is the identity. */
 bool pel_plan_is_denoising(const pel_plan *plan);

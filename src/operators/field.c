@@ -7,22 +7,13 @@ pel_blur_field pel_field_of_grid(pel_vec kernels, size_t rows, size_t columns, d
     return (pel_blur_field){kernels, {rows, 0, h / (double)rows}, {columns, 0, w / (double)columns}};
 }
 
-static pel_vec part_of(pel_vec plane, size_t top, size_t left, size_t h, size_t w)
-{
-    if (!plane.data)
-        return plane;
-    const pel_vec part = pel_vec_resized(plane, h, w);
-    pel_vec_window(part, plane, (ptrdiff_t)top, (ptrdiff_t)left, PEL_EDGE_ZERO);
-    return part;
-}
-
-pel_blur_field pel_field_part(const pel_blur_field *field, size_t top, size_t left, size_t h, size_t w)
+pel_blur_field pel_field_part(const pel_blur_field *field, pel_rect frame)
 {
     pel_blur_field part = *field;
-    part.rows.start -= (double)top;
-    part.columns.start -= (double)left;
-    part.level = part_of(field->level, top, left, h, w);
-    part.cover = part_of(field->cover, top, left, h, w);
+    part.rows.start -= (double)frame.y;
+    part.columns.start -= (double)frame.x;
+    part.level = pel_vec_part(field->level, frame);
+    part.cover = pel_vec_part(field->cover, frame);
     return part;
 }
 

@@ -4,7 +4,7 @@
 #ifndef PEL_OPERATORS_FIELD_H
 #define PEL_OPERATORS_FIELD_H
 
-#include "base/vec.h"
+#include "base/regions.h"
 
 /* `count` equal cells side by side, in the frame's pixels. Each has a kernel at its centre. */
 typedef struct pel_cells {
@@ -29,7 +29,7 @@ static inline bool pel_field_varies(const pel_blur_field *field)
 pel_blur_field pel_field_of_grid(pel_vec kernels, size_t rows, size_t columns, double h, double w);
 
 /* The same blur, for a frame that is a part of this one. */
-pel_blur_field pel_field_part(const pel_blur_field *field, size_t top, size_t left, size_t h, size_t w);
+pel_blur_field pel_field_part(const pel_blur_field *field, pel_rect frame);
 
 /* And for one channel alone. */
 pel_blur_field pel_field_of_plane(const pel_blur_field *field, size_t plane);

@@ -31,10 +31,15 @@ void pel_linop_synthesise(const pel_linop *a, pel_vec x, pel_vec m)
 void pel_linop_compose(pel_vec out, pel_linop_fn *second, const pel_linop *a, pel_shape between,
                        pel_linop_fn *first, const pel_linop *b, pel_vec in)
 {
+    /* A plane at a time takes less memory, and stays in the cache. A GPU would rather have them all. */
+    const bool by_plane = a->planewise && b->planewise && out.backend == &pel_cpu_backend;
     const pel_mark mark = pel_run_mark(out.run);
-    const pel_vec middle = pel_linop_vec(a->planewise ? b : a, between, out);
-    first(b, middle, in);
-    second(a, out, middle);
+    const pel_vec middle =
+        pel_linop_vec(a->planewise ? b : a, between, by_plane ? pel_vec_plane(out, 0) : out);
+    for (size_t i = 0; i < (by_plane ? pel_vec_planes(out) : 1); i++) {
+        first(b, middle, by_plane ? pel_vec_plane(in, i) : in);
+        second(a, by_plane ? pel_vec_plane(out, i) : out, middle);
+    }
     pel_run_release(out.run, mark);
 }
 

@@ -18,7 +18,7 @@ enum { GRADIENT_ALLOWANCE = 4 };
 /* A restoration's answer hardly depends on what lies further away than this, though the network sees eight
  * times as far. With so short a halo, smaller tiles waste little too. */
 enum { NEAR_HALO = 16 };
-static const double NEAR_ALLOWANCE = 0.3;
+static const double NEAR_ALLOWANCE = 0.2;
 
 /* Below this level the network must find faint noise on a strong signal, and 16-bit products would
  * blur it. */

@@ -11,6 +11,8 @@ typedef struct pel_inspection {
      * whose centre lies at those shares of the height and the width. Far above 1, detail was erased. */
     double unexplained, erased, row, column;
 
+    bool detail_returned; /* Some had been erased, and was put back. */
+
     double amplified; /* The noise that the result shows, over the input's. */
     double
         leftover; /* Above 1, the input has detail that the blur would have erased. NaN if not looked for. */

@@ -5,6 +5,7 @@
 #include "job/kernel.h"
 #include "pellucid/memory.h"
 #include "restore/field_need.h"
+#include "restore/parts.h"
 #include "restore/volume/volume.h"
 #include "samplers/methods.h"
 #include "uncertainty/samples.h"
@@ -65,6 +66,36 @@ static double restoring_planes(const pel_plan *plan, const pel_options *options,
     return options->extras.bounds ? planes + 14 + channels : planes;
 }
 
+static double restoring_bytes(const pel_plan *plan, const pel_prior *prior, const pel_options *options)
+{
+    const pel_shape scene = pel_plan_scene(plan);
+    const double channels = (double)scene.c;
+    const size_t samples = options->extras.samples, batch = pel_min(samples, pel_sample_batch(scene));
+    const double planes =
+        restoring_planes(plan, options, channels) + channels * (double)(samples + 8 * batch);
+    return bytes_of(planes, scene) +
+           (prior->memory ? prior->memory(prior, scene, needs_gradient(&options->sampling), options->threads)
+                          : 0);
+}
+
+/* The picture is assessed as a whole. Its plan and its results are then held beside one part's work. */
+static double bytes_in_parts(const pel_image *y, const pel_plan *plan, pel_shape part, const pel_prior *prior,
+                             const pel_options *options)
+{
+    const double channels = (double)part.c, field = pel_field_varies(&plan->field) ? 3 : 0;
+    const bool blurred = pel_vec_size(plan->kernel) > 0;
+    const bool may_have_points =
+        options->problem.file.measurement || (part.c != 3 && y->depth != PEL_DEPTH_8);
+    const double assessing = blurred ? 13 + 2.5 * channels + field + 5 * may_have_points : 5 + 3 * channels;
+    const double held = 3 + field + channels * ((blurred ? 3 : 1) + options->extras.residual);
+    pel_plan one = *plan;
+    one.y.shape = part;
+    return fmax(bytes_of(assessing, plan->y.shape),
+                bytes_of(held, plan->y.shape) +
+                    bytes_of(channels * (1 + 2 * options->extras.bounds), pel_plan_frame(plan)) +
+                    restoring_bytes(&one, prior, options));
+}
+
 double pel_planned_memory(const pel_image *y, const pel_prior *prior, const pel_options *options,
                           pel_likelihood_kind kind)
 {
@@ -72,14 +103,10 @@ double pel_planned_memory(const pel_image *y, const pel_prior *prior, const pel_
     if (y->slices > 1)
         return FIXED_BYTES + pel_volume_memory(plan.y.shape, y, prior, options);
     plan.kind = kind;
-    const pel_shape scene = pel_plan_scene(&plan);
-    const double channels = (double)scene.c;
-    const size_t samples = options->extras.samples, batch = pel_min(samples, pel_sample_batch(scene));
-    double bytes = bytes_of(
-        restoring_planes(&plan, options, channels) + channels * (double)(samples + 8 * batch), scene);
-    if (prior->memory)
-        bytes += prior->memory(prior, scene, needs_gradient(&options->sampling), options->threads);
-    return input_bytes(y, &options->problem, plan.y.shape) + bytes;
+    const pel_shape part = pel_largest_part(&plan, options, prior);
+    return input_bytes(y, &options->problem, plan.y.shape) +
+           (pel_shape_size(part) < pel_vec_size(plan.y) ? bytes_in_parts(y, &plan, part, prior, options)
+                                                        : restoring_bytes(&plan, prior, options));
 }
 
 double pel_restore_memory(const pel_image *y, const pel_prior *prior, const pel_options *options)

@@ -1,4 +1,4 @@
-/* pel_restore: check, assess, pose, sample, judge, hand back. */
+/* pel_restore: check, assess, pose, sample, review, hand back. */
 #include "base/image.h"
 #include "estimate/reference.h"
 #include "estimate/variance.h"
@@ -7,6 +7,7 @@
 #include "restore/channels.h"
 #include "restore/flux.h"
 #include "restore/memory_need.h"
+#include "restore/parts.h"
 #include "restore/verdict.h"
 #include "samplers/fast.h"
 #include "samplers/methods.h"
@@ -22,12 +23,20 @@ typedef struct preview {
     pel_vec x;
 } preview;
 
-/* Calls the progress callback, with an estimate or NULL. Returns whether that asked to cancel. */
+/* Calls the progress callback, with an estimate or NULL. Returns whether that asked to cancel. A call counts
+ * once it has been made for as many pixels as the picture has, and a part's estimate is no preview. */
 static bool report(pel_restoration *r, const pel_vec *estimate)
 {
     const pel_options *options = r->job.options;
+    const pel_posterior *p = &r->posterior;
+    if (p->planned_calls) {
+        const size_t made = r->calls + (r->part * p->planned_calls + p->calls) / r->parts;
+        r->progress.calls = pel_max(r->progress.calls, made);
+        r->progress.total_calls = pel_max(r->progress.total_calls, r->calls + p->planned_calls);
+    }
     const preview shown = {r, estimate ? *estimate : (pel_vec){0}};
-    const pel_progress progress = {r->posterior.calls, r->posterior.planned_calls, estimate ? &shown : NULL};
+    pel_progress progress = r->progress;
+    progress.estimate = estimate && r->parts == 1 ? &shown : NULL;
     return options->progress && options->progress(options->progress_context, &progress);
 }
 
@@ -66,6 +75,16 @@ static pel_sampler *sampler_for(const pel_plan *plan, const pel_sampling *s)
     return pel_is_fast(s) ? pel_fast_sample : pel_method_sampler(s->method);
 }
 
+bool pel_restoration_pose(pel_restoration *r)
+{
+    pel_job *job = &r->job;
+    r->posterior = pel_exposed_posterior(&job->run, r->prior, &job->plan,
+                                         pel_is_fast(&job->options->sampling), r->exposure);
+    r->posterior.observe = observe;
+    r->posterior.context = r;
+    return pel_run_ok(&job->run);
+}
+
 pel_vec pel_restoration_solve(pel_restoration *r)
 {
     pel_posterior *p = &r->posterior;
@@ -101,31 +120,11 @@ static pel_inspection inspect(pel_restoration *r, pel_vec x, pel_vec residual)
     return pel_inspect(r, x, residual);
 }
 
-/* Undoes what harm came of our own estimate of the noise. Returns whether x has changed. */
-static bool remedy(pel_restoration *r, const pel_inspection *seen, pel_vec x, pel_vec residual)
+/* Harm that came of our own estimate of the noise is ours to undo. */
+static bool may_remedy(const pel_restoration *r)
 {
-    pel_posterior *p = &r->posterior;
-    pel_plan *plan = &p->likelihood->plan;
-    if (r->findings.stated || !pel_is_fast(&r->job.options->sampling) || p->likelihood->encode)
-        return false;
-    if (seen->erased > PEL_ERASED_FROM && pel_plan_is_denoising(plan)) {
-        pel_return_erased_detail(r, x, residual);
-        pel_note(&r->job, "some of what was first taken for noise was detail, and was put back");
-        return true;
-    }
-    if (seen->amplified > PEL_AMPLIFIED_FROM && !r->job.options->sampling.calls) {
-        const double factor = 2 * seen->amplified;
-        r->job.plan.misfit = plan->misfit += log(factor);
-        r->job.plan.sigma = p->solver.sigma = plan->sigma *= factor;
-        r->job.problem->noise = plan->sigma / 2;
-        pel_fast_sample(x, p, &r->job.options->sampling);
-        pel_return_flux(r, x);
-        pel_note(&r->job,
-                 "a first result had grain or ripples, so it was made again with %.2g times the noise",
-                 factor);
-        return true;
-    }
-    return false;
+    return !r->findings.stated && pel_is_fast(&r->job.options->sampling) &&
+           r->job.plan.kind != PEL_LIKELIHOOD_PHOTON;
 }
 
 /* A part that is left as it was keeps its grain, so the rest gets its own back, unless that is coarse. The
@@ -140,21 +139,24 @@ static void return_grain(const pel_restoration *r, pel_vec x, pel_vec residual)
     pel_vec_fold(x, grain, (ptrdiff_t)l->top, (ptrdiff_t)l->left, PEL_EDGE_ZERO);
 }
 
-static void judge(pel_restoration *r, pel_vec x)
+static pel_inspection review(pel_restoration *r, pel_vec x)
 {
     pel_job *job = &r->job;
     const pel_mark mark = pel_run_mark(&job->run);
     const pel_vec residual = pel_vec_like(r->posterior.likelihood->y);
     pel_inspection seen = inspect(r, x, residual);
-    if (remedy(r, &seen, x, residual))
+    if (seen.erased > PEL_ERASED_FROM && pel_plan_is_denoising(&job->plan) && may_remedy(r)) {
+        pel_return_erased_detail(r, x, residual);
         seen = inspect(r, x, residual);
-    pel_restoration_judge(r, &seen);
+        seen.detail_returned = true;
+    }
     return_grain(r, x, residual);
     if (job->options->extras.residual) {
         pel_vec_scale(residual, job->plan.unit, residual);
         pel_job_export_floats(job, &job->result->residual, residual);
     }
     pel_run_release(&job->run, mark);
+    return seen;
 }
 
 /* Where the result is the input itself, the truth still lies around the restoration. */
@@ -174,41 +176,67 @@ static void make_bounds(const pel_bounds *bounds, pel_job *job, pel_posterior *p
     }
 }
 
-static void deliver(pel_restoration *r, __attribute__((unused)) void *context)
+static pel_inspection restore_part(pel_restoration *r)
 {
     pel_job *job = &r->job;
     pel_posterior *p = &r->posterior;
+    if (!pel_restoration_pose(r))
+        return (pel_inspection){0};
     const pel_bounds bounds = pel_bounds_prepare(job, p);
     const pel_vec x = pel_restoration_solve(r);
     if (!pel_run_ok(&job->run))
-        return;
-    judge(r, x);
+        return (pel_inspection){0};
+    const pel_inspection seen = review(r, x);
     pel_run_trim(&job->run);
     pel_job_export_estimate(job, &job->result->image, p->likelihood, x);
-    pel_job_export_blur_map(job);
     make_bounds(&bounds, job, p, x);
     pel_samples_make(job, p, x);
-    job->result->calls = p->calls;
+    return seen;
 }
 
-static void pose(pel_restoration *r, const pel_prior *prior)
+static pel_inspection restore_more_gently(pel_restoration *r, double factor)
+{
+    pel_job *job = &r->job;
+    job->plan.misfit += log(factor);
+    job->plan.sigma *= factor;
+    job->problem->noise = job->plan.sigma / 2;
+    pel_note(job, "a first result had grain or ripples, so it was made again with %.2g times the noise",
+             factor);
+    pel_result_free_scenes(job->result);
+    return pel_restore_in_parts(r, restore_part);
+}
+
+static void deliver(pel_restoration *r, __attribute__((unused)) void *context)
+{
+    pel_job *job = &r->job;
+    pel_inspection seen = pel_restore_in_parts(r, restore_part);
+    if (seen.amplified > PEL_AMPLIFIED_FROM && may_remedy(r) && !job->options->sampling.calls)
+        seen = restore_more_gently(r, 2 * seen.amplified);
+    if (!pel_run_ok(&job->run))
+        return;
+    if (seen.detail_returned)
+        pel_note(job, "some of what was first taken for noise was detail, and was put back");
+    pel_restoration_judge(r, &seen);
+    pel_job_export_blur_map(job);
+    job->result->calls = r->calls;
+}
+
+static void assess(pel_restoration *r)
 {
     pel_job *job = &r->job;
     const double reserved = pel_model_of(job->plan.kind)->planes;
-    pel_job_reserve(job, prior);
+    pel_job_reserve(job, r->prior);
     pel_take_reference_range(job);
     job->plan.y = pel_job_import_measurement(job);
     job->plan.photons = pel_scaled_photons(job->problem);
     pel_take_variance(job);
-    r->findings = pel_assess(job, prior);
+    r->findings = pel_assess(job, r->prior);
+    if (pel_run_ok(&job->run))
+        r->exposure = pel_posterior_exposure(r->prior, &job->plan, pel_is_fast(&job->options->sampling));
+    pel_run_trim(&job->run);
     if (job->plan.kernel.data &&
-        (pel_model_of(job->plan.kind)->planes > reserved || pel_field_varies(&job->plan.field))) {
-        pel_run_trim(&job->run);
-        pel_job_reserve(job, prior);
-    }
-    r->posterior = pel_posterior_of(&job->run, prior, &job->plan, pel_is_fast(&job->options->sampling));
-    r->posterior.observe = observe;
-    r->posterior.context = r;
+        (pel_model_of(job->plan.kind)->planes > reserved || pel_field_varies(&job->plan.field)))
+        pel_job_reserve(job, r->prior);
 }
 
 pel_status pel_with_restoration(pel_result *result, const pel_image *y, const pel_prior *prior,
@@ -217,11 +245,11 @@ pel_status pel_with_restoration(pel_result *result, const pel_image *y, const pe
 {
     /* A GPU whose half precision has overflowed is then in float32 (see priors/device.h). */
     for (bool may_retry = prior->backend != &pel_cpu_backend;; may_retry = false) {
-        pel_restoration r = {0};
+        pel_restoration r = {.prior = prior, .parts = 1};
         pel_job_begin(&r.job, result, y, options);
         r.job.run.cancelled = heartbeat;
         r.job.run.cancelled_context = &r;
-        pose(&r, prior);
+        assess(&r);
         if (pel_run_ok(&r.job.run))
             use(&r, context);
         const pel_status status = pel_job_end(&r.job, err);

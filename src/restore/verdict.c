@@ -50,8 +50,7 @@ static bool noise_is_misstated(pel_restoration *r)
 {
     const pel_plan *plan = &r->job.plan;
     const pel_noise *seen = &r->findings.noise;
-    const double stated = 2 * r->job.options->problem.noise,
-                 grain = OWN_GRAIN * exp(r->posterior.log_contrast);
+    const double stated = 2 * r->job.options->problem.noise, grain = OWN_GRAIN * r->exposure.contrast;
     const double shown = plan->kernel.data ? seen->white : pel_noise_total(&seen->model);
     if (shown * exp(-seen->doubt) > hypot(UNDERSTATED * plan->sigma, grain) && !isnan(stated))
         return conclude(
@@ -81,8 +80,7 @@ static bool kernel_is_wrong(pel_restoration *r, const pel_inspection *seen)
     const pel_plan *plan = &r->job.plan;
     const pel_misfit *misfit = &r->findings.misfit;
     const char *advice = better_kernel(&r->job.options->problem.blur);
-    const double noise = plan->sigma * exp(-plan->misfit),
-                 least = MISFIT_LEVEL * exp(r->posterior.log_contrast);
+    const double noise = plan->sigma * exp(-plan->misfit), least = MISFIT_LEVEL * r->exposure.contrast;
     const bool covered = !r->findings.stated && noise * exp(misfit->overall) < least;
     if (misfit->worst > misfit->overall + log(LOCAL_FACTOR) && noise * exp(misfit->worst) > 1.5 * least)
         return conclude(r, PEL_VERDICT_KERNEL,

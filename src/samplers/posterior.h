@@ -3,7 +3,7 @@
 #define PEL_SAMPLERS_POSTERIOR_H
 
 #include "likelihood/likelihood.h"
-#include "priors/prior.h"
+#include "priors/adapters/exposure.h"
 #include "samplers/tuning.h"
 
 typedef struct pel_posterior pel_posterior;
@@ -28,6 +28,11 @@ struct pel_posterior {
 /* Poses a plan, for the fast preset or for a method as it was published, and moves the run to the prior's
  * back end. It has no likelihood if the run fails. */
 pel_posterior pel_posterior_of(pel_run *run, const pel_prior *prior, const pel_plan *plan, bool fast);
+
+/* The same in two steps, since the parts of a picture must share its exposure. */
+pel_exposure pel_posterior_exposure(const pel_prior *prior, const pel_plan *plan, bool fast);
+pel_posterior pel_exposed_posterior(pel_run *run, const pel_prior *prior, const pel_plan *plan, bool fast,
+                                    pel_exposure exposure);
 
 /* A rough batch of scenes that takes no call of the prior. */
 void pel_guess(pel_posterior *p, pel_vec x);

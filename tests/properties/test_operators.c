@@ -46,7 +46,7 @@ static pel_blur_field any_field(trial *t, pel_run *run, pel_shape kernel, size_t
     const pel_shape all = {rows * columns, kernel.c, kernel.h | 1, kernel.w | 1}, plane = {1, 1, h, w};
     const pel_blur_field whole = pel_field_of_grid(random_kernel(run, all), rows, columns,
                                                    (double)(h + 2 * down), (double)(w + right));
-    pel_blur_field field = pel_field_part(&whole, down, right, h, w);
+    pel_blur_field field = pel_field_part(&whole, (pel_rect){right, down, w, h});
     describe(t, " grid %zux%zu from %zu,%zu", rows, columns, down, right);
     if (one_in(t, 3)) {
         field.level = random_vec(run, plane);

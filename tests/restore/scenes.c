@@ -2,11 +2,12 @@
 
 #include "base/random.h"
 #include "pellucid/settings.h"
+#include "priors/prior.h"
 #include "support/check.h"
 
 #include <stdio.h>
 
-static pel_prior *builtin, *idle;
+static pel_prior *builtin, *idle, *linear;
 static pel_result kept[1000];
 static size_t kept_count;
 
@@ -19,9 +20,12 @@ static int do_nothing(__attribute__((unused)) void *context, float *x, const flo
 
 int scenes_begin(__attribute__((unused)) void **state)
 {
-    return pel_prior_load(&builtin, NULL, &(pel_prior_options){.device = PEL_DEVICE_CPU}, NULL) ||
-           pel_prior_from_denoiser(&idle, &(pel_denoiser){do_nothing, .tau_min = 0.001, .tau_max = 100},
-                                   NULL);
+    const pel_denoiser nothing = {do_nothing, .tau_min = 0.001, .tau_max = 100};
+    if (pel_prior_load(&builtin, NULL, &(pel_prior_options){.device = PEL_DEVICE_CPU}, NULL) ||
+        pel_prior_from_denoiser(&idle, &nothing, NULL) || pel_prior_from_denoiser(&linear, &nothing, NULL))
+        return 1;
+    linear->schedule = builtin->schedule;
+    return 0;
 }
 
 int scenes_end(__attribute__((unused)) void **state)
@@ -30,6 +34,7 @@ int scenes_end(__attribute__((unused)) void **state)
         pel_result_free(&kept[--kept_count]);
     pel_prior_free(builtin);
     pel_prior_free(idle);
+    pel_prior_free(linear);
     return 0;
 }
 
@@ -41,6 +46,11 @@ const pel_prior *builtin_prior(void)
 const pel_prior *idle_prior(void)
 {
     return idle;
+}
+
+const pel_prior *linear_prior(void)
+{
+    return linear;
 }
 
 static pel_result *keep(void)
@@ -123,7 +133,7 @@ pel_image degraded(pel_image x, pel_options options)
     return result->image;
 }
 
-static const pel_result *restored_with(const pel_prior *prior, pel_image y, pel_options options)
+const pel_result *restored_with(const pel_prior *prior, pel_image y, pel_options options)
 {
     pel_error error;
     pel_result *result = keep();

@@ -9,7 +9,8 @@ int scenes_begin(void **state);
 int scenes_end(void **state);
 
 const pel_prior *builtin_prior(void);
-const pel_prior *idle_prior(void); /* It returns its input. */
+const pel_prior *idle_prior(void);   /* It returns its input. */
+const pel_prior *linear_prior(void); /* The same, with the built-in one's schedules. */
 
 /* Floats, all of one value. */
 pel_image flat_image(size_t height, size_t width, size_t channels, float value);
@@ -26,6 +27,7 @@ pel_options options_of(const char *settings);
 /* These fail the test if the job fails. */
 pel_image degraded(pel_image x, pel_options options);
 const pel_result *restored(pel_image y, pel_options options);
+const pel_result *restored_with(const pel_prior *prior, pel_image y, pel_options options);
 
 /* With a prior that costs nothing, for tests of what is found out before sampling. */
 const pel_result *assessed(pel_image y, pel_options options);

@@ -104,6 +104,13 @@ TEST(of_a_restoration)
     check_settings(1, idle_prior(), "noise 0.1 samples 2");
 }
 
+TEST(of_a_picture_in_parts)
+{
+    const pel_image y = scaled(flat_image(400, 11000, 1, 0.5F), 200, 0, PEL_DEPTH_8);
+    check_estimate(y, linear_prior(), options_of("blur disk:2 noise 0.02 calls 2"), "deblurring in parts");
+    check_estimate(y, linear_prior(), options_of("noise 0.02"), "denoising in parts");
+}
+
 TEST(of_a_volume)
 {
     pel_run run = pel_run_begin(1);
@@ -187,6 +194,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(of_a_simulation),
+        cmocka_unit_test(of_a_picture_in_parts),
         cmocka_unit_test(of_a_volume),
         cmocka_unit_test(of_a_restoration),
         cmocka_unit_test(of_lamps_and_holes),

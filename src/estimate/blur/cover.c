@@ -124,48 +124,57 @@ static void design_filters(trial *t)
 
 /* A stuck pixel or two are no region, however much power they have. So each value is held near the span from
  * the second lowest to the second highest of its neighbours. */
-PEL_VECTORISED static void copy_without_spikes(pel_vec out, pel_vec padded)
+PEL_VECTORISED static void remove_spikes_in_row(void *context, size_t y,
+                                                __attribute__((unused)) size_t worker)
 {
+    const pel_vec out = ((const pel_vec *)context)[0], padded = ((const pel_vec *)context)[1];
     const size_t w = padded.shape.w;
     const size_t around[] = {0, 1, 2, w, w + 2, 2 * w, 2 * w + 1, 2 * w + 2};
-    for (size_t y = 0; y < out.shape.h && pel_run_poll(out.run); y++) {
-        float *restrict row = out.data + y * out.shape.w;
-        for (size_t x = 0; x < out.shape.w; x++) {
-            const float *corner = padded.data + y * w + x;
-            float highest = -INFINITY, high = -INFINITY, lowest = INFINITY, low = INFINITY;
-            for (size_t i = 0; i < PEL_COUNT(around); i++) {
-                const float v = corner[around[i]];
-                high = pel_clampf(v, high, highest);
-                highest = v > highest ? v : highest;
-                low = pel_clampf(v, lowest, low);
-                lowest = v < lowest ? v : lowest;
-            }
-            row[x] = pel_clampf(corner[w + 1], low - SPIKE_IN_SPANS * (high - low),
-                                high + SPIKE_IN_SPANS * (high - low));
+    float *row = out.data + y * out.shape.w;
+    PEL_INDEPENDENT for (size_t x = 0; x < out.shape.w; x++)
+    {
+        const float *corner = padded.data + y * w + x;
+        float highest = -INFINITY, high = -INFINITY, lowest = INFINITY, low = INFINITY;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < PEL_COUNT(around); i++) {
+            const float v = corner[around[i]], lesser = v < highest ? v : highest,
+                        greater = v > lowest ? v : lowest;
+            high = lesser > high ? lesser : high;
+            highest = v > highest ? v : highest;
+            low = greater < low ? greater : low;
+            lowest = v < lowest ? v : lowest;
         }
+        row[x] = pel_clampf(corner[w + 1], low - SPIKE_IN_SPANS * (high - low),
+                            high + SPIKE_IN_SPANS * (high - low));
     }
 }
 
-/* It uses up `grey`. */
-static void measure_bands(const powers *p, const trial *t, pel_vec grey)
+/* Reflects the picture in grey onto the canvas. */
+static void paint(pel_vec canvas, const trial *t, bool decoded)
 {
-    const pel_mark mark = pel_run_mark(grey.run);
+    const pel_mark mark = pel_run_mark(canvas.run);
+    const pel_vec grey = pel_grey_of(t->question->image, decoded);
     const pel_vec padded = pel_vec_resized(grey, grey.shape.h + 2, grey.shape.w + 2);
     pel_vec_window(padded, grey, -1, -1, PEL_EDGE_MIRROR);
-    copy_without_spikes(grey, padded);
-    pel_run_release(grey.run, mark);
+    pel_run_parallel(canvas.run, grey.shape.h, 256, remove_spikes_in_row, (pel_vec[]){grey, padded});
+    pel_vec_window(canvas, grey, -2 * (ptrdiff_t)t->reach, -2 * (ptrdiff_t)t->reach, PEL_EDGE_SYMMETRIC);
+    pel_run_release(canvas.run, mark);
+}
 
-    const pel_vec canvas = pel_vec_shaped(grey, t->canvas);
+static void measure_bands(const powers *p, const trial *t, bool decoded)
+{
+    const pel_vec image = t->question->image, canvas = pel_vec_shaped(image, t->canvas);
+    paint(canvas, t, decoded);
     const pel_vec spectrum = pel_spectrum_for(canvas), filtered = pel_vec_like(spectrum);
-    const ptrdiff_t margin = 2 * (ptrdiff_t)t->reach;
-    pel_vec_window(canvas, grey, -margin, -margin, PEL_EDGE_SYMMETRIC);
+    pel_vec power = filtered; /* The transform leaves that free. */
+    power.shape = pel_vec_plane(image, 0).shape;
     pel_vec_fft(spectrum, canvas);
     for (band b = 0; b < BANDS; b++) {
         pel_vec_multiply(filtered, spectrum, pel_vec_plane(t->filters, b));
         pel_vec_ifft(canvas, filtered);
-        pel_vec_window(grey, canvas, margin, margin, PEL_EDGE_ZERO);
-        pel_vec_multiply(grey, grey, grey);
-        pel_take_means(p->of[b], grey, t->cell);
+        pel_vec_window(power, canvas, 2 * (ptrdiff_t)t->reach, 2 * (ptrdiff_t)t->reach, PEL_EDGE_ZERO);
+        pel_vec_multiply(power, power, power);
+        pel_take_means(p->of[b], power, t->cell);
     }
 }
 
@@ -201,9 +210,9 @@ static powers measure(const trial *t, bool decoded)
     const pel_vec image = t->question->image;
     const powers p = {{new_cells(t), new_cells(t), new_cells(t)}, new_cells(t)};
     const pel_mark mark = pel_run_mark(image.run);
-    const pel_vec stored = pel_grey_of(image, false);
-    model_noise(p.noise, t, stored, decoded);
-    measure_bands(&p, t, decoded ? pel_grey_of(image, true) : stored);
+    model_noise(p.noise, t, pel_grey_of(image, false), decoded);
+    pel_run_release(image.run, mark);
+    measure_bands(&p, t, decoded);
     pel_run_release(image.run, mark);
     return p;
 }
