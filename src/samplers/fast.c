@@ -6,6 +6,10 @@
 
 enum { GENERAL_CALLS = 20 };
 
+/* An enlargement loses 0.1 dB with so few calls (train/calls.py), and other problems up to three times as
+ * much. On a smaller result than this, the time saved would not be noticed. */
+enum { ENLARGING_CALLS = 4, HURRIED_PIXELS = 1000000 };
+
 static double within_range(double tau, const pel_prior *prior)
 {
     return fmin(fmax(tau, prior->tau_min), prior->tau_max);
@@ -129,13 +133,19 @@ static void run_pass(pel_vec x, pel_posterior *p, const pel_schedule *schedule, 
     pel_run_release(p->run, mark);
 }
 
+static size_t usual_calls(pel_posterior *p, pel_difficulty problem, pel_shape scene)
+{
+    const bool hurried = p->prior->schedule && plan_of(p)->scale > 1 && scene.h * scene.w > HURRIED_PIXELS;
+    return plan_pass(p, problem, hurried ? ENLARGING_CALLS : 0).count;
+}
+
 void pel_fast_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)
 {
     const pel_plan *plan = plan_of(p);
     const pel_difficulty problem = {p->tuning->holes, p->solver.sigma / exp(p->log_contrast),
                                     strength_of(p->solver.a, x), plan->misfit,
                                     pel_noise_correlation(&plan->noise)};
-    const size_t calls = settings->calls ? (size_t)settings->calls : plan_pass(p, problem, 0).count;
+    const size_t calls = settings->calls ? (size_t)settings->calls : usual_calls(p, problem, x.shape);
     p->planned_calls += calls;
 
     const pel_mark mark = pel_run_mark(p->run);
