@@ -46,7 +46,7 @@ void cli_stack_set_axes(cli_stack *stack, const char *order, double channels, do
 {
     const double count = channels * slices * frames;
     /* OME may hold several images. Those of one layout repeat it. */
-    if (!(fmin(channels, fmin(slices, frames)) >= 1) || count > (double)stack->pages ||
+    if (!(channels >= 1 && slices >= 1 && frames >= 1) || count > (double)stack->pages ||
         stack->pages % ((size_t)channels * (size_t)slices * (size_t)frames) || strlen(order) != 3 ||
         !strchr(order, 'C') || !strchr(order, 'Z') || !strchr(order, 'T'))
         return;
