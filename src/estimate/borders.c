@@ -8,6 +8,10 @@
 /* Of the runs that end within the picture, so many must end in a step: one this much higher than the next. */
 static const double ABRUPT_SHARE = 0.7, ABRUPT = 2;
 
+/* In pixels, with subsampled colour; and the most of a step that its ripples reach. */
+enum { JPEG_BLOCK = 16 };
+static const double RIPPLE_SHARE = 0.2;
+
 /* A line of pixels from one of the four edges inwards. */
 typedef struct ray {
     size_t start, length;
@@ -95,17 +99,24 @@ static double difference_along(pel_vec y, size_t first, size_t count, size_t dis
     return sum / (double)(count * y.shape.c);
 }
 
-/* JPEG leaves ripples in a bar, so there it must be straight, and is judged a whole line at a time. */
+/* JPEG leaves ripples in a bar, so there it must be straight, and is judged a whole line at a time. In the
+ * block that holds the step, the ripples grow with it. */
 static bool blank_rippled_bar(pel_job *job, size_t first, size_t count, double ripple)
 {
     const pel_vec y = job->plan.y;
     const size_t length = ray_at(y.shape, first).length;
+    size_t plain = 0;
+    while (plain + 2 < length && difference_along(y, first, count, plain, SIZE_MAX) < ripple)
+        plain++;
     size_t depth = 0;
-    while (depth + 2 < length && difference_along(y, first, count, depth, SIZE_MAX) < ripple)
-        depth++;
-    if (depth < 2 || depth + 2 >= length ||
-        difference_along(y, first, count, depth, depth - 1) <
-            ABRUPT * fmax(difference_along(y, first, count, depth, depth + 1), ripple))
+    double step = 0;
+    for (size_t d = pel_max(plain, 2); plain > 0 && d < plain + JPEG_BLOCK && d + 2 < length; d++) {
+        const double here = difference_along(y, first, count, d, d - 1);
+        depth = here > step ? d : depth;
+        step = fmax(step, here);
+    }
+    if (depth == 0 || step < ABRUPT * fmax(difference_along(y, first, count, depth, depth + 1), ripple) ||
+        difference_along(y, first, count, depth - 1, SIZE_MAX) > fmax(RIPPLE_SHARE * step, ripple))
         return false;
     for (size_t i = 0; i < count * depth; i++)
         pel_job_blank(job, pixel_on(ray_at(y.shape, first + i / depth), i % depth));

@@ -111,3 +111,14 @@ def test_the_manual_has_every_option(pellucid):
         assert f"  pellucid {command} " in text
         options = {word for line in text.splitlines() if line.startswith("  -") for word in line.split()[:2]}
         assert [word for word in options if word.startswith("--") and word not in manual] == []
+
+
+def test_a_white_frame_in_a_jpeg_is_no_part_of_the_blur(pellucid, photo):
+    scene = np.tile(photo, (3, 3, 1)).astype(float) * 0.7
+    soft = ndimage.gaussian_filter(scene, (2, 2, 0)) + np.random.default_rng(0).normal(0, 2, scene.shape)
+    framed = np.pad(soft.clip(0, 255).astype("u1"), ((27, 21), (13, 19), (0, 0)), constant_values=255)
+    Image.fromarray(framed).save("framed.jpg", quality=85)
+    done = pellucid("restore", "framed.jpg", "--blur", "gaussian:2", "-o", "out.png", "--json")
+    outside = np.pad(np.zeros(scene.shape, bool), ((27, 21), (13, 19), (0, 0)), constant_values=True)
+    assert_array_equal(read("out.png")[outside], read("framed.jpg")[outside])
+    assert json.loads(done.stdout)["noise"] < 0.03
