@@ -12,6 +12,7 @@ struct pel_likelihood {
     pel_plan plan;
     pel_vec y;
     pel_vec weights;         /* Of each measured value. No data: all are 1. */
+    pel_vec damping;         /* The share of each residual that the solve is asked to explain. Likewise. */
     const pel_linop *optics; /* Blur and scale, or the caller's operator. */
     const pel_linop *a;      /* What the solver inverts: the optics, or their derivative, then the weights. */
     pel_shape frame;         /* The part of the operator's domain that the caller gets, */

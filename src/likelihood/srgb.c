@@ -39,12 +39,11 @@ static pel_vec damping_of(pel_vec y, size_t reach)
  *     y' = optics x + damping (y - encode(optics decode(x))) */
 static void linearise(pel_likelihood *l, pel_solver *solver, pel_vec x)
 {
-    const pel_vec *damping = l->state;
     const pel_mark mark = pel_run_mark(x.run);
     const pel_vec residual = pel_vec_like(solver->y);
     find_residual(l, residual, x);
     pel_linop_forward(l->optics, solver->y, x);
-    PEL_MAP(solver->y, ADD_PRODUCT, .a = solver->y, .b = residual, .c = *damping);
+    PEL_MAP(solver->y, ADD_PRODUCT, .a = solver->y, .b = residual, .c = l->damping);
     if (l->weights.data)
         pel_vec_multiply(solver->y, solver->y, l->weights);
     pel_run_release(x.run, mark);
@@ -54,9 +53,7 @@ static void linearise(pel_likelihood *l, pel_solver *solver, pel_vec x)
 static void pose(pel_likelihood *l, pel_run *run)
 {
     const pel_shape kernel = l->plan.kernel.shape;
-    pel_vec *damping = l->state = pel_run_alloc(run, 1, sizeof *damping);
-    if (damping)
-        *damping = damping_of(l->y, (kernel.h + kernel.w) / (4 * l->plan.scale) + 1);
+    l->damping = damping_of(l->y, (kernel.h + kernel.w) / (4 * l->plan.scale) + 1);
     pel_gaussian_likelihood.pose(l, run);
     l->residual = find_residual;
     l->linearise = linearise;

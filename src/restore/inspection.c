@@ -2,6 +2,7 @@
 
 #include "base/filter.h"
 #include "base/memory.h"
+#include "restore/ghosts.h"
 #include "restore/leftover.h"
 
 enum { REGION = 48, LEAST_SIDE = 16, RETURN_RADIUS = 6 };
@@ -11,6 +12,9 @@ static const double PRIOR_SMOOTHING = 0.005;
 
 /* Noise below this is not seen in a picture, however much it was amplified. */
 static const double VISIBLE_NOISE = 0.012;
+
+/* A ghost this many times as strong as a noise counts as much. */
+static const double GHOST_IN_NOISE = 2;
 
 /* Correlated noise, JPEG, rounding and lamps leave spectra of their own, which rise this far above their
  * mean. */
@@ -62,6 +66,10 @@ static void tally_region(void *context, size_t index, __attribute__((unused)) si
 
 static void look_for_erased(pel_inspection *seen, const pel_posterior *p, pel_vec residual)
 {
+    if (p->likelihood->damping.data) { /* What is left in the dark beside a highlight is no lost detail. */
+        residual = pel_vec_clone(residual);
+        pel_vec_multiply(residual, residual, p->likelihood->damping);
+    }
     survey s = {p, pel_vec_on_host(residual), pel_max(residual.shape.h / REGION, 1),
                 pel_max(residual.shape.w / REGION, 1)};
     const size_t count = s.rows * s.columns;
@@ -82,14 +90,16 @@ static void look_for_erased(pel_inspection *seen, const pel_posterior *p, pel_ve
 }
 
 /* Only an inversion can amplify. */
-static double amplification(const pel_restoration *r, pel_vec x)
+static void look_for_amplified(pel_inspection *seen, const pel_restoration *r, pel_vec x)
 {
     const pel_likelihood *l = r->posterior.likelihood;
     if (!l->plan.kernel.data || l->encode)
-        return 0;
+        return;
+    const double given =
+        hypot(pel_noise_total(&r->findings.noise.model), VISIBLE_NOISE * r->exposure.contrast);
+    seen->ghosts = pel_ghost_strength(l, x, r->findings.noise.white) / (GHOST_IN_NOISE * given);
     const pel_noise left = pel_estimate_noise_quickly(pel_vec_on_host(pel_likelihood_frame(l, x)));
-    const double visible = VISIBLE_NOISE * exp(r->posterior.log_contrast);
-    return left.model.typical * exp(-left.doubt) / hypot(pel_noise_total(&r->findings.noise.model), visible);
+    seen->amplified = left.model.typical * exp(-left.doubt) / given;
 }
 
 /* In linear light the curve spreads any error of the result over the frequencies that the blur erased. */
@@ -116,7 +126,7 @@ pel_inspection pel_inspect(pel_restoration *r, pel_vec x, pel_vec residual)
                            hypot(plan->sigma * (1.15 + 3 / sqrt(count)), PRIOR_SMOOTHING);
     } else if (seen.checked) {
         look_for_erased(&seen, &r->posterior, residual);
-        seen.amplified = amplification(r, x);
+        look_for_amplified(&seen, r, x);
         seen.leftover = leftover(&r->posterior, residual);
     }
     pel_run_release(x.run, mark);

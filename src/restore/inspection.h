@@ -14,6 +14,7 @@ typedef struct pel_inspection {
     bool detail_returned; /* Some had been erased, and was put back. */
 
     double amplified; /* The noise that the result shows, over the input's. */
+    double ghosts;    /* The detail that it shows where the input is empty, on that same scale. */
     double
         leftover; /* Above 1, the input has detail that the blur would have erased. NaN if not looked for. */
 } pel_inspection;

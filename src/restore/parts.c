@@ -79,6 +79,7 @@ static void join_inspection(pel_inspection *all, pel_inspection part, pel_rect w
     all->detail_returned |= part.detail_returned;
     all->unexplained += part.unexplained / (double)count;
     all->amplified += part.amplified / (double)count;
+    all->ghosts = fmax(all->ghosts, part.ghosts);
     all->leftover += part.leftover / (double)count;
     if (part.erased > all->erased) {
         all->erased = part.erased;

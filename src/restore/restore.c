@@ -210,8 +210,9 @@ static void deliver(pel_restoration *r, __attribute__((unused)) void *context)
 {
     pel_job *job = &r->job;
     pel_inspection seen = pel_restore_in_parts(r, restore_part);
-    if (seen.amplified > PEL_AMPLIFIED_FROM && may_remedy(r) && !job->options->sampling.calls)
-        seen = restore_more_gently(r, 2 * seen.amplified);
+    const double excess = fmax(seen.amplified, seen.ghosts);
+    if (excess > PEL_AMPLIFIED_FROM && may_remedy(r) && !job->options->sampling.calls)
+        seen = restore_more_gently(r, 2 * excess);
     if (!pel_run_ok(&job->run))
         return;
     if (seen.detail_returned)

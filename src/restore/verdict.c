@@ -94,7 +94,7 @@ static bool kernel_is_wrong(pel_restoration *r, const pel_inspection *seen)
 
 static bool harm_is_seen(pel_restoration *r, const pel_inspection *seen)
 {
-    if (seen->amplified > PEL_AMPLIFIED_FROM)
+    if (fmax(seen->amplified, seen->ghosts) > PEL_AMPLIFIED_FROM)
         return conclude(r, PEL_VERDICT_DOUBTFUL,
                         "Sharpening has brought out grain or ripples. A lower strength keeps them down.");
     if (seen->erased > PEL_ERASED_FROM)

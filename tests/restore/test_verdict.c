@@ -40,6 +40,32 @@ TEST(a_corner_that_the_blur_does_not_match_is_named)
     assert_non_null(strstr(result->advice, "top right"));
 }
 
+/* The root mean square of the departure from the ground, far to the left of the middle. */
+static double ghosts_in(pel_image image, double ground)
+{
+    double squares = 0, count = 0;
+    for (size_t y = image.height / 3; y < 2 * image.height / 3; y++)
+        for (size_t x = 0; x < image.width / 4; x++, count++)
+            squares += pow(image.data[y * image.width + x] - ground, 2);
+    return sqrt(squares / count);
+}
+
+TEST(ghosts_on_an_empty_ground_are_removed_or_reported)
+{
+    enum { HEIGHT = 300, WIDTH = 400 };
+    const pel_image x = flat_image(HEIGHT, WIDTH, 1, 0.5F);
+    for (size_t i = 0; i < values_in(x); i++) {
+        const size_t row = i / WIDTH;
+        x.data[i] += 0.35F * (hypot((double)row - 150, (double)(i % WIDTH) - 200) < 45);
+    }
+    const pel_image y = degraded(x, options_of("blur line:36,0 noise 0.003"));
+    const pel_result *bold = restored(y, options_of("blur line:40,0 calls 6"));
+    assert_at_most(0.03, ghosts_in(bold->image, 0.5));
+    assert_int_not_equal(bold->verdict, PEL_VERDICT_OK);
+    assert_at_most(ghosts_in(restored(y, options_of("blur line:40,0"))->image, 0.5), 0.015);
+    assert_int_equal(restored(y, options_of("blur line:36,0"))->calls, 6);
+}
+
 TEST(what_was_not_checked_is_not_ok)
 {
     assert_int_equal(restored(leaves(8, 8, 1), options_of("noise 0.02"))->verdict, PEL_VERDICT_UNCHECKED);
@@ -76,6 +102,7 @@ int main(void)
         cmocka_unit_test(the_verdict_names_what_is_wrong),
         cmocka_unit_test(a_wrong_kernel_is_seen_in_counts_and_under_a_scale),
         cmocka_unit_test(a_corner_that_the_blur_does_not_match_is_named),
+        cmocka_unit_test(ghosts_on_an_empty_ground_are_removed_or_reported),
         cmocka_unit_test(what_was_not_checked_is_not_ok),
         cmocka_unit_test(strength_mixes_the_result_with_the_input),
         cmocka_unit_test(more_strength_moves_further_from_the_input),
