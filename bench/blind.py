@@ -1,4 +1,4 @@
-"""How well `--blur auto` finds a blur, through the pellucid program. docs/unknown-blur.md has the results.
+"""How well `--blur auto` finds a blur, through the pellucid program. docs/measurements.md has the results.
 
     python bench/blind.py DATA [TABLE...]
     python bench/blind.py DATA simulated --pictures train/clic2025 --try FAINT=0.04 --try FAINT=0.08,CALLS=5
@@ -27,7 +27,7 @@ from PIL import Image
 from scipy import ndimage, optimize, signal
 
 ROOT = Path(__file__).parents[1]
-TABLES = ("captures", "long", "simulated", "defocused", "sharp")
+TABLES = ("captures", "long", "simulated", "night", "defocused", "sharp")
 
 
 def load(path: Path) -> np.ndarray:
@@ -62,6 +62,14 @@ def draw_shake(rng: np.random.Generator, length: float) -> np.ndarray:
     edges = np.arange(-reach, reach + 2) - 0.5
     kernel = ndimage.gaussian_filter(np.histogram2d(path[:, 0], path[:, 1], bins=edges)[0], rng.uniform(0.4, 0.7))
     return kernel / kernel.sum()
+
+
+def by_night(picture: np.ndarray, rng: np.random.Generator, light: np.ndarray) -> np.ndarray:
+    """Stored values, dimmed, with 5 to 24 copies of a light that reach far above white."""
+    scene = picture**2.2 * rng.uniform(0.01, 0.035) / np.mean(picture**2.2)
+    for y, x in rng.integers(20, np.array(scene.shape[:2]) - 40, (rng.integers(5, 25), 2)):
+        scene[y : y + light.shape[0], x : x + light.shape[1]] += np.exp(rng.uniform(0, 2.5)) * light[..., None]
+    return (scene ** (1 / 2.2)).astype(np.float32)
 
 
 def show(label: str, *cells: float | str) -> None:
@@ -129,6 +137,25 @@ class Bench:
             self.run("degrade", sharp, "--blur", kernel, "--camera", "--noise", noise, "--seed", i, "-o", blurred)
             cases.append((blurred, sharp, kernel))
         self.compare("Simulated camera JPEGs", cases)
+
+    def night(self) -> None:
+        """Shaken scenes with lamps, and sharp ones whose windows and signs recur as streaks would."""
+        rng, cases, harmed, scene = np.random.default_rng(0), [], 0, self.work / "scene.npy"
+        signs = np.full((12, 5), 0.4), np.eye(14) + np.eye(14, k=1), np.tri(9) - np.tri(9, k=-3)
+        for i, path in enumerate(self.pictures()):
+            blurred, sharp, kernel = (self.work / f"night {i}{end}" for end in (".jpg", "-sharp.npy", ".npy"))
+            camera = ("--camera", "--range", "0,1", "--seed", i, "-o")
+            np.save(scene, by_night(load(path), rng, np.full((2, 2), 10)))
+            np.save(sharp, load(scene).clip(0, 1))
+            np.save(kernel, draw_shake(rng, rng.uniform(12, 45)))
+            self.run("degrade", scene, "--blur", kernel, *camera, blurred)
+            cases.append((blurred, sharp, kernel))
+
+            np.save(scene, by_night(load(path), rng, signs[i % len(signs)]))
+            self.run("degrade", scene, "--blur", "disk:0.8", *camera, self.work / "still.jpg")
+            harmed += max(self.find(self.work / "still.jpg").get("kernel_size", [1])) > 9
+        self.compare("Night scenes", cases)
+        show("Sharp ones given a large kernel", f"{harmed} of {len(cases)}")
 
     def defocused(self) -> None:
         show("Really defocused", "disk:auto", "auto")

@@ -49,6 +49,25 @@ void pel_vec_box_mean(pel_vec out, pel_vec in, size_t radius)
     pel_run_release(out.run, mark);
 }
 
+void pel_vec_spread_extreme(pel_vec v, size_t radius, double sign)
+{
+    const pel_mark mark = pel_run_mark(v.run);
+    const pel_vec before = pel_vec_like(v), after = pel_vec_like(v);
+    pel_vec_scale(v, sign, v);
+    for (size_t reached = 0, step; reached < radius; reached += step) {
+        step = pel_min(2 * reached + 1, radius - reached); /* The longest that leaves no gap. */
+        for (size_t down = 0; down <= step; down += step) {
+            const ptrdiff_t y = (ptrdiff_t)down, x = (ptrdiff_t)(step - down);
+            pel_vec_window(before, v, -y, -x, PEL_EDGE_SYMMETRIC);
+            pel_vec_window(after, v, y, x, PEL_EDGE_SYMMETRIC);
+            PEL_MAP(v, MAXIMUM, .a = v, .b = before);
+            PEL_MAP(v, MAXIMUM, .a = v, .b = after);
+        }
+    }
+    pel_vec_scale(v, sign, v);
+    pel_run_release(v.run, mark);
+}
+
 /* Six steps of the heat equation, each of which is the mean of a voxel and its neighbours. */
 void pel_vec_soften(pel_vec v)
 {

@@ -21,4 +21,7 @@ void pel_vec_box_mean(pel_vec out, pel_vec in, size_t radius);
  * axes. */
 void pel_vec_soften(pel_vec v);
 
+/* In place: the highest value in the square of that radius for a sign of 1, and the lowest for -1. */
+void pel_vec_spread_extreme(pel_vec v, size_t radius, double sign);
+
 #endif

@@ -20,8 +20,9 @@ static const double PLAIN_WITHIN = 1.3;
 /* The pixels must show this much more JPEG than the file's tables do to prove an earlier, coarser saving. */
 static const double SAVED_BEFORE = 0.35;
 
-/* A kernel that was found from the picture has fitted some of its own errors out of sight. */
-static const double LEAST_IF_SEARCHED = 0.2;
+/* A kernel that was found from the picture has fitted some of its own errors out of sight. A clipped
+ * streak does not show where the camera lingered. */
+static const double LEAST_IF_SEARCHED = 0.2, LEAST_IF_STREAK = 0.7;
 
 /* The least noise that the misfit's network knows, and a reading that no exact kernel reaches. */
 static const double LEAST_PROBED = 0.001, SURELY_INEXACT = 0.6;
@@ -143,7 +144,9 @@ void pel_allow_for_misfit(pel_job *job, pel_findings *found)
         return;
     allow_for_usual_error(plan, found, probed);
     const bool searched = pel_blur_is_open(&job->options->problem.blur) && !plan->field.level.data;
-    const double misfit = fmax(found->misfit.overall, searched ? LEAST_IF_SEARCHED : 0);
+    const double misfit = fmax(found->misfit.overall, found->blur.streak ? LEAST_IF_STREAK
+                                                      : searched         ? LEAST_IF_SEARCHED
+                                                                         : 0);
     if (misfit >= EXACT_WITHIN) {
         const double more = fmax(fmin(misfit, log(MOST_SIGMA / plan->sigma)), 0);
         plan->misfit += more;

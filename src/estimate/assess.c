@@ -41,7 +41,7 @@ static void separate_highlights(pel_job *job)
     pel_plan *plan = &job->plan;
     if (!plan->kernel.data || plan->scale > 1)
         return;
-    if (!plan->known.data && !plan->weights.data && pel_has_highlights(plan, plan->light, plan->sigma)) {
+    if (!plan->weights.data && pel_has_highlights(plan, plan->light, plan->sigma)) {
         pel_separate_highlights(plan);
         pel_run_trim(&job->run);
         pel_note(job, "blown-out lights, far brighter than white, were restored separately");

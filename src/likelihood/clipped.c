@@ -7,6 +7,7 @@
 
 #include "base/filter.h"
 #include "likelihood/camera.h"
+#include "likelihood/fill.h"
 #include "likelihood/likelihood.h"
 #include "operators/operators.h"
 #include "operators/richardson_lucy.h"
@@ -262,6 +263,15 @@ static pel_vec find_suspects(const stage *s, pel_vec patches)
     return suspect;
 }
 
+/* The iteration takes every value as measured, so holes get a smooth fill. */
+static pel_plan part_without_holes(const pel_plan *plan, pel_rect window)
+{
+    const pel_plan part = pel_plan_part(plan, window);
+    if (part.known.data)
+        pel_fill_holes(part.y, part.known);
+    return part;
+}
+
 static bool proves_lamps(const pel_plan *plan, pel_light light, double sigma)
 {
     stage s = stage_of(plan, plan->y.shape.c / 2);
@@ -279,7 +289,7 @@ bool pel_has_highlights(const pel_plan *plan, pel_light light, double sigma)
     const pel_mark mark = pel_run_mark(plan->y.run);
     bool found = false;
     for (size_t i = 0; i < regions.count && !found; i++) {
-        const pel_plan part = pel_plan_part(plan, regions.at[i].window);
+        const pel_plan part = part_without_holes(plan, regions.at[i].window);
         found = proves_lamps(&part, light, sigma);
         pel_run_release(plan->y.run, mark);
     }
@@ -323,8 +333,10 @@ void pel_separate_highlights(pel_plan *plan)
     const pel_regions regions = regions_of(plan, narrow);
     const pel_mark mark = pel_run_mark(run);
     for (const pel_region *r = regions.at; r < regions.at + regions.count; r++) {
-        const pel_plan part = pel_plan_part(&measured, r->window);
+        const pel_plan part = part_without_holes(&measured, r->window);
         separate_lamps(&part, pel_vec_part(narrow, r->window));
+        if (part.known.data)
+            pel_vec_multiply(part.y, part.y, part.known);
         pel_region_put(plan->y, part.y, *r);
         pel_region_put(plan->lights, part.lights, *r);
         pel_region_put(plan->weights, part.weights, *r);

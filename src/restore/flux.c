@@ -44,30 +44,15 @@ static void add_residual(const pel_restoration *r, pel_vec x)
 
 /* ---- The floor. ---- */
 
-/* The highest value within `radius` of each for a sign of 1, and the lowest for -1. */
-static void spread_extreme(pel_vec v, size_t radius, double sign)
-{
-    const pel_mark mark = pel_run_mark(v.run);
-    const pel_vec shifted = pel_vec_like(v);
-    pel_vec_scale(v, sign, v);
-    for (size_t i = 0; i < 4 * radius; i++) {
-        const ptrdiff_t step = i % 2 ? 1 : -1;
-        pel_vec_window(shifted, v, i % 4 < 2 ? step : 0, i % 4 < 2 ? 0 : step, PEL_EDGE_SYMMETRIC);
-        PEL_MAP(v, MAXIMUM, .a = v, .b = shifted);
-    }
-    pel_vec_scale(v, sign, v);
-    pel_run_release(v.run, mark);
-}
-
 /* Beside a bright thing lies the sky, which is no darker than the darkest value that was measured nearby. But
  * a lane of dust dips below that sky, and is deeper than the blur lets it look. */
 static void find_sky(pel_vec y)
 {
     const pel_vec lanes = pel_vec_like(y);
-    spread_extreme(y, SKY_RADIUS, -1);
+    pel_vec_spread_extreme(y, SKY_RADIUS, -1);
     pel_vec_copy(lanes, y);
-    spread_extreme(lanes, 2 * SKY_RADIUS, 1);
-    spread_extreme(lanes, 2 * SKY_RADIUS, -1);
+    pel_vec_spread_extreme(lanes, 2 * SKY_RADIUS, 1);
+    pel_vec_spread_extreme(lanes, 2 * SKY_RADIUS, -1);
     pel_vec_combine(y, 2, y, -1, lanes); /* As far again below the sky without its dips. */
     pel_vec_box_mean(y, y, SKY_RADIUS);
 }

@@ -1,6 +1,8 @@
+#include "base/filter.h"
 #include "support/check.h"
 
 #include <complex.h>
+#include <stdlib.h>
 
 TEST(edges_continue_as_named)
 {
@@ -17,6 +19,25 @@ TEST(edges_continue_as_named)
         pel_vec_window(out, in, 0, -3, edge);
         for (size_t i = 0; i < 9; i++)
             assert_near(out.data[i], want[edge][i] + 1, 0);
+    }
+    assert_run_succeeded(&run);
+}
+
+TEST(an_extreme_spreads_over_its_square)
+{
+    enum { H = 23, W = 31 };
+    pel_run run = pel_run_begin(1);
+    const pel_vec in = random_vec(&run, (pel_shape){1, 1, H, W});
+    for (int radius = 0; radius < 16; radius++) {
+        const pel_vec out = pel_vec_clone(in);
+        pel_vec_spread_extreme(out, (size_t)radius, -1);
+        for (int i = 0; i < H * W; i++) {
+            float least = INFINITY;
+            for (int j = 0; j < H * W; j++)
+                if (abs(i / W - j / W) <= radius && abs(i % W - j % W) <= radius)
+                    least = fminf(least, in.data[j]);
+            assert_near(out.data[i], least, 0);
+        }
     }
     assert_run_succeeded(&run);
 }
@@ -138,6 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_volume_is_its_slices_within_each_channel),
         cmocka_unit_test(edges_continue_as_named),
+        cmocka_unit_test(an_extreme_spreads_over_its_square),
         cmocka_unit_test(fft_matches_the_definition_and_keeps_dot_products),
         cmocka_unit_test(noise_is_standard_gaussian_and_white),
         cmocka_unit_test(scalar_functions_match_the_c_library),

@@ -156,6 +156,28 @@ TEST(the_search_can_be_cancelled)
     assert_refused(degraded(leaves(SIDE, SIDE, 1), shaking(3, "")), options, PEL_CANCELLED, "cancelled");
 }
 
+TEST(a_shake_at_night_is_read_from_its_lamps)
+{
+    const pel_options truth = shaking(2, "camera true range 0,1");
+    const pel_result *result = restored(degraded(night(2, 2, 4.5F), truth), options_of("blur auto calls 1"));
+    assert_non_null(strstr(result->notes, "streaks of lamps"));
+    assert_at_most(0.75, likeness(result->kernel, truth.problem.blur.kernel));
+    assert_int_equal(result->problem.light, PEL_LIGHT_LINEAR);
+}
+
+TEST(lit_windows_are_no_streaks)
+{
+    const pel_image y = degraded(night(12, 4, 1), options_of("blur disk:0.8 camera true range 0,1"));
+    const pel_image kernel = restored(y, options_of("blur auto calls 1"))->kernel;
+    assert_at_most(kernel.data ? spot_of(kernel).spread : 0, 2.2); /* A window has 3.6. */
+}
+
+TEST(noise_alone_has_no_blur)
+{
+    const pel_image y = degraded(flat_image(200, 240, 1, 0.5F), options_of("noise 0.09"));
+    assert_int_equal(restored(y, options_of("blur auto"))->problem.blur.kind, PEL_BLUR_NONE);
+}
+
 TEST(a_small_picture_is_refused)
 {
     assert_refused(leaves(40, 200, 1), options_of("blur auto"), PEL_ERR_SHAPE, "too small");
@@ -172,6 +194,9 @@ int main(void)
         cmocka_unit_test(a_blur_under_a_scale_is_in_the_scenes_pixels),
         cmocka_unit_test(the_thread_count_changes_no_byte),
         cmocka_unit_test(the_search_can_be_cancelled),
+        cmocka_unit_test(a_shake_at_night_is_read_from_its_lamps),
+        cmocka_unit_test(lit_windows_are_no_streaks),
+        cmocka_unit_test(noise_alone_has_no_blur),
         cmocka_unit_test(a_small_picture_is_refused),
     };
     return cmocka_run_group_tests(tests, scenes_begin, scenes_end);

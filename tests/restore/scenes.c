@@ -102,6 +102,18 @@ pel_image leaves(size_t height, size_t width, size_t channels)
     return image;
 }
 
+pel_image night(size_t height, size_t width, float value)
+{
+    enum { NIGHT_SIDE = 300 };
+    const pel_image scene = scaled(leaves(NIGHT_SIDE, NIGHT_SIDE, 1), 0.4, 0, PEL_DEPTH_FLOAT);
+    for (size_t light = 0; light < 12; light++) {
+        const size_t top = 35 + 90 * (light / 4) + 7 * (light % 3), left = 25 + 70 * (light % 4) + light;
+        for (size_t i = 0; i < height * width; i++)
+            scene.data[(top + i / width) * NIGHT_SIDE + left + i % width] = value;
+    }
+    return scene;
+}
+
 pel_image scaled(pel_image image, double gain, double offset, pel_depth depth)
 {
     pel_image out = flat_image(image.height, image.width, image.channels, 0);

@@ -19,6 +19,9 @@ pel_image flat_image(size_t height, size_t width, size_t channels, float value);
  * 0..1. */
 pel_image leaves(size_t height, size_t width, size_t channels);
 
+/* Dim leaves, with twelve lights of that size and stored value. */
+pel_image night(size_t height, size_t width, float value);
+
 pel_image scaled(pel_image image, double gain, double offset, pel_depth depth);
 
 /* `settings` are names and values with spaces between, as in "blur disk:3 noise 0.01". */

@@ -160,6 +160,16 @@ TEST(of_a_blur_that_varies)
                          options_of("blur disk:3 calls 2")); /* It is sharp. */
 }
 
+/* These are slow, and fail only some of their allocations. */
+TEST(of_a_night_scene_and_a_picture_in_parts)
+{
+    const pel_image streaked = degraded(night(2, 2, 4), options_of("blur line:15,30 camera true range 0,1"));
+    fail_allocations_of(solve, &(problem){streaked, idle_prior(), options_of("blur auto calls 1 threads 1")},
+                        211);
+    const pel_image large = flat_image(200, 10560, 1, 0.5F);
+    fail_allocations_of(solve, &(problem){large, linear_prior(), options_of("noise 0.02 threads 1")}, 23);
+}
+
 TEST(of_every_method)
 {
     pel_prior *small;
@@ -317,6 +327,7 @@ int main(void)
         cmocka_unit_test(of_a_volume),
         cmocka_unit_test(of_a_simulation),
         cmocka_unit_test(of_the_assessment_and_the_solves),
+        cmocka_unit_test(of_a_night_scene_and_a_picture_in_parts),
         cmocka_unit_test(of_every_method),
         cmocka_unit_test(of_the_built_in_prior),
         cmocka_unit_test(of_samples),

@@ -47,6 +47,18 @@ TEST(blanks_and_bars_come_back_and_harm_nothing)
     assert_refused(flat_image(8, 8, 1, NAN), options_of(""), PEL_ERR_ARGUMENT, "holds no data");
 }
 
+TEST(lamps_are_found_beside_a_blank)
+{
+    const pel_image x = scaled(leaves(SIDE, 2 * SIDE, 1), 0.4, 0, PEL_DEPTH_FLOAT);
+    for (size_t i = 0; i < 9; i++)
+        x.data[(40 + i / 3) * x.width + 100 + i % 3] = 4;
+    const pel_image y = degraded(x, options_of("blur disk:4 camera true range 0,1"));
+    const pel_options options = options_of("blur disk:4 light linear");
+    const pel_result *whole = restored(y, options), *barred = restored(with_bar(y, 30, NAN), options);
+    assert_non_null(strstr(barred->notes, "blown-out lights"));
+    assert_at_most(35, psnr_from(60, barred->image, whole->image));
+}
+
 TEST(a_mask_fills_a_blank_and_changes_nothing_else)
 {
     const pel_image y = degraded(leaves(SIDE, SIDE, 1), options_of("noise 0.05"));
@@ -128,6 +140,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blanks_and_bars_come_back_and_harm_nothing),
+        cmocka_unit_test(lamps_are_found_beside_a_blank),
         cmocka_unit_test(a_mask_fills_a_blank_and_changes_nothing_else),
         cmocka_unit_test(the_colour_of_clear_pixels_has_no_effect),
         cmocka_unit_test(an_extreme_pixel_changes_nothing_far_from_it),

@@ -85,10 +85,21 @@ static void improve(pel_vec kernel, const pel_photo *photo, double step)
     pel_run_release(kernel.run, mark);
 }
 
+static bool has_edges(const pel_photo *photo, double step)
+{
+    const pel_mark mark = pel_run_mark(photo->grey.run);
+    const pel_blur_view view = pel_blur_view_of(photo, step, (size_t)LEAST_WINDOW, 1, 1);
+    const bool drowned = is_drowned(&view);
+    pel_run_release(photo->grey.run, mark);
+    return !drowned;
+}
+
 pel_vec pel_trace_kernel(const pel_photo *photo, size_t most)
 {
     pel_vec kernel = pel_point_kernel(photo->grey.run);
     const int first = (int)fmax(ceil(2 * log2((double)most / FIRST_REACH)), 0);
+    if (!has_edges(photo, pow(2, first / 2.))) /* Noise alone would spread the kernel over all its room. */
+        return kernel;
     for (int level = first; level >= 0 && pel_run_ok(kernel.run); level--) {
         const double step = pow(2, level / 2.);
         const double room = level == first

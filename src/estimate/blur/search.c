@@ -4,12 +4,15 @@
 #include "base/memory.h"
 #include "estimate/blur/balance.h"
 #include "estimate/blur/clarity.h"
+#include "estimate/blur/marks.h"
 #include "estimate/blur/polish.h"
 #include "estimate/blur/pyramid.h"
 #include "estimate/blur/rigid.h"
 #include "estimate/blur/shapes.h"
+#include "estimate/blur/streaks.h"
 #include "estimate/blur/support.h"
 #include "job/kernel.h"
+#include "likelihood/fill.h"
 
 /* A kernel needs a picture of this many times its reach. */
 static const double PICTURE_IN_REACHES = 6;
@@ -44,6 +47,18 @@ static const double BALANCE_GAIN = 100;
 /* A scene at night has a mean below this, and yet this share of it is clipped. */
 static const double NIGHT_BELOW = 0.25;
 static const double LAMPS_FROM = 0.003;
+
+/* A kernel with less spread is a point. */
+static const double POINT_SPREAD = 0.3;
+
+/* A lamp's streak overrules a kernel with less than this share of its spread, if it has so much merit or
+ * gain. The windows and letters of sharp scenes stay below both (bench/blind.py night). */
+static const double OUTGROWN = 0.5;
+static const double STREAK_MERIT = 0.002;
+static const double STREAK_GAIN = 45;
+
+/* Ripples that gain less are not there at all. */
+static const double TRACE_OF_GAIN = 15;
 
 enum { STORED, DECODED, LIGHTS };
 
@@ -169,6 +184,11 @@ static bool is_lit_by_lamps(const pel_photo *photo)
     return pel_vec_mean(photo->grey) < NIGHT_BELOW && pel_vec_mean(photo->clipped) > LAMPS_FROM;
 }
 
+static pel_blur_answer as_sharp(const court *c)
+{
+    return without_blur(is_lit_by_lamps(&c->photos[STORED]) ? PEL_BLUR_OUTSHONE : PEL_BLUR_ABSENT);
+}
+
 /* A camera that turned takes the place of any answer, if it explains the picture better. */
 static pel_blur_answer unless_turned(pel_blur_answer answer, const court *c, candidate single,
                                      const pel_blur_question *q)
@@ -188,9 +208,7 @@ static pel_blur_answer search_all(const court *c, const pel_blur_question *q)
     const pel_shape_fit disk = best_shape(c, PEL_BLUR_DISK);
     const candidate rough = trace(c);
     if (pel_spread_of(rough.kernel) < SHARP_SPREAD && disk.match.gain < CERTAIN_GAIN)
-        return unless_turned(
-            without_blur(is_lit_by_lamps(&c->photos[STORED]) ? PEL_BLUR_OUTSHONE : PEL_BLUR_ABSENT), c, rough,
-            q);
+        return unless_turned(as_sharp(c), c, rough, q);
     if (is_evident(disk) && (disk.match.gain >= DISK_HANDICAP * rough.gain || rough.merit < LEAST_MERIT))
         return with_shape(disk.blur);
 
@@ -199,8 +217,61 @@ static pel_blur_answer search_all(const court *c, const pel_blur_question *q)
     if (is_evident(line) && line.blur.size >= LEAST_LINE &&
         hear(c, pel_shaped_kernel(fine.kernel.run, &line.blur)).merit > fmax(fine.merit, LEAST_MERIT))
         return unless_turned(with_shape(line.blur), c, fine, q);
-    return unless_turned(fine.merit < LEAST_MERIT ? without_blur(PEL_BLUR_ELUSIVE) : with_kernel(fine.kernel),
+    if (fine.merit < LEAST_MERIT)
+        return unless_turned(without_blur(PEL_BLUR_ELUSIVE), c, fine, q);
+    return unless_turned(pel_spread_of(fine.kernel) < POINT_SPREAD ? as_sharp(c) : with_kernel(fine.kernel),
                          c, fine, q);
+}
+
+/* ---- The streaks of lamps. ---- */
+
+/* Any shape that recurs would gather its own copies, so kernels are judged on the rest of the picture. */
+static court convene_without(pel_vec marks, const court *c, pel_blur_question q)
+{
+    PEL_MAP(marks, MAXIMUM, .a = marks, .b = c->photos[STORED].clipped);
+    pel_invert(marks);
+    if (q.known.data)
+        pel_vec_multiply(marks, marks, q.known);
+    q.known = marks;
+    q.image = pel_grey_of(q.image, false);
+    PEL_MAP(q.image, AFFINE, .a = q.image, .p = 2, .q = -1);
+    pel_fill_holes(q.image, q.known);
+    return convene(&q);
+}
+
+/* No data if none shows in the rest of the picture. A clipped one has the right path but not the right
+ * weights, so its ripples may be all that does. */
+static pel_vec credible_streak(const court *rest, const pel_streaks *streaks)
+{
+    candidate best = {.merit = -INFINITY};
+    double gain = 0;
+    for (size_t i = 0; i < streaks->count; i++) {
+        const candidate heard = hear(rest, streaks->kernels[i]);
+        best = better(best, heard);
+        gain = fmax(gain, heard.gain);
+    }
+    return best.merit >= STREAK_MERIT || gain >= STREAK_GAIN ? best.kernel : (pel_vec){0};
+}
+
+/* At night, lights outvote everything else. Streaks look like sharp lines, and lead the search to too small a
+ * kernel. Rows of lit windows have ripples of their own, and pass for a smear. */
+static pel_blur_answer review_at_night(pel_blur_answer answer, const court *c, const pel_blur_question *q)
+{
+    if (answer.motion.data || !q->may_have_lamps || c->last != DECODED ||
+        !(pel_vec_mean(c->photos[STORED].grey) < NIGHT_BELOW))
+        return answer;
+    const pel_streaks streaks = pel_find_streaks(c->photos[DECODED].grey, c->most);
+    if (streaks.count == 0)
+        return answer;
+    const court rest = convene_without(streaks.marks, c, *q);
+    const pel_vec found = answer.blur.kind == PEL_BLUR_NONE ? pel_point_kernel(q->image.run)
+                          : answer.kernel.data              ? answer.kernel
+                                                            : pel_shaped_kernel(q->image.run, &answer.blur);
+    const pel_vec streak = credible_streak(&rest, &streaks);
+    if (streak.data && pel_spread_of(found) < OUTGROWN * pel_spread_of(streak))
+        return (pel_blur_answer){PEL_BLUR_FOUND, {PEL_BLUR_KERNEL, .size = PEL_AUTO}, streak, .streak = true};
+    const candidate heard = hear(&rest, found);
+    return heard.merit < LEAST_MERIT && heard.gain < TRACE_OF_GAIN ? as_sharp(c) : answer;
 }
 
 pel_blur_answer pel_search_blur(const pel_blur_question *question)
@@ -212,5 +283,7 @@ pel_blur_answer pel_search_blur(const pel_blur_question *question)
     if (!pel_run_ok(question->image.run))
         return without_blur(PEL_BLUR_ELUSIVE);
     const court c = convene(question);
-    return question->family == PEL_BLUR_AUTO ? search_all(&c, question) : search_family(&c, question->family);
+    if (question->family != PEL_BLUR_AUTO)
+        return search_family(&c, question->family);
+    return review_at_night(search_all(&c, question), &c, question);
 }

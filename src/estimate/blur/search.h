@@ -16,7 +16,7 @@ typedef struct pel_blur_question {
     pel_light light;      /* What the blur acted on, if that is known. */
     pel_blur_kind family; /* A Gaussian, a disk, a line, or PEL_BLUR_AUTO for any blur. */
     const pel_prior *prior;
-    bool may_turn;
+    bool may_turn, may_have_lamps;
 } pel_blur_question;
 
 typedef enum pel_blur_outcome {
@@ -31,6 +31,7 @@ typedef struct pel_blur_answer {
     pel_blur blur;  /* A shape, or only the kind PEL_BLUR_KERNEL or PEL_BLUR_NONE. */
     pel_vec kernel; /* Of that first kind. Its centre of mass is within its middle pixel. */
     pel_vec motion; /* In its place, if the camera turned. See operators/turn.h. */
+    bool streak;    /* The kernel is a lamp's streak, in linear light. */
 } pel_blur_answer;
 
 pel_blur_answer pel_search_blur(const pel_blur_question *question);

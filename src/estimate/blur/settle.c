@@ -84,15 +84,20 @@ static void use_found(pel_job *job, pel_vec kernel, bool turned)
 }
 
 /* The search sees the measurement's pixels, and the blur acts on the scene's. */
-static pel_blur_outcome search(pel_job *job, const pel_prior *prior, double sigma, pel_vec only)
+static pel_settled_blur search(pel_job *job, const pel_prior *prior, double sigma, pel_vec only)
 {
     pel_problem *p = job->problem;
     const pel_mark mark = pel_run_mark(&job->run);
     pel_vec known = wholly_blurred(job, only);
     known = known.data && pel_vec_norm(known) == 0 ? job->plan.known : known; /* The mask is all grey. */
-    const pel_blur_question question = {
-        pel_without_holes(job->plan.y, known),  known, sigma, p->light, p->blur.kind, prior,
-        .may_turn = may_vary(job) && !only.data};
+    const pel_blur_question question = {pel_without_holes(job->plan.y, known),
+                                        known,
+                                        sigma,
+                                        p->light,
+                                        p->blur.kind,
+                                        prior,
+                                        .may_turn = may_vary(job) && !only.data,
+                                        .may_have_lamps = !pel_is_measurement(job)};
     const pel_blur_answer answer = pel_search_blur(&question);
     const double scale = (double)p->scale;
     p->blur = answer.blur;
@@ -108,7 +113,11 @@ static pel_blur_outcome search(pel_job *job, const pel_prior *prior, double sigm
         pel_job_take_kernel(job);
         pel_note(job, "blur: fitted as %s", pel_blur_format(&p->blur).text);
     }
-    return answer.outcome;
+    if (answer.streak && !job->range_from_values) {
+        p->light = PEL_LIGHT_LINEAR;
+        pel_note(job, "blur: taken from the streaks of lamps");
+    }
+    return (pel_settled_blur){answer.outcome, .streak = answer.streak};
 }
 
 /* ---- A blur in a part of the picture. ---- */
@@ -216,13 +225,13 @@ pel_settled_blur pel_settle_blur(pel_job *job, const pel_prior *prior, const pel
     const size_t noted = strlen(job->result->notes);
     pel_settled_blur settled = {PEL_BLUR_FOUND};
     if (open)
-        settled.outcome = search(job, prior, noise->white, only);
+        settled = search(job, prior, noise->white, only);
     else
         pel_job_take_kernels(job, p->scale);
 
-    /* A stated noise, like a stated grid, is taken at its word. */
-    const bool tested =
-        may_vary(job) && p->scale == 1 && (open || isnan(p->noise)) && !pel_field_varies(&job->plan.field);
+    /* A stated noise, like a stated grid, is taken at its word. Streaks would pass for the sharp part. */
+    const bool tested = may_vary(job) && !settled.streak && p->scale == 1 && (open || isnan(p->noise)) &&
+                        !pel_field_varies(&job->plan.field);
     const pel_vec fitting = tested && job->plan.kernel.data ? fitting_part(job, noise, only) : (pel_vec){0};
     if (tested && any && !only.data && overrule(&settled, job, noise, fitting, noted))
         return settled;
