@@ -169,7 +169,6 @@ void pel_job_export(pel_job *job, pel_image *out, pel_vec x, pel_rect part, pel_
 
 static void export_scene(pel_job *job, pel_image *out, const pel_likelihood *l, pel_vec x, bool dialled)
 {
-    const size_t scale = l->plan.scale;
     const pel_mark mark = pel_run_mark(&job->run);
     bool framed = pel_vec_size(x) == pel_shape_size(l->frame);
     if (l->decode || l->plan.points.data || dialled) {
@@ -182,13 +181,8 @@ static void export_scene(pel_job *job, pel_image *out, const pel_likelihood *l, 
         pel_vec_combine(x, 1, x, 1, pel_vec_on_device(l->plan.points));
     if (dialled)
         pel_apply_strength(job, x);
-    pel_vec alpha = job->alpha;
-    if (alpha.data && scale > 1) {
-        alpha = pel_vec_resized(job->alpha, l->frame.h, l->frame.w);
-        pel_vec_enlarge(alpha, job->alpha, pel_bicubic_taps(&job->run, scale), scale);
-    }
     pel_job_export(job, out, x, (pel_rect){framed ? 0 : l->left, framed ? 0 : l->top, l->frame.w, l->frame.h},
-                   alpha);
+                   pel_enlarged(job->alpha, l->plan.scale));
     pel_job_return_blanks(job, out);
     pel_run_release(&job->run, mark);
 }

@@ -5,15 +5,6 @@
 #include "likelihood/fill.h"
 #include "operators/operators.h"
 
-static pel_vec enlarged(pel_vec small, size_t scale)
-{
-    if (scale == 1)
-        return small;
-    const pel_vec large = pel_vec_resized(small, scale * small.shape.h, scale * small.shape.w);
-    pel_vec_enlarge(large, small, pel_bicubic_taps(small.run, scale), scale);
-    return large;
-}
-
 /* The input as it came, on the frame's grid. Where it has no number, it is filled smoothly. */
 static pel_vec input_of(pel_job *job, size_t channels)
 {
@@ -27,7 +18,7 @@ static pel_vec input_of(pel_job *job, size_t channels)
         known.data[i % pel_vec_size(known)] *= isfinite(input.data[i]) != 0;
     PEL_MAP(input, SELECT, .a = known, .p = 0, .b = input, .c = known);
     pel_fill_holes(input, known);
-    return enlarged(input, job->plan.scale);
+    return pel_enlarged(input, job->plan.scale);
 }
 
 /* What the optics make of the frame, without noise, on its own grid. */
@@ -35,8 +26,8 @@ static pel_vec softened(const pel_plan *plan, pel_vec frame)
 {
     pel_plan optics = *plan;
     optics.boundary = PEL_BOUNDARY_MIRROR;
-    return enlarged(pel_gaussian_likelihood.simulate(&optics, pel_vec_clone(pel_vec_on_host(frame))),
-                    plan->scale);
+    return pel_enlarged(pel_gaussian_likelihood.simulate(&optics, pel_vec_clone(pel_vec_on_host(frame))),
+                        plan->scale);
 }
 
 void pel_apply_strength(pel_job *job, pel_vec frame)

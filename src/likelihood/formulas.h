@@ -29,7 +29,6 @@
     X(DECODE, pel_srgb_decode(0.5F * a + 0.5F)) \
     X(DECODE_SLOPE, 25 * (pel_srgb_decode(0.5F * a + 0.51F) - pel_srgb_decode(0.5F * a + 0.49F))) \
     X(ENCODE, 2 * pel_srgb_encode(a) - 1) \
-    X(LIGHT_DIFFERENCE, pel_srgb_decode(0.5F * a + 0.5F) - pel_srgb_decode(0.5F * (a - b) + 0.5F)) \
     /* The end of the list. */
 /* clang-format on */
 

@@ -15,11 +15,7 @@ static void guess(const pel_likelihood *l, __attribute__((unused)) pel_solver *s
         rough = pel_without_holes(l->y, pel_vec_on_device(plan->known));
         pel_run_trim(x.run); /* Nothing later has the sizes of its pyramid. */
     }
-    if (plan->scale > 1) {
-        const pel_vec small = rough;
-        rough = pel_vec_shaped(x, l->frame);
-        pel_vec_enlarge(rough, small, pel_vec_on_device(pel_bicubic_taps(x.run, plan->scale)), plan->scale);
-    }
+    rough = pel_enlarged(rough, plan->scale);
     for (size_t i = 0; i < x.shape.n; i++)
         pel_vec_window(pel_vec_item(x, i), rough, -(ptrdiff_t)l->top, -(ptrdiff_t)l->left,
                        PEL_EDGE_SYMMETRIC);

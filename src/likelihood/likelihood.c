@@ -42,7 +42,7 @@ pel_solver pel_likelihood_solver(const pel_likelihood *l, bool fast)
         pel_vec_multiply(y, y, l->weights);
     pel_solver solver = pel_solver_begin(l->a, y, l->plan.sigma);
     solver.tolerance = 1e-3;
-    solver.least_lambda = fast ? 1e-4 : 1e-3;
+    solver.least_lambda = fast ? fmax(l->least_lambda, 1e-4) : 1e-3;
     solver.max_iterations = fast ? pel_likelihood_iterations(l, &solver, 1) : 100;
     return solver;
 }

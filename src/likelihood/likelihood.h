@@ -18,6 +18,7 @@ struct pel_likelihood {
     pel_shape frame;         /* The part of the operator's domain that the caller gets, */
     size_t top, left;        /* and where it starts. */
     void *state;             /* The model's own. */
+    double least_lambda;     /* For the fast preset's solver, if the model needs more than the usual. */
     bool one_estimate;       /* `a` follows the estimate, so it serves no batch of different ones. */
 
     /* out = y - response(optics x), on the scale of sigma and not weighted. */

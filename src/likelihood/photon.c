@@ -2,6 +2,9 @@
 #include "likelihood/likelihood.h"
 #include "operators/operators.h"
 
+/* Bolder steps than this leave a chequer on bright knots, where the derivative changes fastest. */
+static const double LEAST_LAMBDA = 3e-3;
+
 /* The derivative of the prediction is diag(after) optics diag(before), with before = sqrt(U) and
  * after = weights / sqrt(optics U). Where the scene is smooth the two cancel. */
 typedef struct photon_state {
@@ -106,6 +109,7 @@ static void pose(pel_likelihood *l, pel_run *run)
         pel_vec_multiply(s->after, s->after, l->weights);
     l->a = pel_rescaled(run, s->after, l->optics, s->before);
     l->one_estimate = true;
+    l->least_lambda = LEAST_LAMBDA;
     l->residual = find_residual;
     l->linearise = linearise;
     l->iterations = iterations;

@@ -35,6 +35,16 @@ pel_vec pel_bicubic_taps(pel_run *run, size_t factor)
     return taps;
 }
 
+pel_vec pel_enlarged(pel_vec small, size_t factor)
+{
+    if (factor == 1 || !small.data)
+        return small;
+    const pel_vec large = pel_vec_resized(small, factor * small.shape.h, factor * small.shape.w);
+    const pel_vec taps = pel_bicubic_taps(small.run, factor);
+    pel_vec_enlarge(large, small, small.backend == taps.backend ? taps : pel_vec_on_device(taps), factor);
+    return large;
+}
+
 static void downsampling_forward(const pel_linop *a, pel_vec y, pel_vec x)
 {
     const downsampling *op = (const downsampling *)a;

@@ -67,4 +67,7 @@ void pel_unscale_spectrum(pel_vec spectrum, size_t w);
 /* The row of taps with which pel_downsampling filters, on the host. */
 pel_vec pel_bicubic_taps(pel_run *run, size_t factor);
 
+/* By bicubic interpolation. `small` itself at the factor 1, or if it has no data. */
+pel_vec pel_enlarged(pel_vec small, size_t factor);
+
 #endif

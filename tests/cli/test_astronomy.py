@@ -7,6 +7,7 @@ import pytest
 from astropy import wcs
 from astropy.io import fits
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 pytestmark = pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
 
@@ -196,3 +197,13 @@ def test_weights_count_only_up_to_a_factor(pellucid):
         )
         assert "noise from WHT" in pellucid("restore", f"{name}.fits", "--calls", 2, "-o", f"{name}-out.fits").stderr
     assert_allclose(fits.getdata("a-out.fits"), fits.getdata("b-out.fits"), atol=0.05)
+
+
+def test_bright_knots_get_no_chequer(pellucid):
+    y, x = np.indices((96, 96))
+    truth = 2000 + 4e4 * np.exp(-np.hypot(y - 48, x - 48) / 14)
+    for row, column in (48, 48), (30, 25), (33, 28), (70, 62):
+        truth += 2e5 * np.exp(-np.hypot(y - row, 0.7 * (x - column)) / 1.1)
+    np.save("y.npy", np.random.default_rng(0).poisson(ndimage.gaussian_filter(truth, 1.1)).astype("f4"))
+    pellucid("restore", "y.npy", "--blur", "gaussian:1.1", "--gain", 1, "-o", "x.npy")
+    assert np.abs(np.load("x.npy") / truth - 1).max() < 0.28
