@@ -165,11 +165,11 @@ class Trial:
                 words += [flags.get(name, f"--{name}"), f"{name}.npy" if name in FILES else self.value(name, value)]
         return [word for word in words if word]
 
-    def through_command_line(self, program: Path | None = None, *more: str) -> tuple[Timing, np.ndarray | None]:
+    def through_command_line(self, program: Path | None = None) -> tuple[Timing, np.ndarray | None]:
         case = self.case
         out = Path("out.png") if case.command == "restore" else self.file.with_stem("out")
         words = [case.command, self.file, *self.options(self.settings), *(("-o", out) * (case.command != "compare"))]
-        runs = (launch(program, *words, *more) if program else self.program(*words) for _ in range(self.repeats))
+        runs = (launch(program, *words) if program else self.program(*words) for _ in range(self.repeats))
         best = min(runs, key=lambda timing: timing.seconds)
         return best, np.asarray(Image.open(out)) / np.float32(255) if case.command == "restore" else None
 
@@ -239,15 +239,18 @@ def report(trial: Trial, only_c: bool) -> list[str]:
 
 
 def compare_builds(trial: Trial, other: Path) -> None:
-    """CPU seconds on one thread, which other work on the machine disturbs least."""
+    """Whole commands in turns, and the faster of two runs of each."""
     row = f"{trial.case.name:30}{trial.size[1]:>6}x{trial.size[0]:<6}"
-    for program in (other, trial.arguments.build / "pellucid"):
-        timing, image = trial.through_command_line(program, "--threads", "1")
-        row += f"{timing.cpu_seconds:8.2f} s{timing.megabytes:6.0f} MB" + cells(trial.score(image), form=".2f") + " dB"
+    programs = other, trial.arguments.build / "pellucid"
+    runs = [trial.through_command_line(program) for _ in range(2) for program in programs]
+    best = [min(runs[i::2], key=lambda run: run[0].seconds) for i in range(2)]
+    for timing, image in best:
+        row += f"{timing.seconds:8.2f} s{timing.megabytes:6.0f} MB" + cells(trial.score(image), form=".2f") + " dB"
+    ours = best[1][0]
+    row += f"{best[0][0].seconds / ours.seconds:6.2f}x on {ours.cpu_seconds / ours.seconds:.2f} cores"
     if "richardson_lucy" in trial.case.peers and trial.megapixels <= PEER_MEGAPIXELS["richardson_lucy"]:
-        started = time.process_time()
-        quality = trial.peer("richardson_lucy")[1]
-        row += f"   richardson_lucy {(time.process_time() - started) / trial.repeats:.2f} s, {quality:.2f} dB"
+        seconds, quality = trial.peer("richardson_lucy")
+        row += f"   richardson_lucy {seconds:.2f} s, {seconds / ours.seconds:.2f}x, {quality:.2f} dB"
     print(row, flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Blurs that vary across the picture, through the pellucid program. docs/unknown-blur.md has the results.
+"""Blurs that vary across the picture, through the pellucid program. docs/measurements.md has the results.
 
     python bench/varying.py DATA [TABLE...]
     python bench/varying.py DATA subject unfit --pictures train/gb82 --try IN_ROOTS=0.5 --try SURE_FROM=1

@@ -258,14 +258,3 @@ pel_vec pel_unexplained_share(const pel_observed_spectrum *observed, const pel_s
     }
     return share;
 }
-
-bool pel_floor_stands_out(const pel_observed_spectrum *observed, const pel_spectrum *fit, pel_vec kernel)
-{
-    const pel_mark mark = pel_run_mark(kernel.run);
-    const pel_vec share = pel_unexplained_share(observed, fit, kernel);
-    size_t ruled = 0;
-    for (size_t i = 0; i < observed->count && pel_run_ok(kernel.run); i++)
-        ruled += share.data[observed->place[i]] > 0.8F;
-    pel_run_release(kernel.run, mark);
-    return 10 * ruled > observed->count;
-}

@@ -44,8 +44,4 @@ pel_spectrum pel_fit_spectrum(const pel_observed_spectrum *observed, pel_vec ker
  * observed spectrum's side. */
 pel_vec pel_unexplained_share(const pel_observed_spectrum *observed, const pel_spectrum *fit, pel_vec kernel);
 
-/* Whether N is most of P at a good part of the frequencies. A floor that only fills the bottom of a few dips
- * may be no more than the scene's departure from a power law. */
-bool pel_floor_stands_out(const pel_observed_spectrum *observed, const pel_spectrum *fit, pel_vec kernel);
-
 #endif

@@ -29,7 +29,9 @@ static size_t halo_of(const pel_plan *plan)
 
 static size_t pixels_of(const pel_plan *plan, const pel_options *options, const pel_prior *prior)
 {
-    return can_be_cut(plan, options, prior) ? PART_PIXELS / (plan->scale * plan->scale) : SIZE_MAX;
+    const size_t pixels =
+        (pel_field_varies(&plan->field) ? 2 : 1) * PART_PIXELS; /* Its windows overhang a cut. */
+    return can_be_cut(plan, options, prior) ? pixels / (plan->scale * plan->scale) : SIZE_MAX;
 }
 
 pel_shape pel_largest_part(const pel_plan *plan, const pel_options *options, const pel_prior *prior)
