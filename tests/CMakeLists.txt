@@ -19,14 +19,18 @@ endforeach()
 target_link_options(test_restore.faults PRIVATE -Wl,--wrap=posix_memalign,--wrap=calloc,--wrap=realloc)
 target_link_options(test_restore.memory PRIVATE -Wl,--wrap=posix_memalign,--wrap=free)
 
-# Each fuzz/fuzz_NAME.c is a libFuzzer program, in the build that fuzz/run makes.
+# Each fuzz/fuzz_NAME.c is a libFuzzer program, in the build that fuzz/run makes. Others only compile them, so that they
+# keep up with the code.
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)
 if(PELLUCID_SANITIZE MATCHES fuzzer)
-    file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)
     foreach(source ${fuzzers})
         get_filename_component(name ${source} NAME_WE)
         add_executable(${name} ${source})
         target_link_libraries(${name} test_support pellucid_cli -fsanitize=fuzzer)
     endforeach()
+elseif(PELLUCID_CLI AND NOT PELLUCID_SANITIZE)
+    add_library(fuzzers OBJECT ${fuzzers})
+    target_link_libraries(fuzzers test_support pellucid_cli)
 endif()
 
 include(cuda/emulation.cmake)

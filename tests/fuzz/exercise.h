@@ -12,7 +12,7 @@ static inline void exercise(const pel_prior *prior)
     if (model->training_h * model->training_w <= 256) {
         const pel_vec z = pel_vec_new(&run, (pel_shape){1, 3, 1, 2}), x = pel_vec_like(z);
         pel_vec_noise(z, 1);
-        prior->ops->denoise(prior, x, z, 0.5, PEL_KEEP_GRADIENT | PEL_KEEP_VARIANCE);
+        prior->ops->denoise(prior, x, z, 0.5, (pel_request){.keep = PEL_KEEP_GRADIENT | PEL_KEEP_VARIANCE});
         prior->ops->gradient(prior, x, z);
     }
     pel_run_end(&run, NULL);
