@@ -1,11 +1,12 @@
-"""Measure what the schedule of four calls loses against that of six, on each kind of problem, in dB.
+"""Measure what the schedule of four calls loses against that of six, on photographs, in dB.
 
     python train/calls.py PACK
 
-src/samplers/fast.c takes the shorter one where that is at most 0.1.
+src/samplers/fast.c takes the shorter one where that is about 0.1.
 """
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
 
 import network
@@ -17,6 +18,8 @@ from problems import Instruments, Problems
 from torch import Tensor
 
 BATCH = 4
+NOISY_FROM = 0.04
+INEXACT_FROM = 0.11  # EXACT_WITHIN in src/estimate/allowance.c.
 FLOOR = 1e-4  # Under the squared error, so that flat crops do not decide.
 
 
@@ -35,22 +38,27 @@ def main() -> None:
     args = parser.parse_args()
     torch.manual_seed(0)
     weights, text = network.read_prior(args.prior)
-    table, pictures, instruments = schedule.from_text(text), Pictures(args.pack, 0.7, 0.1, 60), Instruments(400)
+    table, pictures, instruments = schedule.from_text(text), Pictures(args.pack, 0.7, 0, 60), Instruments(400)
 
-    rows = []
+    losses: dict[str, list[float]] = defaultdict(list)
     for _ in range(args.problems // BATCH):
         p = instruments.blur(*pictures.batch(BATCH))
         loss = decibels(weights, table, 6, p) - decibels(weights, table, 4, p)
-        enlarged = p.kept.mean((1, 2, 3)) <= 0.25
-        rows.append(torch.stack([loss, enlarged, p.sigma.flatten() >= 0.04]))
-    loss, enlarged, noisy = torch.cat(rows, 1)
-    blurred = 1 - enlarged
-    for name, share in {
-        "enlarging": enlarged,
-        "noisy blur": blurred * noisy,
-        "quiet blur": blurred * (1 - noisy),
-    }.items():
-        print(f"{name:12}{share.sum():5.0f} problems lose {(share * loss).sum() / share.sum():.2f}")
+        enlarged, inexact = p.kept.mean((1, 2, 3)) <= 0.25, p.misfit.flatten() > INEXACT_FROM
+        noisy, linear = p.sigma.flatten() >= NOISY_FROM, p.linear.flatten()
+        exact = ~enlarged & ~inexact
+        kinds = {
+            "enlarging": enlarged,
+            "an inexact kernel": ~enlarged & inexact,
+            "noisy": exact & noisy & ~linear,
+            "noisy, in linear light": exact & noisy & linear,
+            "quiet": exact & ~noisy,
+        }
+        for kind, members in kinds.items():
+            losses[kind] += loss[members].tolist()
+    for kind, values in losses.items():
+        worst = torch.tensor(values).quantile(0.95)
+        print(f"{kind:24}{len(values):5} crops lose {sum(values) / len(values):.2f}, and one in twenty {worst:.2f}")
 
 
 if __name__ == "__main__":

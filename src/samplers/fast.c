@@ -6,9 +6,9 @@
 
 enum { GENERAL_CALLS = 20 };
 
-/* An enlargement loses 0.1 dB with so few calls (train/calls.py), and other problems up to three times as
- * much. On a smaller result than this, the time saved would not be noticed. */
-enum { ENLARGING_CALLS = 4, HURRIED_PIXELS = 1000000 };
+/* With so few calls an enlargement or an inexact kernel loses 0.1 dB, and an exact one two or three times as
+ * much (train/calls.py). On a smaller result than this, the time saved would not be noticed. */
+enum { FEW_CALLS = 4, HURRIED_PIXELS = 1000000 };
 
 static double within_range(double tau, const pel_prior *prior)
 {
@@ -135,8 +135,12 @@ static void run_pass(pel_vec x, pel_posterior *p, const pel_schedule *schedule, 
 
 static size_t usual_calls(pel_posterior *p, pel_difficulty problem, pel_shape scene)
 {
-    const bool hurried = p->prior->schedule && plan_of(p)->scale > 1 && scene.h * scene.w > HURRIED_PIXELS;
-    return plan_pass(p, problem, hurried ? ENLARGING_CALLS : 0).count;
+    const pel_plan *plan = plan_of(p);
+    const bool measured =
+        plan->kind == PEL_LIKELIHOOD_PHOTON || plan->points.data; /* Those are far quieter. */
+    const bool easy = !measured && (plan->scale > 1 || problem.misfit > 0);
+    const bool hurried = easy && p->prior->schedule && scene.h * scene.w > HURRIED_PIXELS;
+    return plan_pass(p, problem, hurried ? FEW_CALLS : 0).count;
 }
 
 void pel_fast_sample(pel_vec x, pel_posterior *p, const pel_sampling *settings)

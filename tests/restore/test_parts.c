@@ -78,8 +78,16 @@ TEST(enlarging)
     compare_with_a_crop("noise 0.02 range 0,1 calls 2", 2);
 }
 
+TEST(only_a_large_enlargement_takes_fewer_calls)
+{
+    const pel_options options = options_of("scale 4 noise 0.02");
+    assert_int_equal(restored_with(linear_prior(), long_picture(50, 1300), options)->calls, 4);
+    assert_int_equal(restored_with(linear_prior(), long_picture(50, 100), options)->calls, 6);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(deblurring), cmocka_unit_test(enlarging)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(deblurring), cmocka_unit_test(enlarging),
+                                       cmocka_unit_test(only_a_large_enlargement_takes_fewer_calls)};
     return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
 }
