@@ -93,6 +93,7 @@ GROUPS = {
     ],
     "instruments": [
         Case("camera", "blur=disk:4 camera", format="jpg", peers=DECONVOLVERS),
+        Case("camera, inexact kernel", "blur=disk:4 camera", "blur=disk:4.5", (THREE, TWELVE), format="jpg"),
         Case("camera, auto", "blur=random-shake camera", "blur=auto", (FACE, ONE, THREE), format="jpg"),
         Case("camera, disk:auto", "blur=disk:4 camera", "blur=disk:auto", SMALL, format="jpg"),
         Case("camera, line:auto", "blur=line:15,40 camera", "blur=line:auto", SMALL, format="jpg"),
