@@ -33,11 +33,12 @@ def overhead(rounds: int) -> None:
     """Against the time that pel_restore itself takes when it has no callback to make, in turns."""
     psf = np.ones((9, 9, 1), np.float32)
     y = pellucid.degrade(scene(256, 256), blur=psf, noise=0.025).image
-    job: _core.Job = (y, _core.PEL_DEPTH_FLOAT, False), {}, (psf, _core.PEL_DEPTH_FLOAT, False), None, None
+    job: _core.Job = (y, _core.PEL_DEPTH_FLOAT, False), {}, (psf, _core.PEL_DEPTH_FLOAT, False), None, None, False, None
+    evidence: _core.Evidence = None, None, None, False
     prior = pellucid.Prior()
     in_c, in_python, outside = [], [], []
     for _ in range(rounds):
-        in_c.append(_core.restore(job, None, prior._network, None, False, False, None)[0]["seconds"])
+        in_c.append(_core.restore(job, evidence, None, prior._network, None, False, False, None)[0]["seconds"])
         started = time.perf_counter()
         result = pellucid.restore(y, blur=psf, prior=prior)
         in_python.append(time.perf_counter() - started)
