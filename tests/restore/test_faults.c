@@ -45,9 +45,12 @@ void *__wrap_realloc(void *memory, size_t size)
 /* Does a job and frees what it gives. On failure it checks that it was given nothing. */
 typedef pel_status job_fn(const void *context, pel_error *err);
 
-/* Leaks are for the sanitizers to find. */
-static void fail_allocations_of(job_fn *job, const void *context, long stride)
+/* Leaks are for the sanitizers to find. As for the properties, PELLUCID_TRIALS multiplies how many are tried.
+ */
+static void fail_allocations_of(job_fn *job, const void *context, double usual_stride)
 {
+    const char *factor = getenv("PELLUCID_TRIALS");
+    const long stride = (long)ceil(usual_stride / (factor ? strtod(factor, NULL) : 1));
     long allocation = 0;
     for (bool met = true; met; allocation += stride) {
         pel_error error;
@@ -85,14 +88,11 @@ static pel_status solve(const void *context, pel_error *err)
     return status;
 }
 
-/* Each restoration builds and runs the estimators' networks, so it fails every seventh allocation. As for
- * the properties, PELLUCID_TRIALS multiplies how many are tried: 7 tries all. */
+/* Each restoration builds and runs the estimators' networks, so it fails every seventh allocation. */
 static void fail_each_allocation(pel_image y, const pel_prior *prior, pel_options options)
 {
-    const char *factor = getenv("PELLUCID_TRIALS");
     options.threads = 1;
-    fail_allocations_of(solve, &(problem){y, prior, options},
-                        prior ? (long)ceil(7 / (factor ? strtod(factor, NULL) : 1)) : 1);
+    fail_allocations_of(solve, &(problem){y, prior, options}, prior ? 7 : 1);
 }
 
 TEST(of_a_simulation)
