@@ -194,11 +194,9 @@ static void respect_darkness(const pel_job *job)
     const pel_image *y = job->input, *x = &job->result->image;
     if (job->plan.kind == PEL_LIKELIHOOD_CUSTOM || !pel_run_ok(&job->run))
         return;
-    const pel_rect frame = pel_job_frame(job);
-    for (size_t row = frame.y; row < frame.y + frame.height; row++)
-        for (size_t i = 0; i < frame.width * y->channels; i++)
-            if (y->data[(row * y->width + frame.x) * y->channels + i] < 0)
-                return;
+    for (size_t i = 0; i < pel_image_pixels(y) * y->channels; i++)
+        if (y->data[i] < 0)
+            return;
     float *lower = job->result->lower.data;
     for (size_t i = 0; i < pel_image_pixels(x) * x->channels; i++)
         lower[i] = lower[i] < 0 ? fminf(x->data[i], 0) : lower[i];
