@@ -22,7 +22,7 @@ pel_regions pel_regions_covering(pel_run *run, pel_shape picture, size_t halo, s
 /* The largest window of those, without making them. */
 pel_rect pel_largest_window(pel_shape picture, size_t halo, size_t pixels);
 
-/* Likewise, but they need only cover what is within `reach` of a positive value of this host plane. */
+/* Cores that need only cover what is within `reach` of a positive value of this host plane. */
 pel_regions pel_regions_around(pel_vec marks, size_t reach, size_t halo);
 
 /* The same, but marks that are near each other share a core, however large that gets. */

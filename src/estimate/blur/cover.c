@@ -149,25 +149,20 @@ PEL_VECTORISED static void remove_spikes_in_row(void *context, size_t y,
     }
 }
 
-/* Reflects the picture in grey onto the canvas. */
-static void paint(pel_vec canvas, const trial *t, bool decoded)
+/* Reflects `grey` onto the canvas, and uses it up. */
+static void paint(pel_vec canvas, const trial *t, pel_vec grey)
 {
-    const pel_mark mark = pel_run_mark(canvas.run);
-    const pel_vec grey = pel_grey_of(t->question->image, decoded);
     const pel_vec padded = pel_vec_resized(grey, grey.shape.h + 2, grey.shape.w + 2);
     pel_vec_window(padded, grey, -1, -1, PEL_EDGE_MIRROR);
     pel_run_parallel(canvas.run, grey.shape.h, 256, remove_spikes_in_row, (pel_vec[]){grey, padded});
     pel_vec_window(canvas, grey, -2 * (ptrdiff_t)t->reach, -2 * (ptrdiff_t)t->reach, PEL_EDGE_SYMMETRIC);
-    pel_run_release(canvas.run, mark);
 }
 
-static void measure_bands(const powers *p, const trial *t, bool decoded)
+static void measure_bands(const powers *p, const trial *t, pel_vec canvas)
 {
-    const pel_vec image = t->question->image, canvas = pel_vec_shaped(image, t->canvas);
-    paint(canvas, t, decoded);
     const pel_vec spectrum = pel_spectrum_for(canvas), filtered = pel_vec_like(spectrum);
     pel_vec power = filtered; /* The transform leaves that free. */
-    power.shape = pel_vec_plane(image, 0).shape;
+    power.shape = pel_vec_plane(t->question->image, 0).shape;
     pel_vec_fft(spectrum, canvas);
     for (band b = 0; b < BANDS; b++) {
         pel_vec_multiply(filtered, spectrum, pel_vec_plane(t->filters, b));
@@ -210,9 +205,13 @@ static powers measure(const trial *t, bool decoded)
     const pel_vec image = t->question->image;
     const powers p = {{new_cells(t), new_cells(t), new_cells(t)}, new_cells(t)};
     const pel_mark mark = pel_run_mark(image.run);
-    model_noise(p.noise, t, pel_grey_of(image, false), decoded);
-    pel_run_release(image.run, mark);
-    measure_bands(&p, t, decoded);
+    const pel_vec canvas = pel_vec_shaped(image, t->canvas);
+    const pel_mark before_grey = pel_run_mark(image.run);
+    const pel_vec stored = pel_grey_of(image, false);
+    model_noise(p.noise, t, stored, decoded);
+    paint(canvas, t, decoded ? pel_grey_of(image, true) : stored);
+    pel_run_release(image.run, before_grey);
+    measure_bands(&p, t, canvas);
     pel_run_release(image.run, mark);
     return p;
 }

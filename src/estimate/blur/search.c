@@ -179,14 +179,15 @@ static candidate polish(const court *c, candidate rough, const pel_prior *prior)
     return fine;
 }
 
-static bool is_lit_by_lamps(const pel_photo *photo)
+static bool is_night(const court *c)
 {
-    return pel_vec_mean(photo->grey) < NIGHT_BELOW && pel_vec_mean(photo->clipped) > LAMPS_FROM;
+    return pel_vec_mean(c->photos[STORED].grey) < NIGHT_BELOW;
 }
 
 static pel_blur_answer as_sharp(const court *c)
 {
-    return without_blur(is_lit_by_lamps(&c->photos[STORED]) ? PEL_BLUR_OUTSHONE : PEL_BLUR_ABSENT);
+    const bool lamps = is_night(c) && pel_vec_mean(c->photos[STORED].clipped) > LAMPS_FROM;
+    return without_blur(lamps ? PEL_BLUR_OUTSHONE : PEL_BLUR_ABSENT);
 }
 
 /* A camera that turned takes the place of any answer, if it explains the picture better. */
@@ -233,8 +234,8 @@ static court convene_without(pel_vec marks, const court *c, pel_blur_question q)
     if (q.known.data)
         pel_vec_multiply(marks, marks, q.known);
     q.known = marks;
-    q.image = pel_grey_of(q.image, false);
-    PEL_MAP(q.image, AFFINE, .a = q.image, .p = 2, .q = -1);
+    q.image = pel_vec_like(marks);
+    PEL_MAP(q.image, AFFINE, .a = c->photos[STORED].grey, .p = 2, .q = -1);
     pel_fill_holes(q.image, q.known);
     return convene(&q);
 }
@@ -257,8 +258,7 @@ static pel_vec credible_streak(const court *rest, const pel_streaks *streaks)
  * kernel. Rows of lit windows have ripples of their own, and pass for a smear. */
 static pel_blur_answer review_at_night(pel_blur_answer answer, const court *c, const pel_blur_question *q)
 {
-    if (answer.motion.data || !q->may_have_lamps || c->last != DECODED ||
-        !(pel_vec_mean(c->photos[STORED].grey) < NIGHT_BELOW))
+    if (answer.motion.data || !q->may_have_lamps || c->last != DECODED || !is_night(c))
         return answer;
     const pel_streaks streaks = pel_find_streaks(c->photos[DECODED].grey, c->most);
     if (streaks.count == 0)

@@ -8,7 +8,7 @@ enum { PEL_MOST_STREAKS = 8 };
 
 typedef struct pel_streaks {
     size_t count;
-    pel_vec kernels[PEL_MOST_STREAKS]; /* Examples of the shape that recurs most exactly. */
+    pel_vec kernels[PEL_MOST_STREAKS]; /* Examples of the shape that recurs most. */
     pel_vec marks; /* 1 on all thin things that are brighter than their ground, and near them. */
 } pel_streaks;
 
